@@ -1,0 +1,1 @@
+"""Maskwright: reinforcement learning where most actions are illegal most of the time."""

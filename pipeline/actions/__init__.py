@@ -1,0 +1,1 @@
+"""Layouts, picks and the constraints between the picks of one step."""

@@ -1,0 +1,157 @@
+"""What is legal at each pick of a step. The same code runs on NumPy arrays and on tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
+from pipeline.errors import EmptyMaskError
+from pipeline.records import Array, Record, arange_like, padded_with
+
+Refine = Callable[[np.ndarray], np.ndarray]
+"""From the picks so far, int64 [B, k, 2], to what may come next, bool [B, P, T]."""
+
+
+@dataclass(frozen=True)
+class Offer(Record):
+    """The mask of one step, for B environments with P points and T types.
+
+    legal      bool [B, P, T]     pairs that are legal but for the constraints below; False for padded points
+    cost       float64 [B, P, T]  with `budget`: a pick needs `cost <= budget`, and then `budget -= cost`
+    budget     float64 [B]
+    conflicts  int [B, P, C]      the points that a pick at this point closes, padded with -1
+    requires   int [B, T]         the type that must be picked earlier in this step, or -1
+    priority   float32 [B, P]     pruning keeps the highest; without it, the first
+    """
+
+    legal: Array
+    cost: Array = None
+    budget: Array = None
+    conflicts: Array = padded_with(NO_PICK)
+    requires: Array = None
+    priority: Array = None
+
+
+@dataclass(frozen=True)
+class PickRules:
+    """What a player may do in one step: the environment's limits, narrowed by the run's settings.
+
+    `min_picks` holds wherever a pick is legal.
+    """
+
+    actions: ActionSpec
+    min_picks: int
+    max_picks: int
+    repeat_point: bool = True
+    repeat_type: bool = True
+
+    @classmethod
+    def of(cls, actions: ActionSpec) -> Self:
+        """The environment's own limits."""
+        return cls(actions, actions.min_picks, actions.max_picks, repeat_point=not actions.occupies_point)
+
+
+class Picking:
+    """Follows the picks of one step. `ids` [B, P] gives the points' numbers where `offer` holds a subset."""
+
+    def __init__(self, offer: Offer, rules: PickRules, ids: Array = None) -> None:
+        batch, points, types = offer.legal.shape
+        self.offer, self.rules = offer, rules
+        self.count = 0
+        self.budget = offer.budget
+        self._rows = arange_like(batch, offer.legal)
+        self._types = arange_like(types, offer.legal)
+        self._ids = arange_like(points, offer.legal)[None] + 0 * self._rows[:, None] if ids is None else ids
+        self._legal = offer.legal
+        self._locked = None if offer.requires is None else offer.requires >= 0
+
+    def mask(self) -> Array:
+        """bool [B, P, T]: the pairs that may be picked next. Do not write to it."""
+        mask = self._legal
+        if self.budget is not None:
+            mask = mask & (self.offer.cost <= self.budget[:, None, None])
+        if self._locked is not None:
+            mask = mask & ~self._locked[:, None, :]
+        if self.rules.actions.per_segment:
+            start, end = self.rules.actions.layout.starts[self.count : self.count + 2]
+            mask = mask & (self._types >= start) & (self._types < end)
+        return mask
+
+    def apply(self, point: Array, atype: Array) -> None:
+        """Take one pick a row, [B] each. A row that has stopped may pass any index; its masks are then void."""
+        offer = self.offer
+        self.count += 1
+        if self.budget is not None:
+            self.budget = self.budget - offer.cost[self._rows, point, atype]
+        if self._locked is not None:
+            self._locked = self._locked & (offer.requires != atype[:, None])
+        if not self.rules.repeat_type:
+            self._legal = self._legal & (self._types != atype[:, None])[:, None, :]
+        if not self.rules.repeat_point:
+            self._legal = self._legal & (self._ids != self._ids[self._rows, point][:, None])[:, :, None]
+        if offer.conflicts is not None:
+            closed = offer.conflicts[self._rows, point]
+            self._legal = self._legal & (closed[:, :, None] != self._ids[:, None, :]).all(1)[:, :, None]
+
+
+def first_mask(offer: Offer, actions: ActionSpec, refine: Refine | None = None) -> np.ndarray:
+    """bool [B, P, T]: what a step may start with. For a per-segment action, every segment's mask."""
+    if actions.per_segment:
+        return offer.legal
+    mask = Picking(offer, PickRules.of(actions)).mask()
+    return mask if refine is None else mask & refine(np.empty((len(mask), 0, 2), np.int64))
+
+
+def first_illegal(
+    offer: Offer, rules: PickRules, picks: np.ndarray, refine: Refine | None = None
+) -> np.ndarray:
+    """int [B]: the position of each row's first pick (or early stop) that breaks the rules, or -1."""
+    batch, points, types = offer.legal.shape
+    picking, rows = Picking(offer, rules), np.arange(batch)
+    found, going = np.full(batch, -1), np.ones(batch, bool)
+    for k in range(max(picks.shape[1], rules.min_picks)):
+        point, atype = picks[:, k].T if k < picks.shape[1] else np.full((2, batch), NO_PICK)
+        made = point != NO_PICK
+        allowed = ~made
+        if k < rules.max_picks and going.any():
+            mask = picking.mask() if refine is None else picking.mask() & refine(picks[:, :k])
+            inside = (point >= 0) & (point < points) & (atype >= 0) & (atype < types)
+            point, atype = point * inside, atype * inside
+            if k < rules.min_picks:
+                allowed = allowed & ~(going & mask.any((1, 2)))
+            allowed = allowed | (going & inside & mask[rows, point, atype])
+            picking.apply(point, atype)
+        found[(found < 0) & ~allowed] = k
+        going &= made & allowed
+    return found
+
+
+def random_picks(
+    offer: Offer,
+    rules: PickRules,
+    rng: np.random.Generator,
+    refine: Refine | None = None,
+    weights: np.ndarray | None = None,
+) -> np.ndarray:
+    """Random legal decisions, [B, K, 2]: a uniform number of picks, each a legal pair.
+
+    Pairs are equally likely, or in proportion to positive `weights` that broadcast to [B, P, T].
+    """
+    batch, _, types = offer.legal.shape
+    picking = Picking(offer, rules)
+    picks = np.full((batch, rules.max_picks, 2), NO_PICK, np.int64)
+    wanted = rng.integers(rules.min_picks, rules.max_picks + 1, batch)
+    going = np.ones(batch, bool)
+    for k in range(rules.max_picks):
+        mask = picking.mask() if refine is None else picking.mask() & refine(picks[:, :k])
+        total = (mask if weights is None else mask * weights).reshape(batch, -1).cumsum(1)
+        if k < rules.actions.min_picks and not total[:, -1].all():
+            raise EmptyMaskError(f"pick {k + 1} is required, but its mask is empty")
+        going &= (k < wanted) & (total[:, -1] > 0)
+        point, atype = np.divmod((total > rng.random((batch, 1)) * total[:, -1:]).argmax(1), types)
+        picks[going, k, POINT], picks[going, k, TYPE] = point[going], atype[going]
+        picking.apply(point, atype)
+    return picks

@@ -1,0 +1,85 @@
+"""What a player sees when it picks, and the structure that a policy is built for."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Literal
+
+from pipeline.actions.constraints import Offer
+from pipeline.files import fingerprint
+from pipeline.records import Array, Record
+
+
+@dataclass(frozen=True)
+class Field:
+    """A named part of the flat feature vector.
+
+    vector    any shape; fed to the first layer as it is
+    grid      (channels, height, width); goes through convolutions
+    category  shape (n,): n integers, the i-th in [0, categories[i]); each is embedded
+
+    Vectors and grids are multiplied by `scale` or, with `normalise`, standardised by running statistics.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    kind: Literal["vector", "grid", "category"] = "vector"
+    categories: tuple[int, ...] = ()
+    scale: float = 1.0
+    normalise: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class ObservationSpec:
+    """`points` counts the points where they have no features; with features their number may vary.
+
+    `normalise_points` standardises point features by running statistics.
+    """
+
+    fields: tuple[Field, ...]
+    point_features: tuple[str, ...] = ()
+    points: int = 1
+    critic_features: int = 0
+    normalise_points: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(field.size for field in self.fields)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(asdict(self))
+
+    def split(self, features: Array) -> dict[str, Array]:
+        """[B, D] as one [B, *shape] array for each field."""
+        parts, start = {}, 0
+        for field in self.fields:
+            parts[field.name] = features[:, start : start + field.size].reshape(-1, *field.shape)
+            start += field.size
+        return parts
+
+
+@dataclass(frozen=True)
+class Observation(Record):
+    """
+    features  float32 or uint8 [B, D]  the spec's fields, flattened, in order
+    points    float32 [B, P, F]        read only where a point has a legal type
+    critic    float32 or uint8 [B, C]  for the value head alone, so it may hold what the player cannot see
+    """
+
+    features: Array
+    points: Array = None
+    critic: Array = None
+
+
+@dataclass(frozen=True)
+class Turn(Record):
+    """All that a decision is made from. `seat`, int64 [B], says who is to act."""
+
+    observation: Observation
+    offer: Offer
+    seat: Array

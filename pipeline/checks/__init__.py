@@ -1,0 +1,1 @@
+"""Validation, mask regression and rollback equivalence."""

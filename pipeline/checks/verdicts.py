@@ -1,0 +1,32 @@
+"""What a check reports."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["passed", "warning", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`detail` names the cause of a failure or the reason for a skip. `replay` is JSON that shows it again."""
+
+    name: str
+    status: Status
+    detail: str
+    replay: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The result of one check stage. It holds no timings, so that equal runs give equal files.
+
+    `coverage` maps each action name to the number of times that it was (legal, played).
+    """
+
+    verdicts: tuple[Verdict, ...]
+    figures: dict[str, float] = field(default_factory=dict)
+    coverage: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.status != "failed" for verdict in self.verdicts)

@@ -1,0 +1,1 @@
+"""The batch contract, adapters onto it, and the built-in environments."""

@@ -1,0 +1,179 @@
+"""The one door for every environment, built in or a user's."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules, Refine
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.observations import ObservationSpec, Turn
+from pipeline.records import Record
+
+
+class Unsupported(NotImplementedError):
+    """An optional part of the contract is missing. Checks show the text as their reason for skipping."""
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """`competitive` seats are rivals, scored one by one; other seats are a team whose scores add up."""
+
+    name: str
+    actions: ActionSpec
+    observations: ObservationSpec
+    seats: tuple[str, ...] = ("player",)
+    competitive: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome(Record):
+    """One step of B environments with S seats. Rows that sat out hold zeros.
+
+    rewards     float64 [B, S]  what each seat learns from, whoever acted
+    terminated  bool [B]
+    truncated   bool [B]        cut short: the next `observe` shows the state to bootstrap from
+    duration    float32 [B]     game time that passed, the exponent of the discount
+    rejected    bool [B]        the environment reported the action as invalid, and did not raise
+    """
+
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    duration: np.ndarray
+    rejected: np.ndarray
+
+    @property
+    def done(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+
+@dataclass(frozen=True)
+class Results:
+    """Finished episodes. `scores` and each figure are float64 [n, S], free of shaping and scaling."""
+
+    scores: np.ndarray
+    figures: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """No play of one seed scores above `value`. `plan`, picks [steps, K, 2], scores `objective`."""
+
+    value: float
+    objective: float
+    plan: np.ndarray
+
+
+class BatchEnv(ABC):
+    """`size` independent episodes. Nothing resets by itself: a finished row sits out until `reset`.
+
+    Rows start out finished. `rows` arguments are int64 [n]. Methods that raise `Unsupported` are optional.
+    """
+
+    spec: EnvSpec
+    size: int
+
+    @abstractmethod
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        """Start an episode in each row. The seed, in [0, 2**31), decides all of its chance."""
+
+    @abstractmethod
+    def observe(self) -> Turn:
+        """The turn of every row. Nothing is legal in a finished one. The next call may reuse the arrays."""
+
+    @abstractmethod
+    def step(self, picks: np.ndarray) -> Outcome:
+        """Play int64 [size, K, 2], for any K. Built-in simulators raise `IllegalActionError` and change nothing."""
+
+    @abstractmethod
+    def results(self, rows: np.ndarray) -> Results:
+        """Scores and figures of the episodes that these rows have just finished."""
+
+    def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
+        """The picks, [n, K, 2], of one of `Environment.experts`."""
+        raise Unsupported("the environment has no expert")
+
+    def refine(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        """With `ActionSpec.refined`: bool [n, P, T], narrowing the offer after `picks` [n, k, 2], k >= 0."""
+        raise Unsupported("the environment has no mask callback")
+
+    def refiner(self, rows: np.ndarray) -> Refine | None:
+        return partial(self.refine, rows) if self.spec.actions.refined else None
+
+    def place(self, row: int, point: int, atype: int) -> None:
+        """Apply one pick while time stands still. The row's next `step` completes the decision."""
+        raise Unsupported("the environment cannot apply a pick without advancing time")
+
+    def snapshot(self, row: int) -> Any:
+        """A copy of a row's whole state. A dict of NumPy arrays can also go into checkpoints."""
+        raise Unsupported("the environment has no snapshots")
+
+    def restore(self, row: int, snapshot: Any) -> None:
+        """Put a snapshot from any row of an equally configured batch into this row."""
+        raise Unsupported("the environment has no snapshots")
+
+    def accepts(self, row: int, point: int, atype: int) -> bool:
+        """The rules' own verdict on a first pick, reached without the mask. Changes nothing."""
+        raise Unsupported("the environment has no validator of its own")
+
+    def round_trip(self, row: int, atype: int) -> int:
+        """Turn a legal index into the environment's own form of the action, and that back into an index."""
+        raise Unsupported("the environment has no named form of its actions")
+
+    def violations(self, row: int) -> list[str]:
+        """The environment's own invariants that this row breaks now."""
+        raise Unsupported("the environment declares no invariants")
+
+    def draw(self, row: int) -> str:
+        """One frame of a replay: HTML or SVG with inline styles, no scripts and all text escaped."""
+        raise Unsupported("the environment cannot draw itself")
+
+    def set_progress(self, progress: float) -> None:  # noqa: B027
+        """Told the share of training that is done, for curricula. Never called for evaluation."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release workers and other resources."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+
+class Environment(ABC):
+    """An environment with its settings. Construction reads its files and raises `InputError` for bad ones."""
+
+    settings_type: ClassVar[type]
+    """The dataclass that the `env` section of the config becomes."""
+
+    spec: EnvSpec
+    experts: tuple[str, ...] = ()
+    """Scripted experts by name. The best on validation seeds is cloned."""
+
+    mask_baseline: Path | None = None
+    """The mask baseline that ships with the environment."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def make(self, size: int, *, strict: bool = False) -> BatchEnv:
+        """`strict` is for the checks: spend time on verifying the contract at every step."""
+
+    def sources(self) -> list[Path]:
+        """The user's files that the environment is made from."""
+        return []
+
+    def bound(self, seed: int) -> Bound:
+        """A solver's limit on the score of a team."""
+        raise Unsupported("the environment has no solver")
+
+    def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+        """Reduce figures, each [episodes, scored seats], to those for `metrics.json`."""
+        return {name: float(values.mean()) for name, values in figures.items()}

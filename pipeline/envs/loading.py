@@ -1,0 +1,29 @@
+"""From the `env` section of a config to an `Environment`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.envs.contract import Environment
+from pipeline.parsing import locate, parse, plain
+from pipeline.settings import require
+
+CLASS_KEY = "class"
+
+
+def load_environment(section: Mapping[str, Any]) -> Environment:
+    """`section["class"]` is `module:name` of an `Environment` subclass; the other keys are its settings."""
+    require(CLASS_KEY in section, f"env.{CLASS_KEY} is required: it names an Environment as module:name")
+    kind = locate(str(section[CLASS_KEY]), f"env.{CLASS_KEY}")
+    require(
+        isinstance(kind, type) and issubclass(kind, Environment),
+        f"env.{CLASS_KEY}: {section[CLASS_KEY]} is not an Environment. For a Gymnasium or PettingZoo "
+        "environment use experiment=gym or experiment=pettingzoo with env.factory",
+    )
+    values = {key: value for key, value in section.items() if key != CLASS_KEY}
+    return kind(parse(kind.settings_type, values, "env"))
+
+
+def describe_environment(environment: Environment) -> dict[str, Any]:
+    """The section from which `load_environment` builds an equal environment."""
+    kind = type(environment)
+    return {CLASS_KEY: f"{kind.__module__}:{kind.__qualname__}", **plain(environment.settings)}

@@ -1,0 +1,64 @@
+"""Turn plain data (config sections, manifests) into typed dataclasses, or say what is wrong with it."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from difflib import get_close_matches
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline.errors import InputError
+
+T = TypeVar("T")
+_adapter = cache(TypeAdapter)
+
+
+def parse(kind: type[T], data: Any, where: str = "") -> T:
+    """`where` is the dotted path of `data`, for messages."""
+    try:
+        return _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InputError("\n".join(_describe(kind, fault, where) for fault in error.errors())) from None
+
+
+def plain(value: Any) -> Any:
+    """The JSON form of a dataclass, which `parse` reads back."""
+    return _adapter(type(value)).dump_python(value, mode="json")  # type: ignore[arg-type]
+
+
+def locate(reference: str, key: str) -> Any:
+    """Import `module:attribute`. `key` is the setting that named it."""
+    module, colon, attribute = reference.partition(":")
+    if not (module and colon and attribute):
+        raise InputError(f"{key} must look like module:name, got {reference!r}")
+    try:
+        found = import_module(module)
+        for name in attribute.split("."):
+            found = getattr(found, name)
+    except Exception as error:
+        raise InputError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from error
+    return found
+
+
+def _describe(kind: type, fault: Any, where: str) -> str:
+    path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
+    if fault["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+        near = get_close_matches(str(fault["loc"][-1]), set(_field_names(kind)), n=1)
+        return f"{path}: unknown key." + (f" Did you mean {near[0]}?" if near else "")
+    if fault["type"] == "value_error":
+        return f"{path}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "missing":
+        return f"{path}: this key is required"
+    return f"{path}: {fault['msg'].lower()[:1]}{fault['msg'][1:]}, got {fault['input']!r}"
+
+
+def _field_names(kind: Any) -> Iterator[str]:
+    if is_dataclass(kind):
+        hints = get_type_hints(kind)
+        for entry in fields(kind):
+            yield entry.name
+            yield from _field_names(hints[entry.name])
+    for argument in get_args(kind):
+        yield from _field_names(argument)
