@@ -17,6 +17,10 @@ class EnvironmentFault(MaskwrightError):
     exit_status = 1
 
 
+class ContractViolation(EnvironmentFault):
+    """An observation, mask or reward is not what the environment's spaces promise."""
+
+
 class EmptyMaskError(EnvironmentFault):
     """A pick is required and nothing is legal."""
 

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pipeline.actions.constraints import PickRules, Refine
-from pipeline.actions.layout import ActionSpec
+from pipeline.actions.layout import ActionLayout, ActionSpec
+from pipeline.actions.migration import Migration
 from pipeline.actions.observations import ObservationSpec, Turn
 from pipeline.records import Record
 
@@ -159,12 +160,30 @@ class Environment(ABC):
     mask_baseline: Path | None = None
     """The mask baseline that ships with the environment."""
 
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the environment was read. Validation shows them as a warning."""
+
+    earlier_layouts: tuple[ActionLayout, ...] = ()
+    """Older layouts that `under` can still play. Mask regression holds each in lockstep with today's."""
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
     @abstractmethod
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
         """`strict` is for the checks: spend time on verifying the contract at every step."""
+
+    def make_unseeded(self, size: int) -> BatchEnv:
+        """A batch whose resets leave the global generators and the spaces unseeded."""
+        raise Unsupported("the environment draws from no global generator")
+
+    def migration(self, old: ActionLayout) -> Migration:
+        """From an older layout to this one. Override it to declare what does not follow from the names."""
+        return Migration(old, self.spec.actions.layout)
+
+    def under(self, old: ActionLayout) -> "Environment":
+        """The same game, with the same settings and the same chance for a seed, in an older layout."""
+        raise Unsupported("the environment cannot be played in an older layout")
 
     def sources(self) -> list[Path]:
         """The user's files that the environment is made from."""

@@ -1,0 +1,54 @@
+"""The `checks` and `mask_regression` sections of the config."""
+
+from dataclasses import dataclass
+
+from pipeline.settings import Settings, ranged, require
+
+MOST_STEPS = 100_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationSettings(Settings):
+    """Budgets count environment steps, never time, so that a verdict does not depend on the machine.
+
+    steps            legal play, with every state examined
+    episode_steps    an episode is abandoned at this length
+    branch_steps     trying every legal action of sampled states, the replays that reach them included
+    repeat_steps     playing episodes again, for `deterministic` and then for `snapshot`
+    shorten_steps    shortening the action list of each failure
+    queries          calls of the environment's validator, and of its round trip
+    instances        episodes played side by side
+
+    heuristic_mask   waiver: up to `rejection_rate` of legal actions may be reported invalid
+    deterministic    waiver, when false: a seed need not decide an episode
+    """
+
+    steps: int = ranged(40_000, 1, MOST_STEPS)
+    episode_steps: int = ranged(1_000, 1, MOST_STEPS)
+    branch_steps: int = ranged(12_000, 0, MOST_STEPS)
+    repeat_steps: int = ranged(8_000, 0, MOST_STEPS)
+    shorten_steps: int = ranged(3_000, 0, MOST_STEPS)
+    queries: int = ranged(300_000, 0, 100 * MOST_STEPS)
+    instances: int = ranged(16, 1, 4_096)
+    heuristic_mask: bool = False
+    rejection_rate: float = ranged(0.0, 0.0, 1.0)
+    deterministic: bool = True
+
+    def check(self) -> None:
+        require(
+            self.heuristic_mask or not self.rejection_rate,
+            "rejection_rate tolerates rejections only with heuristic_mask=true",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionSettings(Settings):
+    """
+    baseline        the baseline's path; None takes the one that ships with the environment
+    migration       `module:name` of a dict from old action names to new ones, for a change of version
+    lockstep_steps  steps for which two versions are played side by side
+    """
+
+    baseline: str | None = None
+    migration: str | None = None
+    lockstep_steps: int = ranged(3_000, 1, MOST_STEPS)
