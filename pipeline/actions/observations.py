@@ -17,13 +17,15 @@ class Field:
     vector    any shape; fed to the first layer as it is
     grid      (channels, height, width); goes through convolutions
     category  shape (n,): n integers, the i-th in [0, categories[i]); each is embedded
+    table     (rows, columns); row `ObservationSpec.type_rows[t]` describes type t and only scores it
 
     Vectors and grids are multiplied by `scale` or, with `normalise`, standardised by running statistics.
+    A table is multiplied by `scale`.
     """
 
     name: str
     shape: tuple[int, ...]
-    kind: Literal["vector", "grid", "category"] = "vector"
+    kind: Literal["vector", "grid", "category", "table"] = "vector"
     categories: tuple[int, ...] = ()
     scale: float = 1.0
     normalise: bool = False
@@ -38,6 +40,7 @@ class ObservationSpec:
     """`points` counts the points where they have no features; with features their number may vary.
 
     `normalise_points` standardises point features by running statistics.
+    `type_rows` goes with the one field of kind "table". It follows the layout, so is not fingerprinted.
     """
 
     fields: tuple[Field, ...]
@@ -45,6 +48,7 @@ class ObservationSpec:
     points: int = 1
     critic_features: int = 0
     normalise_points: bool = False
+    type_rows: tuple[int, ...] = ()
 
     @property
     def size(self) -> int:
@@ -52,7 +56,7 @@ class ObservationSpec:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(asdict(self))
+        return fingerprint({key: value for key, value in asdict(self).items() if key != "type_rows"})
 
     def split(self, features: Array) -> dict[str, Array]:
         """[B, D] as one [B, *shape] array for each field."""

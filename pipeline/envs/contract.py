@@ -1,6 +1,7 @@
 """The one door for every environment, built in or a user's."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -192,6 +193,16 @@ class Environment(ABC):
     def bound(self, seed: int) -> Bound:
         """A solver's limit on the score of a team."""
         raise Unsupported("the environment has no solver")
+
+    def record(self, seed: int, picks: np.ndarray) -> dict[str, Any]:
+        """The episode that `picks`, [steps, K, 2], play from `seed`, in the environment's own JSON format."""
+        raise Unsupported("the environment has no format for records")
+
+    def play(
+        self, advise: Callable[[Turn], np.ndarray], *, seed: int, seat: int, record_path: Path | None
+    ) -> None:
+        """Seat a person in the terminal. `advise` gives a policy's probabilities, [T], for a batch of one."""
+        raise Unsupported("the environment cannot be played in the terminal")
 
     def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
         """Reduce figures, each [episodes, scored seats], to those for `metrics.json`."""
