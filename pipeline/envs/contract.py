@@ -204,6 +204,10 @@ class Environment(ABC):
         """Seat a person in the terminal. `advise` gives a policy's probabilities, [T], for a batch of one."""
         raise Unsupported("the environment cannot be played in the terminal")
 
+    def export_plan(self, seed: int, picks: np.ndarray, folder: Path) -> str:
+        """Write one episode, picks [steps, K, 2], as files for its users. Returns a summary."""
+        raise Unsupported("the environment has no plans to export")
+
     def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
         """Reduce figures, each [episodes, scored seats], to those for `metrics.json`."""
         return {name: float(values.mean()) for name, values in figures.items()}
