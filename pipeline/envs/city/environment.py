@@ -1,0 +1,92 @@
+"""The city as an `Environment`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
+from pipeline.envs.city.atlas import Atlas, GeneratedAtlas
+from pipeline.envs.city.batch import CityBatch
+from pipeline.envs.city.experts import EXPERTS
+from pipeline.envs.city.observer import observation_spec
+from pipeline.envs.city.settings import CitySettings
+from pipeline.envs.city.tables import economy_of, rules_of
+from pipeline.envs.contract import Bound, Environment, EnvSpec
+from pipeline.settings import require
+
+MAX_NEIGHBOURS = 500
+
+
+class City(Environment):
+    """Points are slots and types are building types. The agents are a team."""
+
+    settings_type = CitySettings
+    settings: CitySettings
+    experts = EXPERTS
+
+    def __init__(self, settings: CitySettings | None = None) -> None:
+        super().__init__(settings := settings or CitySettings())
+        layout = ActionLayout(tuple(Segment(name) for name in settings.types), exclusive=True)
+        actions = ActionSpec(layout, min_picks=0, max_picks=settings.max_picks, occupies_point=True)
+        self.spec = EnvSpec("city", actions, observation_spec(settings), seats=tuple(settings.agents))
+        self.atlas = _atlas(settings)
+        self.rules = rules_of(settings)
+        self.economy = economy_of(settings, self.atlas.standing_slots, self.atlas.slot_count)
+        self.conflict_width = max(1, self.atlas.most_neighbours(settings.spacing)) if settings.spacing else 0
+        require(
+            self.conflict_width <= MAX_NEIGHBOURS,
+            f"env.spacing={settings.spacing} lets one building close up to {self.conflict_width:,} slots, "
+            f"and the limit is {MAX_NEIGHBOURS}. Lower it; it is in map units of 2 m",
+        )
+        self._bounds: dict[int, Bound] = {}
+
+    @property
+    def building_ids(self) -> np.ndarray:
+        """int [A, T]: the id that plans give each agent's types."""
+        order = np.argsort([agent.id_rank for agent in self.settings.agents.values()], kind="stable")
+        types = len(self.settings.types)
+        return np.argsort(order)[:, None] * types + np.arange(types)
+
+    def make(self, size: int, *, strict: bool = False) -> CityBatch:
+        """The simulator judges every pick, strict or not."""
+        return CityBatch(self, size)
+
+    def start(self, seed: int) -> CityBatch:
+        """A batch of one, at the first month of a seed."""
+        batch = self.make(1)
+        batch.reset(np.array([0]), np.array([seed]))
+        return batch
+
+    def sources(self) -> list[Path]:
+        return [Path(name) for name in (self.settings.slots, self.settings.river) if isinstance(name, str)]
+
+    def bound(self, seed: int) -> Bound:
+        from pipeline.envs.city.bound import solve
+
+        seed = seed if self.atlas.varies else 0
+        if seed not in self._bounds:
+            self._bounds[seed] = solve(self.start(seed))
+        return self._bounds[seed]
+
+    def export_plan(self, seed: int, picks: np.ndarray, folder: Path) -> str:
+        from pipeline.envs.city.plans import export_plan
+
+        return export_plan(self, seed, picks, folder)
+
+    def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+        """Means per agent, each agent's own buildings, and each type's share of all buildings."""
+        digest = super().digest({name: figures[name] for name in figures if not name.startswith("count_")})
+        for seat, buildings in zip(self.spec.seats, figures["buildings"].T, strict=True):
+            digest[f"buildings_{seat}"] = float(buildings.mean())
+        total = max(1.0, float(figures["buildings"].sum()))
+        for name in self.settings.types:
+            digest[f"share_{name}"] = float(figures[f"count_{name}"].sum()) / total
+        return digest
+
+
+def _atlas(settings: CitySettings) -> Atlas:
+    if settings.slots is None:
+        return GeneratedAtlas(settings)
+    from pipeline.envs.city.surveyed import SurveyedAtlas
+
+    return SurveyedAtlas(settings, Path(settings.slots))
