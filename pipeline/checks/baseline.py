@@ -1,0 +1,148 @@
+"""A baseline: an environment's settings and layout, and its masks along some fixed play."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.actions.constraints import Offer
+from pipeline.actions.layout import ActionLayout
+from pipeline.checks.cases import Decision, locate_in_words
+from pipeline.checks.play import Broken, Game
+from pipeline.envs.contract import Environment
+from pipeline.envs.loading import describe_environment
+from pipeline.errors import EnvironmentFault, InputError
+from pipeline.files import fingerprint, read_json, write_json
+from pipeline.parsing import parse, plain
+from pipeline.settings import require
+
+FORMAT = 1
+MOST_STEPS = 2_000
+EPISODE_STEPS = 150
+PACKED_BYTES = 24_000
+MOST_UNPACKED_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Step:
+    """One state and the decision made there.
+
+    masks   before each pick, as hexadecimal bit sets: bit `point * types + type`
+    limits  a digest of the constraints between picks, or empty where there are none
+    """
+
+    masks: tuple[str, ...]
+    limits: str
+    decision: Decision
+    done: bool
+
+
+@dataclass(frozen=True)
+class RecordedEpisode:
+    """`returns` has each seat's total reward, which only a change of version compares."""
+
+    seed: int
+    steps: tuple[Step, ...]
+    returns: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    env: dict[str, Any]
+    layout: ActionLayout
+    episodes: tuple[RecordedEpisode, ...]
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    data = plain(baseline)
+    data["episodes"] = base64.b64encode(_pack(data["episodes"])).decode()
+    write_json(path, {"format": FORMAT, **data})
+
+
+def read_baseline(path: Path) -> Baseline:
+    data = read_json(path)
+    require(
+        isinstance(data, dict) and data.pop("format", None) == FORMAT and "episodes" in data,
+        f"{path} is not a mask baseline of format {FORMAT}. Record one with `maskwright baseline`",
+    )
+    try:
+        text = zlib.decompressobj().decompress(base64.b64decode(data["episodes"]), MOST_UNPACKED_BYTES)
+        return parse(Baseline, {**data, "episodes": json.loads(text)})
+    except (ValueError, TypeError, zlib.error) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it, or delete it and record another") from None
+
+
+def play_baseline(environment: Environment) -> Baseline:
+    """Record episodes from the seeds 0, 1, ... until there are enough steps or the file is large enough."""
+    episodes: list[RecordedEpisode] = []
+    spec, packer, size = environment.spec, zlib.compressobj(), 0
+    with Game(environment) as game:
+        try:
+            for episode in _episodes(game):
+                episodes.append(episode)
+                size += len(packer.compress(_text(plain(episode))) + packer.flush(zlib.Z_SYNC_FLUSH))
+                if game.steps >= MOST_STEPS or size >= PACKED_BYTES:
+                    break
+        except Broken as broken:
+            raise EnvironmentFault(
+                f"{spec.name}: {broken}. {locate_in_words(spec, game.trace)} Run `maskwright check` first"
+            ) from broken
+    return Baseline(spec.name, describe_environment(environment), spec.actions.layout, tuple(episodes))
+
+
+def encode_mask(mask: np.ndarray) -> str:
+    return f"{int.from_bytes(np.packbits(mask, bitorder='little').tobytes(), 'little'):x}"
+
+
+def decode_mask(text: str, types: int) -> np.ndarray:
+    """bool [P, types], up to the last point that has a legal type."""
+    bits = int(text, 16)
+    count = -(-bits.bit_length() // types) * types
+    packed = np.frombuffer(bits.to_bytes(-(-count // 8), "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").reshape(-1, types).astype(bool)
+
+
+def digest_limits(offer: Offer) -> str:
+    """Of a batch of one. Amounts count to six digits, since their last bits differ between platforms."""
+    legal = offer.legal[0]
+    limits: dict[str, list] = {}
+    if offer.cost is not None:
+        limits["amounts"] = [f"{amount + 0.0:.6g}" for amount in (offer.budget[0], *offer.cost[0][legal])]
+    if offer.conflicts is not None:
+        closed = offer.conflicts[0][legal.any(1)].tolist()
+        limits["conflicts"] = [sorted({point for point in points if point >= 0}) for points in closed]
+    if offer.requires is not None:
+        limits["requires"] = offer.requires[0].tolist()
+    return fingerprint(limits)[:8] if limits else ""
+
+
+def _episodes(game: Game) -> Iterator[RecordedEpisode]:
+    """Play favours the actions that it has played least, so that a few episodes meet many of them."""
+    rng, played = np.random.default_rng(0), np.zeros(game.spec.actions.layout.size)
+    for seed in range(MOST_STEPS):
+        game.start(seed)
+        steps: list[Step] = []
+        returns = np.zeros(len(game.spec.seats))
+        while not game.done and len(steps) < EPISODE_STEPS:
+            decision = game.choose(rng, 1 / np.sqrt(1 + played))
+            if decision is None:
+                raise Broken("empty", "no action is legal in a state that is not final")
+            masks, limits = tuple(map(encode_mask, game.masks(decision))), digest_limits(game.turn.offer)
+            returns += game.play(decision).rewards[0]
+            steps.append(Step(masks, limits, decision, game.done))
+            played[[atype for _, atype in decision]] += 1
+        yield RecordedEpisode(seed, tuple(steps), tuple(returns.tolist()))
+
+
+def _text(data: Any) -> bytes:
+    return json.dumps(data, separators=(",", ":")).encode()
+
+
+def _pack(data: Any) -> bytes:
+    return zlib.compress(_text(data), level=9)

@@ -1,0 +1,89 @@
+"""A fault, with all that it takes to show it again."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pipeline.actions.diff import listing
+from pipeline.envs.contract import EnvSpec
+
+Pick: TypeAlias = tuple[int, int]
+Decision: TypeAlias = tuple[Pick, ...]
+
+Symptom = Literal[
+    "violation",
+    "empty",
+    "raises",
+    "rejected",
+    "refused",
+    "hidden",
+    "diverges",
+    "twins",
+    "round_trip",
+    "restored",
+    "invariant",
+]
+
+CHECK_OF: dict[Symptom, str] = {
+    "violation": "contract",
+    "empty": "never_empty",
+    "raises": "sound",
+    "rejected": "sound",
+    "refused": "sound",
+    "hidden": "complete",
+    "diverges": "deterministic",
+    "twins": "unambiguous",
+    "round_trip": "round_trip",
+    "restored": "snapshot",
+    "invariant": "invariants",
+}
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An episode, or the start of one."""
+
+    seed: int
+    actions: tuple[Decision, ...] = ()
+
+    def then(self, decision: Decision) -> "Trace":
+        return Trace(self.seed, (*self.actions, decision))
+
+    def until(self, steps: int) -> "Trace":
+        return Trace(self.seed, self.actions[:steps])
+
+
+@dataclass(frozen=True)
+class Case:
+    """The fault shows at the end of `trace`.
+
+    choices  empty: the picks after which nothing is legal; twins: the two decisions
+    earlier  diverges: the episodes that the instance played before
+    cut      restored: the number of steps before the snapshot
+    """
+
+    symptom: Symptom
+    trace: Trace
+    cause: str = ""
+    choices: tuple[Decision, ...] = ()
+    earlier: tuple[Trace, ...] = ()
+    cut: int = 0
+
+
+def spell(spec: EnvSpec, decision: Decision) -> str:
+    """A decision by name. Points are named only where there can be several."""
+    names, seen = spec.actions.layout.names, spec.observations
+    pointed = seen.point_features or seen.points > 1
+    picks = [f"{names[atype]} at point {point}" if pointed else names[atype] for point, atype in decision]
+    return " + ".join(picks) or "no pick"
+
+
+def spell_each(spec: EnvSpec, picks: list[Pick]) -> str:
+    return listing([spell(spec, (pick,)) for pick in picks])
+
+
+def locate_in_words(spec: EnvSpec, trace: Trace) -> str:
+    if not trace.actions:
+        return f"Seed {trace.seed}, at the reset."
+    count, shown = len(trace.actions), 6
+    last = ", ".join(spell(spec, decision) for decision in trace.actions[-shown:])
+    return f"Seed {trace.seed}, step {count}: {'..., ' if count > shown else ''}{last}."

@@ -1,0 +1,86 @@
+"""Short digests, for telling whether two plays went the same way on one machine."""
+
+import hashlib
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.actions.observations import Turn
+from pipeline.envs.contract import Outcome
+
+
+class TurnDigest(NamedTuple):
+    """Leaves padded points out, so that it does not depend on the rest of the batch."""
+
+    mask: int
+    observation: int
+    constraints: int
+    seat: int
+
+
+class OutcomeDigest(NamedTuple):
+    reward: int
+    ending: tuple[bool, bool]
+    duration: float
+    rejection: bool
+
+
+def digest_turn(turn: Turn, row: int) -> TurnDigest:
+    offer, seen = turn.offer, turn.observation
+    legal = offer.legal[row]
+    observed, limits = [seen.features[row]], []
+    if seen.points is not None:
+        observed.append(seen.points[row][legal.any(1)])
+    if seen.critic is not None:
+        observed.append(seen.critic[row])
+    if offer.cost is not None:
+        limits += [offer.cost[row][legal], offer.budget[row]]
+    if offer.conflicts is not None:
+        closed = offer.conflicts[row][legal.any(1)]
+        limits.append(closed[closed >= 0])
+    if offer.requires is not None:
+        limits.append(offer.requires[row])
+    return TurnDigest(_crc(np.flatnonzero(legal)), _crc(*observed), _crc(*limits), int(turn.seat[row]))
+
+
+def digest_outcome(outcome: Outcome, row: int) -> OutcomeDigest:
+    ending = bool(outcome.terminated[row]), bool(outcome.truncated[row])
+    return OutcomeDigest(_crc(outcome.rewards[row]), ending, float(outcome.duration[row]), bool(outcome.rejected[row]))
+
+
+def differences(first: TurnDigest | OutcomeDigest, second: TurnDigest | OutcomeDigest) -> str:
+    """The parts that differ, in words; empty if none does."""
+    return " and ".join(part for part, a, b in zip(first._fields, first, second, strict=True) if a != b)
+
+
+def digest_snapshot(snapshot: Any) -> bytes | None:
+    """None where the snapshot holds objects that cannot be compared by content."""
+    digest = hashlib.blake2b(digest_size=16)
+    for part in _contents(snapshot):
+        if part is None:
+            return None
+        digest.update(part)
+    return digest.digest()
+
+
+def _contents(value: Any) -> Iterator[bytes | None]:
+    if isinstance(value, np.ndarray | np.generic):
+        yield None if value.dtype.hasobject else value.tobytes()
+    elif isinstance(value, str | bytes | int | float | None):
+        yield f"{value!r},".encode()
+    elif isinstance(value, Mapping | list | tuple):
+        yield b"("
+        for entry in value.items() if isinstance(value, Mapping) else value:
+            yield from _contents(entry)
+        yield b")"
+    else:
+        yield None
+
+
+def _crc(*arrays: np.ndarray) -> int:
+    value = 0
+    for array in arrays:
+        value = zlib.crc32(array.tobytes(), value)
+    return value

@@ -1,0 +1,101 @@
+"""Look for one known fault in one episode, and shorten the episode while the fault stays."""
+
+from dataclasses import replace
+
+from pipeline.actions.constraints import first_mask
+from pipeline.checks.cases import Case, Decision, Trace, spell
+from pipeline.checks.inspections import Inspector
+from pipeline.checks.play import Broken, Draft, Game
+from pipeline.checks.twins import attempt, identify
+
+
+def examine(game: Game, case: Case) -> Case | None:
+    """The case with its cause, cut where the fault shows. None if it does not, or an action is not legal."""
+    try:
+        cause = _play(game, case)
+    except Broken as broken:
+        game.renew()
+        if broken.symptom != case.symptom:
+            return None
+        cause = str(broken)
+        if case.symptom == "raises":
+            cause = f"{spell(game.spec, game.trace.actions[-1])} is legal by the mask, but {cause}"
+    if cause is None:
+        return None
+    return replace(case, cause=cause, trace=case.trace if case.symptom == "twins" else game.trace)
+
+
+def shorten(game: Game, case: Case, budget: int) -> Case:
+    """Drop ever smaller runs of actions, for about `budget` steps."""
+    limit = game.steps + budget
+    run = len(case.trace.actions)
+    while run:
+        start = 0
+        while start < len(case.trace.actions) and game.steps < limit:
+            actions = case.trace.actions
+            trace = Trace(case.trace.seed, actions[:start] + actions[start + run :])
+            if shorter := examine(game, replace(case, trace=trace)):
+                case = shorter
+            else:
+                start += run
+        run //= 2
+    return case
+
+
+def _play(game: Game, case: Case) -> str | None:
+    game.start(case.trace.seed)
+    terminated = False
+    for decision in case.trace.actions:
+        if not game.allows(decision):
+            return None
+        outcome = game.play(decision)
+        terminated = outcome.terminated[0]
+        if case.symptom == "rejected" and outcome.rejected[0]:
+            return f"{spell(game.spec, decision)} is legal by the mask, but the environment reports it invalid"
+    if case.symptom == "invariant":
+        return Inspector().invariants(game.env, 0).get("invariant")
+    if terminated:
+        return None
+    mask = first_mask(game.turn.offer, game.spec.actions, game.refine)[0]
+    if game.done:
+        return None
+    match case.symptom:
+        case "empty":
+            return _dead_end(game, *case.choices)
+        case "twins":
+            return _twins(game, *case.choices)
+        case "hidden" | "refused":
+            return Inspector().validator(game.env, 0, mask).get(case.symptom)
+        case "round_trip":
+            return Inspector().round_trip(game.env, 0, mask).get(case.symptom)
+    return None
+
+
+def _dead_end(game: Game, picks: Decision) -> str | None:
+    draft = Draft(game)
+    for pick in picks:
+        if pick[0] >= len(mask := draft.mask()) or not mask[pick]:
+            return None
+        draft.add(pick)
+    if draft.mask().any():
+        return None
+    if game.spec.actions.per_segment:
+        segment = game.spec.actions.layout.segments[len(picks)]
+        return f"Nothing is legal in {segment.name}, in a state that is not final"
+    if picks:
+        return f"Nothing is legal after {spell(game.spec, picks)}, though another pick is required"
+    return "No action is legal in a state that is not final"
+
+
+def _twins(game: Game, one: Decision, other: Decision) -> str | None:
+    if not (game.allows(one) and game.allows(other)):
+        return None
+    trace, results = game.trace, []
+    for decision in (one, other):
+        trial = attempt(game, decision) if game.follow(trace) else None
+        if trial is None or trial.done:
+            return None
+        results.append((trial.result, identify(game)))
+    if results[0] != results[1]:
+        return None
+    return f"{spell(game.spec, one)} and {spell(game.spec, other)} lead to the same state"

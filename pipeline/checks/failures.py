@@ -1,0 +1,61 @@
+"""From a case to a verdict: the cause, the place, the waiver that would apply, and the replay."""
+
+from dataclasses import dataclass
+
+from pipeline.checks.cases import CHECK_OF, Case, Decision, Symptom, Trace, locate_in_words, spell
+from pipeline.checks.settings import RegressionSettings
+from pipeline.checks.verdicts import Status, Verdict
+from pipeline.envs.contract import Environment
+from pipeline.envs.loading import describe_environment
+from pipeline.parsing import plain
+
+REPLAY_FORMAT = 1
+
+HEURISTIC = "If the mask is a heuristic, waive this with checks.heuristic_mask=true"
+WAIVERS: dict[Symptom, str] = {
+    "raises": "No waiver covers an exception; checks.heuristic_mask=true covers actions reported invalid.",
+    "rejected": f"{HEURISTIC} and the share to tolerate as checks.rejection_rate.",
+    "refused": f"{HEURISTIC}.",
+    "hidden": f"{HEURISTIC}.",
+    "diverges": "If that is intended, waive this with checks.deterministic=false.",
+    "twins": "Mask one of each pair out; this fails only where the layout declares itself exclusive.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """The stored form of a failure. `names` spells out `actions` for the reader, and is not read back.
+
+    A validation failure has a `symptom` and the other parts of its `Case`; a regression has its settings.
+    """
+
+    format: int = REPLAY_FORMAT
+    env: dict
+    check: str
+    seed: int | None = None
+    actions: tuple[Decision, ...] = ()
+    names: tuple[str, ...] = ()
+    symptom: Symptom | None = None
+    choices: tuple[Decision, ...] = ()
+    earlier: tuple[Trace, ...] = ()
+    cut: int = 0
+    regression: RegressionSettings | None = None
+
+
+def verdict_of(environment: Environment, case: Case) -> Verdict:
+    spec, check = environment.spec, CHECK_OF[case.symptom]
+    replay = Replay(
+        env=describe_environment(environment),
+        check=check,
+        seed=case.trace.seed,
+        actions=case.trace.actions,
+        names=tuple(spell(spec, decision) for decision in case.trace.actions),
+        symptom=case.symptom,
+        choices=case.choices,
+        earlier=case.earlier,
+        cut=case.cut,
+    )
+    status: Status = "warning" if case.symptom == "twins" and not spec.actions.layout.exclusive else "failed"
+    waiver = WAIVERS.get(case.symptom, "No waiver applies.")
+    detail = f"{case.cause.rstrip('.')}. {locate_in_words(spec, case.trace)} {waiver}"
+    return Verdict(check, status, detail, plain(replay))

@@ -1,0 +1,52 @@
+"""Questions that an environment can answer about one state, apart from its mask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.actions.diff import listing
+from pipeline.checks.cases import Symptom, spell_each
+from pipeline.checks.play import guard, pairs
+from pipeline.envs.contract import BatchEnv
+
+Causes = dict[Symptom, str]
+
+
+@dataclass
+class Inspector:
+    """Each method returns what it found wrong in one row, or raises `Unsupported`. `mask` is bool [P, T].
+
+    `valid` counts the actions that the validator accepted, and `hidden` those of them that were masked out.
+    """
+
+    valid: int = 0
+    hidden: int = 0
+
+    def validator(self, env: BatchEnv, row: int, mask: np.ndarray) -> Causes:
+        with guard("hidden", "the environment's validator"):
+            answers = [bool(env.accepts(row, point, atype)) for point, atype in np.ndindex(mask.shape)]
+        accepted = np.reshape(answers, mask.shape)
+        hidden, refused = pairs(accepted & ~mask), pairs(mask & ~accepted)
+        self.valid += sum(answers)
+        self.hidden += len(hidden)
+        causes: Causes = {}
+        if hidden:
+            causes["hidden"] = f"The mask hides {spell_each(env.spec, hidden)}, which the validator accepts"
+        if refused:
+            causes["refused"] = f"The mask offers {spell_each(env.spec, refused)}, which the validator refuses"
+        return causes
+
+    def round_trip(self, env: BatchEnv, row: int, mask: np.ndarray) -> Causes:
+        names = env.spec.actions.layout.names
+        for atype in np.flatnonzero(mask.any(0)).tolist():
+            with guard("round_trip", f"The round trip of {names[atype]}"):
+                back = env.round_trip(row, atype)
+            if back != atype:
+                name = names[back] if back in range(len(names)) else "no action"
+                return {"round_trip": f"{names[atype]} (index {atype}) comes back as {name} (index {back})"}
+        return {}
+
+    def invariants(self, env: BatchEnv, row: int) -> Causes:
+        with guard("invariant", "Checking the invariants"):
+            broken = env.violations(row)
+        return {"invariant": f"The environment breaks its invariants: {listing(broken)}"} if broken else {}

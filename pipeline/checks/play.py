@@ -1,0 +1,187 @@
+"""Play an environment with every call guarded, as a batch or one episode at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from pipeline.actions.constraints import Picking, PickRules, first_illegal, random_picks
+from pipeline.actions.observations import Turn
+from pipeline.actions.picks import pack, unpack
+from pipeline.checks.cases import Decision, Pick, Symptom, Trace
+from pipeline.checks.conformance import verify_outcome, verify_turn
+from pipeline.checks.digests import TurnDigest, digest_turn
+from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
+from pipeline.errors import ContractViolation, EmptyMaskError, MaskwrightError
+
+SEEDS = 2**31
+ONLY_ROW = np.zeros(1, np.int64)
+
+
+class Broken(Exception):
+    """A call into the environment failed, which leaves its batch in no known state."""
+
+    def __init__(self, symptom: Symptom, cause: str) -> None:
+        super().__init__(cause)
+        self.symptom = symptom
+
+
+@contextmanager
+def guard(symptom: Symptom, call: str) -> Iterator[None]:
+    """Whatever the environment raises in this block becomes `Broken`."""
+    try:
+        yield
+    except ContractViolation as error:
+        raise Broken("violation", str(error)) from error
+    except Exception as error:
+        if isinstance(error, Unsupported) and symptom not in ("violation", "raises"):
+            raise
+        kind = "" if isinstance(error, MaskwrightError) else f"{type(error).__name__}: "
+        raise Broken(symptom, f"{call} failed: {kind}{error}") from error
+
+
+class Guarded:
+    """The required calls of a batch, with their results verified."""
+
+    def __init__(self, env: BatchEnv) -> None:
+        self.env = env
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        with guard("violation", "reset"):
+            self.env.reset(rows, seeds)
+
+    def observe(self) -> Turn:
+        with guard("violation", "observing"):
+            turn = self.env.observe()
+            verify_turn(self.env.spec, turn, self.env.size)
+        return turn
+
+    def refine(self, rows: np.ndarray, picks: np.ndarray) -> Any:
+        """Everything, where the environment has no mask callback."""
+        if not self.env.spec.actions.refined:
+            return np.True_
+        with guard("violation", "the mask callback"):
+            return self.env.refine(rows, picks)
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        with guard("raises", "the step"):
+            outcome = self.env.step(picks)
+            verify_outcome(self.env.spec, outcome, self.env.size)
+        return outcome
+
+
+class Game:
+    """One instance that plays one episode at a time. `steps` counts its work, resets included."""
+
+    def __init__(self, environment: Environment, make: Callable[[int], BatchEnv] | None = None) -> None:
+        self.spec = environment.spec
+        self.rules = PickRules.of(self.spec.actions)
+        self.trace, self.done, self.steps = Trace(0), True, 0
+        self._make = make or partial(environment.make, strict=True)
+        self._batch = Guarded(self._make(1))
+        self._turn: Turn | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.env.close()
+
+    @property
+    def env(self) -> BatchEnv:
+        return self._batch.env
+
+    @property
+    def turn(self) -> Turn:
+        if self._turn is None:
+            self._turn = self._batch.observe()
+        return self._turn
+
+    def renew(self) -> None:
+        """Take a new instance, as is needed after `Broken`."""
+        self.env.close()
+        self._batch = Guarded(self._make(1))
+
+    def start(self, seed: int) -> None:
+        self._arrive(Trace(seed))
+        self._batch.reset(ONLY_ROW, np.array([seed]))
+
+    def play(self, decision: Decision) -> Outcome:
+        self._arrive(self.trace.then(decision))
+        outcome = self._batch.step(pack([decision]))
+        self.done = bool(outcome.done[0])
+        return outcome
+
+    def follow(self, trace: Trace) -> bool:
+        """Play a trace that is known to be legal. False if the episode ends on the way."""
+        self.start(trace.seed)
+        return not any(self.play(decision).done[0] for decision in trace.actions)
+
+    def snapshot(self) -> Any:
+        with guard("restored", "taking a snapshot"):
+            return self.env.snapshot(0)
+
+    def restore(self, snapshot: Any, trace: Trace) -> None:
+        """`trace` is the play that led to the snapshot."""
+        self.trace, self.done, self._turn = trace, False, None
+        with guard("restored", "restoring a snapshot"):
+            self.env.restore(0, snapshot)
+
+    def digest(self) -> TurnDigest:
+        return digest_turn(self.turn, 0)
+
+    def refine(self, picks: np.ndarray) -> Any:
+        return self._batch.refine(ONLY_ROW, picks)
+
+    def allows(self, decision: Decision) -> bool:
+        return not self.done and first_illegal(self.turn.offer, self.rules, pack([decision]), self.refine)[0] < 0
+
+    def choose(self, rng: np.random.Generator, weights: np.ndarray | None = None) -> Decision | None:
+        """A random legal decision, or None where there is none."""
+        if self.done:
+            return None
+        try:
+            return tuple(unpack(random_picks(self.turn.offer, self.rules, rng, self.refine, weights)[0]))
+        except EmptyMaskError:
+            return None
+
+    def masks(self, picks: Decision) -> list[np.ndarray]:
+        """bool [P, T] before each pick, and after the last if another may follow."""
+        draft, masks = Draft(self), []
+        for pick in picks:
+            masks.append(draft.mask())
+            draft.add(pick)
+        return masks if len(picks) == self.rules.max_picks else [*masks, draft.mask()]
+
+    def _arrive(self, trace: Trace) -> None:
+        self.trace, self.done, self._turn = trace, False, None
+        self.steps += 1
+
+
+class Draft:
+    """A decision of a game, while its picks are being made."""
+
+    def __init__(self, game: Game, picks: Decision = ()) -> None:
+        self.picks: Decision = ()
+        self._game, self._picking = game, Picking(game.turn.offer, game.rules)
+        for pick in picks:
+            self.add(pick)
+
+    def mask(self) -> np.ndarray:
+        """bool [P, T]: what may be picked next."""
+        mask = self._picking.mask()
+        if self._game.spec.actions.refined:
+            mask = mask & self._game.refine(np.array(self.picks, np.int64).reshape(1, -1, 2))
+        return mask[0].copy()
+
+    def add(self, pick: Pick) -> None:
+        self.picks += (pick,)
+        self._picking.apply(*np.array(pick)[:, None])
+
+
+def pairs(mask: np.ndarray) -> list[Pick]:
+    """The (point, type) of each true entry of [P, T]."""
+    points, types = np.nonzero(mask)
+    return list(zip(points.tolist(), types.tolist(), strict=True))

@@ -1,0 +1,66 @@
+"""Show a stored failure again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.checks.cases import CHECK_OF, Case, Symptom, Trace
+from pipeline.checks.examination import examine
+from pipeline.checks.failures import REPLAY_FORMAT, Replay, verdict_of
+from pipeline.checks.play import SEEDS, Broken, Game
+from pipeline.checks.regression import CHECKS, check_regression
+from pipeline.checks.repetition import show_bad_snapshot, show_divergence
+from pipeline.checks.verdicts import Verdict
+from pipeline.envs.contract import Environment, Unsupported
+from pipeline.envs.loading import load_environment
+from pipeline.errors import EnvironmentFault, InputError
+from pipeline.parsing import parse
+from pipeline.settings import require
+
+CHOICES: dict[Symptom, int] = {"empty": 1, "twins": 2}
+
+
+def reproduce(replay: Mapping[str, Any]) -> Verdict:
+    """Play a verdict's `replay` on today's code. It passes if the fault no longer shows."""
+    require(
+        isinstance(replay, Mapping) and replay.get("format") == REPLAY_FORMAT,
+        f"this is not the replay of a failed check, in format {REPLAY_FORMAT}",
+    )
+    stored = parse(Replay, replay, "replay")
+    environment = load_environment(stored.env)
+    if stored.regression is not None:
+        require(stored.check in CHECKS, f"replay.check must be one of {', '.join(CHECKS)}")
+        return check_regression(environment, stored.regression).verdicts[CHECKS.index(stored.check)]
+    case = _case(stored, environment)
+    check = CHECK_OF[case.symptom]
+    try:
+        shown = _show(environment, case)
+    except Unsupported as reason:
+        return Verdict(check, "skipped", f"The replay cannot be played: {reason}.")
+    except Broken as broken:
+        raise EnvironmentFault(f"{environment.spec.name}: {broken}") from broken
+    if shown is None:
+        return Verdict(check, "passed", "The fault does not show, or the recorded actions are no longer legal.")
+    return verdict_of(environment, shown)
+
+
+def _case(stored: Replay, environment: Environment) -> Case:
+    if stored.symptom is None or stored.seed is None:
+        raise InputError("the replay lacks its symptom or its seed")
+    trace = Trace(stored.seed, stored.actions)
+    require(all(0 <= t.seed < SEEDS for t in (trace, *stored.earlier)), "the replay's seed is out of range")
+    require(len(stored.choices) == CHOICES.get(stored.symptom, 0), "replay.choices does not fit its symptom")
+    size = environment.spec.actions.layout.size
+    require(
+        all(point >= 0 and 0 <= atype < size for picks in (*trace.actions, *stored.choices) for point, atype in picks),
+        f"the replay holds actions outside the {size:,} of {environment.spec.name}",
+    )
+    return Case(stored.symptom, trace, choices=stored.choices, earlier=stored.earlier, cut=stored.cut)
+
+
+def _show(environment: Environment, case: Case) -> Case | None:
+    if case.symptom == "diverges":
+        return show_divergence(environment, case)
+    if case.symptom == "restored":
+        return show_bad_snapshot(environment, case)
+    with Game(environment) as game:
+        return examine(game, case)
