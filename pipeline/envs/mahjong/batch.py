@@ -1,0 +1,179 @@
+"""Many hands at once, behind the batch contract."""
+
+import math
+from dataclasses import asdict
+from functools import cache
+
+import numpy as np
+
+from pipeline.actions.constraints import Offer, PickRules
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
+from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
+from pipeline.envs.mahjong import moves
+from pipeline.envs.mahjong.critic import fill_summaries
+from pipeline.envs.mahjong.expert import choose
+from pipeline.envs.mahjong.features import SUMMARY, VIEW, observation_spec
+from pipeline.envs.mahjong.hints import fill_hints
+from pipeline.envs.mahjong.layouts import CODECS, Action
+from pipeline.envs.mahjong.legality import fill_masks, permits
+from pipeline.envs.mahjong.observe import fill_views
+from pipeline.envs.mahjong.settings import MahjongSettings
+from pipeline.envs.mahjong.state import BIG_HANDS, GAME, NO_SEAT, OVER, SEATS
+from pipeline.envs.mahjong.study import STUDY
+from pipeline.envs.mahjong.tables import tables
+from pipeline.errors import IllegalActionError
+from pipeline.settings import require
+
+EXPERT = "scripted"
+SEAT_NAMES = tuple(f"player_{seat}" for seat in range(SEATS))
+PHASES = 3
+VEIL_STEEPNESS = 6
+
+
+@cache
+def env_spec(layout: int, hints: bool) -> EnvSpec:
+    codec = CODECS[layout]
+    return EnvSpec(
+        "mahjong", ActionSpec(codec.layout), observation_spec(codec, hints=hints), SEAT_NAMES, competitive=True
+    )
+
+
+def hidden_share(settings: MahjongSettings, progress: float) -> float:
+    """The chance that an observation holds only what a player sees. The curriculum gives each phase a third."""
+    phase: int = settings.training_phase
+    if settings.curriculum:
+        done = min(int(progress * PHASES), PHASES - 1)
+        phase, progress = done + 1, progress * PHASES - done
+    if phase == 2:
+        return 1 / (1 + math.exp(-VEIL_STEEPNESS * (progress - 0.5)))
+    return float(phase == PHASES)
+
+
+class MahjongBatch(BatchEnv):
+    """`games` is the whole state, one `GAME` record a row. Until told otherwise, training counts as complete."""
+
+    def __init__(self, settings: MahjongSettings, size: int) -> None:
+        self.settings, self.size = settings, size
+        self.spec = env_spec(settings.layout, settings.hints)
+        self.codec = CODECS[settings.layout]
+        self._cleared = np.zeros(1, GAME)
+        for name, value in asdict(settings.rules).items():
+            self._cleared[name] = value
+        self.games = np.repeat(self._cleared, size)
+        # Copying records goes field by field, and copying their bytes is many times faster.
+        self._bytes = self.games.view(np.uint8).reshape(size, GAME.itemsize)
+        self._study = np.zeros(1, STUDY)[0]
+        self._features = np.zeros((size, VIEW.itemsize), np.uint8)
+        self._critic = np.zeros((size, SUMMARY.itemsize), np.uint8) if settings.hints else None
+        self._legal = np.zeros((size, 1, self.codec.layout.size), bool)
+        self._hidden_share = hidden_share(settings, 1.0)
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        rows, seeds = np.array(rows, np.int64), np.array(seeds, np.int64)
+        require(rows.shape == seeds.shape, f"{len(rows)} rows need as many seeds, got {len(seeds)}")
+        self._bytes[rows] = self._cleared.view(np.uint8)
+        moves.deal_seeds(self.games, tables(), rows, seeds)
+
+    def start(self, row: int, wall: np.ndarray, dealer: int) -> None:
+        """Deal from a given wall, all 136 tiles in order."""
+        self._bytes[row] = self._cleared.view(np.uint8)
+        self.games["wall"][row], self.games["dealer"][row] = wall, dealer
+        moves.deal(self.games[row], tables())
+
+    def masks(self) -> np.ndarray:
+        """bool [size, T], without the cost of observations. The next call reuses the array."""
+        self._legal.fill(False)
+        fill_masks(self.games, tables(), self.codec.packed, self._legal.reshape(self.size, -1))
+        return self._legal[:, 0]
+
+    def observe(self) -> Turn:
+        self._features.fill(0)
+        views = self._features.view(VIEW).ravel()
+        fill_views(self.games, tables(), self._hidden_share, views)
+        if self._critic is not None:
+            self._critic.fill(0)
+            fill_hints(self.games, tables(), self._study, views)
+            fill_summaries(self.games, tables(), self._study, self._critic.view(SUMMARY).ravel())
+        observation = Observation(self._features, critic=self._critic)
+        return Turn(observation, Offer(self.masks()[:, None]), self.games["actor"].copy())
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        if picks.ndim != 3 or picks.shape[::2] != (self.size, 2):
+            raise IllegalActionError(f"picks must have shape [{self.size}, K, 2], got {list(picks.shape)}")
+        live, ended = self.games["stage"] != OVER, np.zeros(self.size, bool)
+        actions = _single_types(picks)
+        refused = moves.play(self.games, tables(), self.codec.packed, actions, ended)
+        if refused != moves.ALL_LEGAL:
+            raise IllegalActionError(self._refusal(refused, actions[refused]))
+        rewards = self.games["payments"] * (ended[:, None] / self.settings.reward_scale)
+        return Outcome(rewards, ended, np.zeros_like(ended), live.astype(np.float32), np.zeros_like(ended))
+
+    def _refusal(self, row: int, index: int) -> str:
+        names = self.codec.layout.names
+        asked = names[index] if 0 <= index < len(names) else "anything but one pick of the layout at point 0"
+        legal = ", ".join(names[legal] for legal in np.flatnonzero(self.masks()[row]))
+        return f"row {row}: seat {self.games['actor'][row]} cannot play {asked}. Legal now: {legal}"
+
+    def results(self, rows: np.ndarray) -> Results:
+        winner, dealt_in, big_hands, hard = (
+            self.games[name][rows, None] for name in ("winner", "dealt_in", "big_hands", "hard")
+        )
+        won = winner == np.arange(SEATS)
+        figures = {
+            "win": won,
+            "deal_in": dealt_in == np.arange(SEATS),
+            "draw": np.broadcast_to(winner == NO_SEAT, won.shape),
+            "self_draw": won & (dealt_in == NO_SEAT),
+            "hard_win": won & hard,
+            "big_win": won & (big_hands > 0),
+            **{name: won & (big_hands >> bit & 1 == 1) for bit, name in enumerate(BIG_HANDS)},
+        }
+        scores = self.games["payments"][rows].astype(np.float64)
+        return Results(scores, {name: values.astype(np.float64) for name, values in figures.items()})
+
+    def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
+        require(name == EXPERT, f"mahjong has no expert called {name!r}. Its expert is {EXPERT!r}")
+        rows = np.arange(self.size)[rows]  # kernels do not check bounds
+        chosen = np.full(len(rows), NO_PICK)
+        choose(self.games, tables(), self.codec.packed, self._study, rows, chosen)
+        return as_picks(chosen)
+
+    def legal_actions(self, row: int) -> list[Action]:
+        return [self.codec.decode(int(index)) for index in np.flatnonzero(self.masks()[row])]
+
+    def accepts(self, row: int, point: int, atype: int) -> bool:
+        return point == 0 and permits(self.games[row], tables(), self.codec.packed, int(atype))
+
+    def round_trip(self, row: int, atype: int) -> int:
+        place = int(self.masks()[row, :atype].sum())
+        return self.codec.encode(*self.legal_actions(row)[place])
+
+    def snapshot(self, row: int) -> dict[str, np.ndarray]:
+        return {"game": self._bytes[row].copy()}
+
+    def restore(self, row: int, snapshot: dict[str, np.ndarray]) -> None:
+        self._bytes[row] = snapshot["game"]
+
+    def set_progress(self, progress: float) -> None:
+        require(0 <= progress <= 1, f"progress must be between 0 and 1, got {progress}")
+        self._hidden_share = hidden_share(self.settings, progress)
+
+
+def as_picks(indices: np.ndarray | list[int]) -> np.ndarray:
+    """One index a row, or `NO_PICK`, as picks [n, 1, 2]."""
+    picks = np.empty((len(indices), 1, 2), np.int64)
+    picks[:, 0, TYPE] = indices
+    picks[:, 0, POINT] = np.where(picks[:, 0, TYPE] == NO_PICK, NO_PICK, 0)
+    return picks
+
+
+def _single_types(picks: np.ndarray) -> np.ndarray:
+    """int64 [B]: the type of each row that holds exactly one pick, at point 0. Else `NO_PICK`."""
+    if picks.shape[1] == 0:
+        return np.full(len(picks), NO_PICK)
+    single = picks[:, 0, POINT] == 0
+    if picks.shape[1] > 1:
+        single &= (picks[:, 1:, POINT] == NO_PICK).all(axis=1)
+    return np.where(single, picks[:, 0, TYPE], NO_PICK).astype(np.int64, copy=False)

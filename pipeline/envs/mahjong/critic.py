@@ -1,0 +1,71 @@
+"""What the value head is told beyond the actor's view: every hand's true prospects, and the coming tiles."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.distance import Hand, appraise, load
+from pipeline.envs.mahjong.features import COMING_DRAWS, DISTANCES
+from pipeline.envs.mahjong.hints import payment_steps, winnings
+from pipeline.envs.mahjong.legality import WIN_CLAIM
+from pipeline.envs.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, claimed_melds, is_asked, seat_after, tiles_left
+from pipeline.envs.mahjong.study import Study, doublings_short, likely_doublings
+from pipeline.envs.mahjong.tables import Tables
+from pipeline.envs.mahjong.tiles import RED, among
+
+SOON = 12
+
+
+@inner
+def _scan_wall(game: Game, place: int, useful: int, summary: Any) -> None:
+    useful = useful & ~(game.skins | 1 << RED) | 1 << game.wild
+    in_wall = soon = 0
+    for index in range(game.front, game.back):
+        in_wall += among(useful, game.wall[index])
+    for index in range(game.front, game.front + min(SOON, tiles_left(game))):
+        soon += among(useful, game.wall[index])
+    summary.useful[place], summary.useful_soon[place] = in_wall, soon
+    wait = (game.actor + place - game.turn - 1) % SEATS
+    for draw in range(COMING_DRAWS):
+        ahead = wait + draw * SEATS
+        if ahead < tiles_left(game):
+            summary.draw_helps[place, draw] = among(useful, game.wall[game.front + ahead])
+    summary.replacement_helps[place] = tiles_left(game) > 0 and among(useful, game.wall[game.back - 1])
+
+
+@inner
+def _likely_winnings(game: Game, hand: Hand, seat: int) -> int:
+    points = 0
+    for loser in range(SEATS):
+        if loser != seat:
+            points += min(1 << likely_doublings(game, hand, seat, loser), game.payment_cap)
+    return points
+
+
+@inner
+def _summarise(game: Game, table: Tables, hand: Hand, place: int, summary: Any) -> None:
+    seat = seat_after(game.actor, place)
+    load(hand, game, seat)
+    view = appraise(hand, table)
+    summary.distance[place, min(max(view.distance, 1), DISTANCES) - 1] = 1
+    summary.big_distance[place] = view.big
+    summary.wilds[place] = hand.wilds
+    summary.doublings[place] = game.doublings[seat] + hand.spares
+    summary.doublings_short[place] = doublings_short(game, hand, seat)
+    summary.open[place] = claimed_melds(game, seat) > 0
+    may_win = (
+        among(game.claims[seat], np.int64(WIN_CLAIM)) if is_asked(game) else place == 0 and game.stage == AFTER_DRAW
+    )
+    points = winnings(game, table, seat) if may_win else 0
+    summary.can_win[place] = points > 0
+    summary.winnings[place] = payment_steps(game, points if points else _likely_winnings(game, hand, seat))
+    _scan_wall(game, place, view.useful, summary)
+
+
+@kernel
+def fill_summaries(games: np.ndarray, table: Tables, study: Study, summaries: np.ndarray) -> None:
+    """`summaries`, `SUMMARY` [B], comes in cleared."""
+    for row in range(len(games)):
+        for place in range(SEATS if games[row].stage != OVER else 0):
+            _summarise(games[row], table, study.hand, place, summaries[row])

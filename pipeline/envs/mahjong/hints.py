@@ -1,0 +1,124 @@
+"""The derived part of an observation: a `Study`, in bytes."""
+
+import numpy as np
+
+from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.distance import ROUTES, SMALL_ROUTE, TRIPLETS_ROUTE
+from pipeline.envs.mahjong.features import (
+    BIG_LEAD,
+    BIG_SETBACK,
+    DISTANCES,
+    FREE_KONG,
+    IS_BEST,
+    IS_NEARER,
+    LINKS,
+    ONE,
+    PAYMENT_STEPS,
+    SETBACK,
+    SMALL_SETBACK,
+    USEFUL,
+    USEFUL_LOST,
+)
+from pipeline.envs.mahjong.observe import View
+from pipeline.envs.mahjong.scoring import NO_WIN, payment, winning_reading
+from pipeline.envs.mahjong.state import (
+    AFTER_CLAIM,
+    OVER,
+    SEATS,
+    Game,
+    is_asked,
+    seat_after,
+)
+from pipeline.envs.mahjong.study import (
+    PASS_ROW,
+    ROWS,
+    Study,
+    best_row,
+    doublings_short,
+    links,
+    study_turn,
+)
+from pipeline.envs.mahjong.tables import Tables
+from pipeline.envs.mahjong.tiles import COPIES, KINDS, among
+
+MOST_SETBACK = 3
+BYTE = 255
+
+
+@inner
+def payment_steps(game: Game, points: int) -> int:
+    return min(points * PAYMENT_STEPS // game.payment_cap, BYTE)
+
+
+@inner
+def winnings(game: Game, table: Tables, seat: int) -> int:
+    """What a win would bring now, or 0 where there is none."""
+    reading, points = winning_reading(game, table, seat), 0
+    for loser in range(SEATS):
+        if loser != seat and reading.big_hands != NO_WIN:
+            points += payment(game, seat, loser, reading)
+    return points
+
+
+@inner
+def _graded(steps: int) -> int:
+    return min(max(steps, 0), MOST_SETBACK) * ONE
+
+
+@inner
+def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
+    """Claims are measured against the pass, and everything else against the best discard."""
+    base = PASS_ROW if is_asked(game) else best
+    small, big = study.routes[SMALL_ROUTE], study.routes[TRIPLETS_ROUTE]
+    for route in range(TRIPLETS_ROUTE, ROUTES):
+        big = min(big, study.routes[route])
+    view.table[best, IS_BEST] = ONE
+    for row in range(ROWS):
+        if not among(study.rows, row):
+            continue
+        hints = view.table[row]
+        hints[IS_NEARER] = _graded(study.distance[base] - study.distance[row])
+        hints[SETBACK] = _graded(study.distance[row] - study.distance[base])
+        hints[USEFUL] = min(study.useful[row] * 2, BYTE)
+        if study.distance[row] == study.distance[best]:
+            lost = max(study.useful[best] - study.useful[row], 0)
+            hints[USEFUL_LOST] = 2 * ONE * lost // (lost + COPIES)
+        hints[SMALL_SETBACK] = _graded(study.small[row] - small + is_asked(game))
+        hints[BIG_SETBACK] = _graded(study.big[row] - big + is_asked(game))
+        hints[BIG_LEAD] = _graded(study.small[row] - study.big[row] + 2)
+        if row < KINDS:
+            hints[LINKS] = links(study, row) * 2
+            if among(study.kongs, row) and study.kong_distance[row] <= study.distance[best]:
+                hints[FREE_KONG] = ONE
+
+
+@inner
+def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -> None:
+    seat, base = game.actor, PASS_ROW if is_asked(game) else best
+    view.distance[min(study.distance[base], DISTANCES) - 1] = 1
+    view.useful[0] = study.useful[base]
+    for route in range(ROUTES):
+        view.routes[route] = study.routes[route]
+    short = doublings_short(game, study.hand, seat)
+    for count in range(len(view.doublings_short)):
+        view.doublings_short[count] = short > count
+    for place in range(1, SEATS):
+        other = seat_after(seat, place)
+        doublings = game.doublings[seat] + game.doublings[other] + (seat == game.dealer or other == game.dealer)
+        view.stakes[place - 1] = payment_steps(game, min(1 << doublings, game.payment_cap))
+    if game.stage != AFTER_CLAIM:
+        view.win_payment[0] = payment_steps(game, winnings(game, table, seat))
+
+
+@kernel
+def fill_hints(games: np.ndarray, table: Tables, study: Study, views: np.ndarray) -> None:
+    for row in range(len(games)):
+        game = games[row]
+        if game.stage == OVER:
+            continue
+        study_turn(game, table, study)
+        best = best_row(game, study)
+        while best < 0 or not among(study.rows, best):  # only special tiles are left, so take the first
+            best += 1
+        _hint_rows(game, study, best, views[row])
+        _hint_hand(game, table, study, best, views[row])

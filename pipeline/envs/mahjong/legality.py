@@ -1,0 +1,159 @@
+"""What the seat to act may do: as a mask, and as a verdict on one action that never reads the mask."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.layouts import (
+    CHOW,
+    DISCARD,
+    KONG_CONCEALED,
+    KONG_EXPOSED,
+    KONG_LAZY,
+    KONG_RED,
+    KONG_SKIN,
+    KONG_SUPPLEMENT,
+    PASS,
+    PONG,
+    WIN,
+)
+from pipeline.envs.mahjong.scoring import can_win
+from pipeline.envs.mahjong.state import AFTER_DRAW, ON_DISCARD, OVER, Game, is_asked, is_special, seat_after
+from pipeline.envs.mahjong.tables import Tables
+from pipeline.envs.mahjong.tiles import COPIES, EAST, KINDS, RANKS, RED, among
+
+CHOW_CLAIMS = 3
+PONG_CLAIM, KONG_CLAIM, WIN_CLAIM = range(CHOW_CLAIMS, CHOW_CLAIMS + 3)
+NO_CLAIM = -1
+"""Claims are numbered by strength. A chow's number is the place of the claimed tile in its run."""
+NO_MELD = -1
+
+
+@inner
+def single_kong(game: Game, tile: int) -> int:
+    """The action type that lays down a special tile."""
+    if tile == RED:
+        return KONG_RED
+    return KONG_LAZY if tile == game.wild else KONG_SKIN
+
+
+@inner
+def single_kong_index(game: Game, codec: Any, tile: int) -> int:
+    kind = single_kong(game, tile)
+    return codec.starts[kind] + (0 if codec.exclusive and kind != KONG_SKIN else tile)
+
+
+@inner
+def claim_index(codec: Any, claim: int) -> int:
+    if claim < CHOW_CLAIMS:
+        return codec.starts[CHOW] + claim
+    return codec.starts[PONG if claim == PONG_CLAIM else KONG_EXPOSED if claim == KONG_CLAIM else WIN]
+
+
+@inner
+def decode(game: Game, codec: Any, index: int) -> tuple[int, int]:
+    """An index as its type and its tile or chow place. A red or wild kong's one bit takes its tile from the game."""
+    kind = 0
+    while index >= codec.starts[kind + 1]:
+        kind += 1
+    if codec.exclusive and kind in (KONG_RED, KONG_LAZY):
+        return kind, RED if kind == KONG_RED else game.wild
+    return kind, index - codec.starts[kind]
+
+
+@inner
+def find_pong(game: Game, seat: int, tile: int) -> int:
+    for meld in range(game.melds[seat]):
+        if game.meld_kind[seat, meld] == PONG and game.meld_tile[seat, meld] == tile:
+            return meld
+    return NO_MELD
+
+
+@inner
+def _can_chow(game: Game, seat: int, place: int) -> bool:
+    lowest = game.tile - place
+    if game.tile >= EAST or not 0 <= game.tile % RANKS - place <= RANKS - 3:
+        return False
+    for tile in range(lowest, lowest + 3):
+        if tile != game.tile and (game.hands[seat, tile] == 0 or is_special(game, tile)):
+            return False
+    return True
+
+
+@inner
+def claims_of(game: Game, table: Tables, seat: int) -> int:
+    """A bit for each claim that a seat has on the tile on offer."""
+    claims = can_win(game, table, seat) << WIN_CLAIM
+    if game.stage == ON_DISCARD:
+        held = game.hands[seat, game.tile]
+        claims |= (held >= 2) << PONG_CLAIM | (held == 3) << KONG_CLAIM
+        for place in range(CHOW_CLAIMS if seat == seat_after(game.turn, 1) else 0):
+            claims |= _can_chow(game, seat, place) << place
+    return claims
+
+
+@inner
+def _mask_claims(game: Game, codec: Any, mask: np.ndarray) -> None:
+    for claim in range(WIN_CLAIM + 1):
+        mask[claim_index(codec, claim)] = among(game.claims[game.actor], claim)
+    mask[codec.starts[PASS]] = True
+
+
+@inner
+def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
+    seat, hand = game.actor, game.hands[game.actor]
+    for tile in range(KINDS):
+        if is_special(game, tile):
+            mask[single_kong_index(game, codec, tile)] = hand[tile] > 0
+            mask[codec.starts[DISCARD] + tile] = hand[tile] > 0 and not codec.exclusive
+        else:
+            mask[codec.starts[DISCARD] + tile] = hand[tile] > 0
+            mask[codec.starts[KONG_CONCEALED] + tile] = hand[tile] == COPIES
+    for meld in range(game.melds[seat]):
+        if game.meld_kind[seat, meld] == PONG:
+            tile = game.meld_tile[seat, meld]
+            mask[codec.starts[KONG_SUPPLEMENT] + tile] = hand[tile] > 0
+    mask[codec.starts[WIN]] = game.stage == AFTER_DRAW and can_win(game, table, seat)
+
+
+@kernel
+def fill_masks(games: np.ndarray, table: Tables, codec: Any, masks: np.ndarray) -> None:
+    """`masks`, bool [B, T], comes in cleared."""
+    for row in range(len(games)):
+        if is_asked(games[row]):
+            _mask_claims(games[row], codec, masks[row])
+        elif games[row].stage != OVER:
+            _mask_turn(games[row], table, codec, masks[row])
+
+
+@inner
+def _permits_claim(game: Game, kind: int, place: int) -> bool:
+    if kind == PASS or game.stage != ON_DISCARD:
+        return kind == PASS
+    if kind == CHOW:
+        return game.actor == seat_after(game.turn, 1) and _can_chow(game, game.actor, place)
+    held = game.hands[game.actor, game.tile]
+    return (kind == PONG and held >= 2) or (kind == KONG_EXPOSED and held >= 3)
+
+
+@inner
+def _permits_move(game: Game, codec: Any, kind: int, tile: int) -> bool:
+    held = game.hands[game.actor, tile]
+    if held == 0:
+        return False
+    if is_special(game, tile):
+        return kind == single_kong(game, tile) or (kind == DISCARD and not codec.exclusive)
+    if kind == KONG_SUPPLEMENT:
+        return find_pong(game, game.actor, tile) != NO_MELD
+    return kind == DISCARD or (kind == KONG_CONCEALED and held == COPIES)
+
+
+@kernel
+def permits(game: Game, table: Tables, codec: Any, index: int) -> bool:
+    if game.stage == OVER or not 0 <= index < codec.starts[-1]:
+        return False
+    kind, parameter = decode(game, codec, index)
+    if kind == WIN:
+        return (game.stage == AFTER_DRAW or is_asked(game)) and can_win(game, table, game.actor)
+    return _permits_claim(game, kind, parameter) if is_asked(game) else _permits_move(game, codec, kind, parameter)

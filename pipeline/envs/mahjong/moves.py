@@ -1,0 +1,243 @@
+"""The deal, and what each action does."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.envs.chance import below, seed_stream, shuffle, uniform
+from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.layouts import (
+    CHOW,
+    DISCARD,
+    KONG_CONCEALED,
+    KONG_EXPOSED,
+    KONG_SUPPLEMENT,
+    PASS,
+    PONG,
+    WIN,
+)
+from pipeline.envs.mahjong.legality import (
+    CHOW_CLAIMS,
+    KONG_CLAIM,
+    NO_CLAIM,
+    PONG_CLAIM,
+    WIN_CLAIM,
+    claims_of,
+    decode,
+    find_pong,
+    permits,
+)
+from pipeline.envs.mahjong.scoring import settle
+from pipeline.envs.mahjong.state import (
+    AFTER_CLAIM,
+    AFTER_DRAW,
+    HAND_SIZE,
+    NO_SEAT,
+    ON_DISCARD,
+    ON_KONG,
+    OVER,
+    SEATS,
+    TURNED_PLACE,
+    Game,
+    count_melds,
+    is_asked,
+    is_special,
+    seat_after,
+    tiles_left,
+)
+from pipeline.envs.mahjong.tables import Tables
+from pipeline.envs.mahjong.tiles import COPIES, KINDS, SKINS_FOR, TILES, WILD_FOR
+
+KONG_DOUBLINGS = 2
+ALL_LEGAL = -1
+
+
+@kernel
+def deal(game: Game, table: Tables) -> None:
+    """Start a cleared game from its wall and dealer. Each seat takes its 13 tiles in one block."""
+    for place in range(TURNED_PLACE):
+        game.hands[seat_after(game.dealer, place // HAND_SIZE), game.wall[place]] += 1
+    turned = game.wall[TURNED_PLACE]
+    game.shown[turned] = 1
+    game.wild, game.skins = WILD_FOR[turned], SKINS_FOR[turned]
+    game.front, game.back = TURNED_PLACE + 1, TILES
+    game.stage, game.tile = AFTER_DRAW, game.wall[TURNED_PLACE - 1]
+    game.turn = game.actor = game.dealer
+    game.winner = game.dealt_in = NO_SEAT
+    game.veil = uniform(game.chance)
+
+
+@kernel
+def deal_seeds(games: np.ndarray, table: Tables, rows: np.ndarray, seeds: np.ndarray) -> None:
+    for place in range(len(rows)):
+        game = games[rows[place]]
+        seed_stream(game.chance, seeds[place])
+        for index in range(TILES):
+            game.wall[index] = index // COPIES
+        shuffle(game.chance, game.wall)
+        game.dealer = below(game.chance, np.int64(SEATS))
+        deal(game, table)
+
+
+@inner
+def _draw(game: Game, seat: int, replacement: bool) -> None:
+    if tiles_left(game) == 0:
+        game.stage = OVER
+        return
+    if replacement:
+        game.back -= 1
+        game.tile = game.wall[game.back]
+    else:
+        game.tile = game.wall[game.front]
+        game.front += 1
+    game.hands[seat, game.tile] += 1
+    game.stage, game.replacement = AFTER_DRAW, replacement
+    game.turn = game.actor = seat
+
+
+@inner
+def _count_doublings(game: Game, seat: int) -> None:
+    claims = count_melds(game, seat, np.int64(CHOW)) + count_melds(game, seat, np.int64(PONG))
+    doublings = KONG_DOUBLINGS * (game.melds[seat] - claims)
+    doublings += claims if game.every_claim_doubles else min(claims, 1)
+    for tile in range(KINDS):
+        doublings += game.singles[seat, tile]
+    game.doublings[seat] = doublings + game.singles[seat, game.wild]
+
+
+@inner
+def _show(game: Game, seat: int, tile: int) -> None:
+    game.hands[seat, tile] -= 1
+    game.shown[tile] += 1
+
+
+@inner
+def _add_meld(game: Game, seat: int, kind: int, tile: int) -> None:
+    meld = game.melds[seat]
+    game.meld_kind[seat, meld], game.meld_tile[seat, meld], game.meld_source[seat, meld] = kind, tile, game.turn
+    game.melds[seat] += 1
+    _count_doublings(game, seat)
+
+
+@inner
+def _take_discard(game: Game) -> None:
+    seat, claim = game.claimant, game.claim
+    chow, kong = claim < CHOW_CLAIMS, claim == KONG_CLAIM
+    lowest = game.tile - claim if chow else game.tile
+    game.river_size -= 1
+    game.shown[game.tile] -= 1
+    game.hands[seat, game.tile] += 1
+    for member in range(3 + kong):
+        tile = lowest + member * chow
+        _show(game, seat, tile)
+        game.melded[seat, tile] += 1
+    _add_meld(game, seat, CHOW if chow else KONG_EXPOSED if kong else PONG, lowest)
+    game.stage = AFTER_CLAIM
+    game.turn = game.actor = seat
+    if kong:
+        _draw(game, seat, kong)
+
+
+@inner
+def _complete_supplement(game: Game) -> None:
+    seat = game.turn
+    game.meld_kind[seat, find_pong(game, seat, game.tile)] = KONG_SUPPLEMENT
+    game.melded[seat, game.tile] += 1
+    _count_doublings(game, seat)
+    _draw(game, seat, np.bool_(True))
+
+
+@inner
+def _ask_next(game: Game) -> None:
+    """Ask the seat with the strongest claim, the nearest first, if that could beat the claim already made.
+
+    Each seat answers once and is offered all of its claims, so its mask tells nothing about the others.
+    """
+    for claim in range(WIN_CLAIM, game.claim, -1):
+        for places in range(1, SEATS):
+            seat = seat_after(game.turn, places)
+            if game.claims[seat] >> claim:
+                game.actor = seat
+                return
+    if game.claim != NO_CLAIM:
+        _take_discard(game)
+    elif game.stage == ON_KONG:
+        _complete_supplement(game)
+    else:
+        _draw(game, seat_after(game.turn, np.int64(1)), np.bool_(False))
+
+
+@inner
+def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
+    """Put out a discard, or the tile of a supplement kong."""
+    seat = game.actor
+    _show(game, seat, tile)
+    game.stage, game.tile, game.claim = ON_DISCARD if discarded else ON_KONG, tile, NO_CLAIM
+    if discarded:
+        game.discards[seat, tile] += 1
+        game.river_tile[game.river_size], game.river_seat[game.river_size] = tile, seat
+        game.river_size += 1
+    for other in range(SEATS):
+        game.claims[other] = claims_of(game, table, other) if other != seat and tiles_left(game) else 0
+    _ask_next(game)
+
+
+@inner
+def _answer(game: Game, kind: int, place: int) -> None:
+    claim = place if kind == CHOW else PONG_CLAIM if kind == PONG else KONG_CLAIM
+    if kind != PASS and claim > game.claim:
+        game.claim, game.claimant = claim, game.actor
+    game.claims[game.actor] = 0
+    _ask_next(game)
+
+
+@inner
+def _win(game: Game, table: Tables) -> None:
+    settle(game, table, game.actor)
+    if is_asked(game):
+        game.river_size -= game.stage == ON_DISCARD
+        game.shown[game.tile] -= 1
+        game.hands[game.actor, game.tile] += 1
+    game.stage = OVER
+
+
+@inner
+def _lay_down(game: Game, tile: int) -> None:
+    """A single-tile kong, or a concealed one."""
+    seat = game.actor
+    if is_special(game, tile):
+        _show(game, seat, tile)
+        game.singles[seat, tile] += 1
+        _count_doublings(game, seat)
+    else:
+        game.hands[seat, tile] = 0
+        _add_meld(game, seat, np.int64(KONG_CONCEALED), tile)
+    _draw(game, seat, np.bool_(True))
+
+
+@inner
+def _apply(game: Game, table: Tables, kind: int, parameter: int) -> None:
+    if kind == WIN:
+        _win(game, table)
+    elif is_asked(game):
+        _answer(game, kind, parameter)
+    elif kind == KONG_SUPPLEMENT or (kind == DISCARD and not is_special(game, parameter)):
+        _offer(game, table, parameter, kind == DISCARD)
+    else:
+        _lay_down(game, parameter)
+    game.veil = uniform(game.chance)
+
+
+@kernel
+def play(games: np.ndarray, table: Tables, codec: Any, actions: np.ndarray, ended: np.ndarray) -> int:
+    """Apply an index to each game in play, or return the first row with an illegal one and change nothing."""
+    for row in range(len(games)):
+        if games[row].stage != OVER and not permits(games[row], table, codec, actions[row]):
+            return row
+    for row in range(len(games)):
+        game = games[row]
+        if game.stage != OVER:
+            kind, parameter = decode(game, codec, actions[row])
+            _apply(game, table, kind, parameter)
+            ended[row] = game.stage == OVER
+    return ALL_LEGAL

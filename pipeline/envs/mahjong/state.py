@@ -1,0 +1,110 @@
+"""One hand in play, as a NumPy record that kernels read by field."""
+
+from dataclasses import fields
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pipeline.envs.mahjong.compiled import inner
+from pipeline.envs.mahjong.layouts import KONG_CONCEALED
+from pipeline.envs.mahjong.settings import Rules
+from pipeline.envs.mahjong.tiles import KINDS, RED, TILES, among
+
+SEATS, HAND_SIZE, SETS = 4, 13, 4
+NO_SEAT = -1
+TURNED_PLACE = SEATS * HAND_SIZE + 1
+LIVE_WALL = TILES - TURNED_PLACE - 1
+RIVER_SIZE = LIVE_WALL + 2
+
+OVER, AFTER_DRAW, AFTER_CLAIM, ON_DISCARD, ON_KONG = range(5)
+"""Stages. In the last two, other seats are asked about the tile on offer."""
+
+BIG_HANDS = (
+    "all_triplets", "all_honours", "all_258", "one_suit",
+    "fully_claimed", "kong_bloom", "sea_floor", "robbed_kong",
+)  # fmt: skip
+ALL_TRIPLETS, ALL_HONOURS, ALL_258, ONE_SUIT = 1, 2, 4, 8
+FULLY_CLAIMED, KONG_BLOOM, SEA_FLOOR, ROBBED_KONG = 16, 32, 64, 128
+
+Game: TypeAlias = Any
+"""One element of an array of `GAME`."""
+
+GAME = np.dtype(
+    [
+        *((rule.name, np.int64) for rule in fields(Rules)),
+        ("chance", np.uint64, (1,)),
+        ("veil", np.float64),  # uniform, drawn at every step: decides what phase 2 shows
+        # The deal
+        ("wall", np.int8, (TILES,)),
+        ("front", np.int64),  # wall[front:back] is undrawn
+        ("back", np.int64),
+        ("dealer", np.int64),
+        ("wild", np.int64),
+        ("skins", np.int64),  # a set of tiles
+        # Each seat's tiles
+        ("hands", np.int8, (SEATS, KINDS)),
+        ("singles", np.int8, (SEATS, KINDS)),  # single-tile kongs
+        ("discards", np.int8, (SEATS, KINDS)),  # claimed ones included
+        ("melded", np.int8, (SEATS, KINDS)),  # laid face up in melds
+        ("melds", np.int8, (SEATS,)),
+        ("meld_kind", np.int8, (SEATS, SETS)),  # an action type
+        ("meld_tile", np.int8, (SEATS, SETS)),  # a chow's lowest
+        ("meld_source", np.int8, (SEATS, SETS)),
+        ("doublings", np.int8, (SEATS,)),  # log2 of the seat's own multiplier
+        # The table
+        ("shown", np.int8, (KINDS,)),  # everything that lies face up
+        ("river_tile", np.int8, (RIVER_SIZE,)),  # unclaimed discards, in order
+        ("river_seat", np.int8, (RIVER_SIZE,)),
+        ("river_size", np.int64),
+        # The turn
+        ("stage", np.int64),
+        ("turn", np.int64),  # the seat that drew, claimed or offered `tile`
+        ("actor", np.int64),
+        ("tile", np.int64),  # just drawn, or on offer
+        ("replacement", np.bool_),  # `tile` was drawn for a kong
+        ("claims", np.int16, (SEATS,)),  # for each seat not yet asked, a bit for each claim that it has
+        ("claim", np.int64),  # the strongest claim made so far
+        ("claimant", np.int64),
+        # The result
+        ("winner", np.int64),
+        ("big_hands", np.int64),
+        ("hard", np.bool_),
+        ("dealt_in", np.int64),  # the seat whose discard or kong gave the winning tile
+        ("payments", np.int64, (SEATS,)),
+    ],
+    align=True,
+)
+
+
+@inner
+def seat_after(seat: int, places: int) -> int:
+    return (seat + places) % SEATS
+
+
+@inner
+def tiles_left(game: Game) -> int:
+    return game.back - game.front - game.wall_reserve
+
+
+@inner
+def is_special(game: Game, tile: int) -> bool:
+    return among(game.skins | 1 << RED | 1 << game.wild, tile)
+
+
+@inner
+def is_asked(game: Game) -> bool:
+    return game.stage >= ON_DISCARD
+
+
+@inner
+def count_melds(game: Game, seat: int, kind: int) -> int:
+    count = 0
+    for meld in range(game.melds[seat]):
+        count += game.meld_kind[seat, meld] == kind
+    return count
+
+
+@inner
+def claimed_melds(game: Game, seat: int) -> int:
+    """A hand with one or more is open."""
+    return game.melds[seat] - count_melds(game, seat, np.int64(KONG_CONCEALED))

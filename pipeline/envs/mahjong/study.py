@@ -1,0 +1,217 @@
+"""Where each move would leave the seat to act, worked out from what that seat can see.
+
+The expert plays from this, and the hints in an observation show it.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pipeline.envs.mahjong.compiled import inner
+from pipeline.envs.mahjong.distance import FAR, HAND, ROUTES, Hand, Outlook, add, appraise, focus, load, outlook, remove
+from pipeline.envs.mahjong.layouts import KONG_CONCEALED
+from pipeline.envs.mahjong.legality import CHOW_CLAIMS, KONG_CLAIM, NO_MELD, PONG_CLAIM, find_pong
+from pipeline.envs.mahjong.scoring import RUN, SMALL_WIN_WILDS
+from pipeline.envs.mahjong.state import SEATS, Game, is_asked, is_special
+from pipeline.envs.mahjong.tables import Tables
+from pipeline.envs.mahjong.tiles import COPIES, EAST, EYES, FIRST_SUIT, GROUPS, KINDS, RANKS, among, count_bits
+
+# A row for each tile: discarding it or, for a red dragon or skin, laying it down. Then these.
+CLAIM_ROWS = KINDS
+"""Plus the number of a claim."""
+WIN_ROW = CLAIM_ROWS + KONG_CLAIM + 1
+PASS_ROW, WILD_ROW, ROWS = range(WIN_ROW + 1, WIN_ROW + 4)
+NEIGHBOURS = 0b11111
+
+Study: TypeAlias = Any
+STUDY = np.dtype(
+    [
+        ("hand", HAND),
+        ("unseen", np.int64, (KINDS,)),
+        ("unseen_more_than", np.int64, (COPIES,)),  # sets of ordinary tiles, as in `HAND`
+        ("routes", np.int64, (ROUTES,)),  # of the hand as it stands
+        ("rows", np.int64),  # a bit for each row that was studied
+        ("distance", np.int64, (ROWS,)),
+        ("small", np.int64, (ROWS,)),
+        ("big", np.int64, (ROWS,)),
+        ("useful", np.int64, (ROWS,)),  # unseen copies
+        ("kongs", np.int64),  # the tiles of the four-tile kongs that the seat can make on its turn
+        ("kong_distance", np.int64, (KINDS,)),
+    ],
+    align=True,
+)
+
+
+class Prospect(NamedTuple):
+    """An `Outlook` whose useful tiles are counted."""
+
+    distance: int
+    small: int
+    big: int
+    useful: int
+
+
+@inner
+def count_unseen(game: Game, unseen: np.ndarray) -> None:
+    seat = game.actor
+    for tile in range(KINDS):
+        unseen[tile] = COPIES - game.shown[tile] - game.hands[seat, tile]
+    for meld in range(game.melds[seat]):
+        if game.meld_kind[seat, meld] == KONG_CONCEALED:
+            unseen[game.meld_tile[seat, meld]] = 0
+
+
+@inner
+def _unseen_among(study: Study, tiles: int) -> int:
+    count = 0
+    for copies in range(COPIES):
+        count += count_bits(study.unseen_more_than[copies] & tiles)
+    return count
+
+
+@inner
+def links(study: Study, tile: int) -> int:
+    """How many unseen tiles could join this one. Those that would make a 2/5/8 pair count twice."""
+    near = 1 << tile
+    if tile < EAST:
+        near = NEIGHBOURS << tile >> 2 & FIRST_SUIT << tile // RANKS * RANKS
+    return _unseen_among(study, near) + _unseen_among(study, EYES & 1 << tile)
+
+
+@inner
+def likely_doublings(game: Game, hand: Hand, seat: int, loser: int) -> int:
+    """Log2 of a payment for a small win on another's discard, once the surplus special tiles are laid down."""
+    to_come = hand.spares + 2 * max(hand.wilds - SMALL_WIN_WILDS, 0) + (hand.wilds == 0)
+    return game.doublings[seat] + to_come + game.doublings[loser] + (seat == game.dealer or loser == game.dealer)
+
+
+@inner
+def doublings_short(game: Game, hand: Hand, seat: int) -> int:
+    """How far such a win would be from the minimum payment."""
+    short = 0
+    for loser in range(SEATS):
+        while loser != seat and 1 << likely_doublings(game, hand, seat, loser) + short < game.minimum_payment:
+            short += 1
+    return short
+
+
+@inner
+def _prospect(study: Study, view: Outlook) -> Prospect:
+    """A wait that no unseen tile can fill is one step farther than it looks."""
+    useful = _unseen_among(study, view.useful)
+    distance = max(view.distance, 1) + (useful == 0 and view.distance > 0)
+    return Prospect(distance, view.small, view.big, useful)
+
+
+@inner
+def _note(study: Study, row: int, prospect: Prospect) -> None:
+    study.rows |= 1 << row
+    study.distance[row], study.small[row], study.big[row], study.useful[row] = prospect
+
+
+@inner
+def _try_discards(study: Study, table: Tables, keep: bool) -> Prospect:
+    """The best discard's prospect. With `keep`, each one's goes into its row."""
+    hand, best = study.hand, Prospect(np.int64(FAR), np.int64(FAR), np.int64(FAR), np.int64(0))
+    for group in range(GROUPS):
+        tiles = hand.more_than[0] & FIRST_SUIT << group * RANKS
+        if tiles:
+            focus(hand, table, group)
+        while tiles:
+            tile = count_bits((tiles & -tiles) - 1)
+            tiles &= tiles - 1
+            remove(hand, tile)
+            prospect = _prospect(study, outlook(hand, table))
+            add(hand, tile)
+            if keep:
+                _note(study, tile, prospect)
+            if (prospect.distance, -prospect.useful) < (best.distance, -best.useful):
+                best = prospect
+    return best
+
+
+@inner
+def _meld(hand: Hand, tile: int, copies: int) -> None:
+    for _ in range(copies):
+        remove(hand, tile)
+    hand.sets -= 1
+    hand.meld_tiles |= 1 << tile
+
+
+@inner
+def _try_claim(game: Game, table: Tables, study: Study, claim: int) -> Prospect:
+    hand = study.hand
+    if claim < CHOW_CLAIMS:
+        lowest = game.tile - claim
+        for tile in range(lowest, lowest + 3):
+            if tile != game.tile:
+                remove(hand, tile)
+        hand.sets -= 1
+        hand.meld_tiles |= RUN << lowest
+        hand.has_run = True
+    else:
+        _meld(hand, game.tile, 2 if claim == PONG_CLAIM else 3)
+    draws_next = claim == KONG_CLAIM or hand.spares > 0 or hand.more_than[0] == 0
+    prospect = _prospect(study, appraise(hand, table)) if draws_next else _try_discards(study, table, np.bool_(False))
+    load(hand, game, game.actor)
+    return prospect
+
+
+@inner
+def _try_kongs(game: Game, table: Tables, study: Study, standing: Prospect) -> None:
+    hand, seat = study.hand, game.actor
+    for tile in range(KINDS):
+        if game.hands[seat, tile] and is_special(game, tile) and tile != game.wild:
+            _note(study, tile, standing)
+        elif hand.counts[tile] == COPIES:
+            _meld(hand, tile, hand.counts[tile])
+            study.kongs |= 1 << tile
+            study.kong_distance[tile] = _prospect(study, appraise(hand, table)).distance
+            load(hand, game, seat)
+        elif game.melded[seat, tile] == 3 and hand.counts[tile] and find_pong(game, seat, tile) != NO_MELD:
+            study.kongs |= 1 << tile
+            study.kong_distance[tile] = study.distance[tile]
+    if hand.wilds:
+        hand.wilds -= 1
+        prospect = _prospect(study, appraise(hand, table))
+        hand.wilds += 1
+        _note(study, game.wild, prospect)
+        _note(study, np.int64(WILD_ROW), prospect)
+
+
+@inner
+def study_turn(game: Game, table: Tables, study: Study) -> None:
+    count_unseen(game, study.unseen)
+    for copies in range(COPIES):
+        tiles = 0
+        for tile in range(KINDS):
+            tiles |= ((study.unseen[tile] > copies) & (not is_special(game, tile))) << tile
+        study.unseen_more_than[copies] = tiles
+    study.rows = study.kongs = 0
+    load(study.hand, game, game.actor)
+    standing = _prospect(study, appraise(study.hand, table))
+    for route in range(ROUTES):
+        study.routes[route] = study.hand.routes[route]
+    if not is_asked(game):
+        _try_discards(study, table, np.bool_(True))
+        _try_kongs(game, table, study, standing)
+        return
+    _note(study, np.int64(PASS_ROW), standing)
+    for claim in range(KONG_CLAIM + 1):
+        if among(game.claims[game.actor], claim):
+            _note(study, CLAIM_ROWS + claim, _try_claim(game, table, study, claim))
+
+
+@inner
+def best_row(game: Game, study: Study) -> int:
+    """Of the discards, or of the claims and the pass: the nearest to a win, then the widest.
+
+    Among equal discards it is the tile with the fewest links. It is -1 where there is nothing to discard.
+    """
+    best, best_rank = -1, (FAR + 2, 0, 0)
+    for row in range(ROWS):
+        if among(study.rows, row) and (is_asked(game) or (row < KINDS and not is_special(game, row))):
+            rank = (study.distance[row], -study.useful[row], links(study, row) if row < KINDS else -row)
+            if rank < best_rank:
+                best, best_rank = row, rank
+    return best
