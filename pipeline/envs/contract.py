@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from types import TracebackType
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from pipeline.actions.layout import ActionLayout, ActionSpec
 from pipeline.actions.migration import Migration
 from pipeline.actions.observations import ObservationSpec, Turn
 from pipeline.records import Record
+
+if TYPE_CHECKING:
+    from pipeline.envs.external.codec import Codec
 
 
 class Unsupported(NotImplementedError):
@@ -160,6 +163,9 @@ class Environment(ABC):
 
     mask_baseline: Path | None = None
     """The mask baseline that ships with the environment."""
+
+    codec: "Codec | None" = None
+    """For a user's environment: the translation of its raw observations, masks and actions."""
 
     notes: tuple[str, ...] = ()
     """What the user should know about how the environment was read. Validation shows them as a warning."""
