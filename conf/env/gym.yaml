@@ -1,0 +1,14 @@
+# Your own Gymnasium environment. See docs/environments.md.
+class: pipeline.envs.external:GymEnvironment
+id: null                  # a registered id, or module:id to import the module that registers it
+factory: null             # or module:callable; the working directory is searched too
+kwargs: {}                # passed to either, as in +env.kwargs.size=8
+action_names: null        # one name for each mask entry; else the environment's action_names, else the values
+layout_version: 1         # raise it when actions are added, removed or moved
+exclusive: false          # promise that no two legal actions mean the same move
+frame_stack: 1            # observations that the policy sees at once
+normalise: true           # standardise point features and loosely bounded observations
+max_episode_steps: 10000  # truncates episodes that the environment itself never ends
+expert: null              # module:callable from (observation, mask) to an action
+workers: auto             # processes: 0, a count, or auto (one a core where a step takes 2 ms or more)
+timeout: 60.0             # seconds that one call into the environment may take

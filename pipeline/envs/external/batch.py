@@ -1,0 +1,178 @@
+"""The optional parts of the contract, served by hooks on a user's environment."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules
+from pipeline.actions.picks import NO_PICK, TYPE
+from pipeline.envs.contract import Unsupported
+from pipeline.envs.external import drawing
+from pipeline.envs.external.generators import seed_globals, set_aside
+from pipeline.envs.external.masks import PickOffers
+from pipeline.envs.external.stepping import Row, SteppingBatch
+
+EXPERT = "user"
+STEP_STRIDE = 1_000_003
+WRAPPER_STATE: dict[str, tuple[str, ...]] = {
+    "TimeLimit": ("_elapsed_steps",),
+    "OrderEnforcing": (),
+    "PassiveEnvChecker": (),
+    "ActionMasker": (),
+    "AssertOutOfBoundsWrapper": (),
+    "OrderEnforcingWrapper": (),
+    "TerminateIllegalWrapper": ("_terminated", "_prev_obs", "_prev_info"),
+}
+"""What each common wrapper adds to the state of the environment inside it."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`own` is what the user's hook returned. It is not copied, so a snapshot that is no copy shows."""
+
+    own: Any
+    wrappers: list[dict[str, Any]]
+    view: dict[str, Any]
+    generators: Any
+    frames: Any
+    arrays: list[np.ndarray]
+    seed: int
+    steps: int
+
+
+class LocalBatch(SteppingBatch):
+    advisor: Callable[[Any, Any], Any] | None = None
+    """The user's expert."""
+
+    def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
+        if self.advisor is None or name != EXPERT:
+            raise Unsupported(f"the environment has no expert {name!r}: set env.expert=module:callable")
+        picks = np.full((len(rows), self.spec.actions.max_picks, 2), NO_PICK, np.int64)
+        with set_aside(self._scratch), self._guard:
+            for position in np.flatnonzero(self._live[rows]):
+                row = self._rows[rows[position]]
+                self._guard.at("the expert", row.seed, row.steps)
+                # Its chance is apart from the environment's, so its episodes replay without it.
+                seed_globals(row.seed + STEP_STRIDE * (row.steps * len(self.spec.seats) + row.driver.seat + 1))
+                action = self.advisor(row.driver.observation, self._masks.raw(row.index))
+                picks[position] = self._codec.picks(action)
+        return picks if self.spec.actions.per_segment else picks[:, : rules.max_picks]
+
+    def refine(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        if not (isinstance(self._masks, PickOffers) and self.spec.actions.refined):
+            return super().refine(rows, picks)
+        allowed = self._masks.nothing(len(rows))
+        with set_aside(self._scratch), self._guard:
+            for position in np.flatnonzero(self._live[rows]):
+                row = self._rows[rows[position]]
+                self._guard.at("the offer's refine()", row.seed, row.steps)
+                narrowed = self._masks.narrow(row.index, picks[position])
+                allowed[position, : len(narrowed)] = narrowed
+        return allowed
+
+    def accepts(self, row: int, point: int, atype: int) -> bool:
+        legal = self._masks.legal(row)
+        action = self._codec.action(self._codec.actions.around(legal, point, atype)[0])
+        with self._hook(row, "accepts_action") as accepts:
+            return point < len(legal) and bool(accepts(action))
+
+    def round_trip(self, row: int, atype: int) -> int:
+        legal = self._masks.legal(row)
+        picks, position = self._codec.actions.around(legal, int(legal[:, atype].argmax()), atype)
+        with self._hook(row, "action_to_name") as to_name:
+            name = to_name(self._codec.action(picks))
+        with self._hook(row, "action_from_name") as from_name:
+            return int(self._codec.picks(from_name(name))[position, TYPE])
+
+    def violations(self, row: int) -> list[str]:
+        with self._hook(row, "broken_invariants") as broken:
+            found = broken() or ()
+            return [found] if isinstance(found, str) else [str(entry) for entry in found]
+
+    def place(self, row: int, point: int, atype: int) -> None:
+        if not isinstance(self._masks, PickOffers):
+            raise Unsupported("only an environment with a PickSpace can apply one pick at a time")
+        own = self._rows[row]
+        with self._hook(row, "apply_pick") as apply, self._drawing_chance(own):
+            apply(int(point), int(atype))
+            self._read_mask(own)
+
+    def draw(self, row: int) -> str:
+        own = self._rows[row]
+        with set_aside(self._scratch), self._guard:
+            self._guard.at("render()", own.seed, own.steps)
+            return drawing.draw(own.driver.layers[-1])
+
+    def snapshot(self, row: int) -> Snapshot:
+        own = self._rows[row]
+        with self._hook(row, "save_snapshot") as save:
+            outer = [{name: getattr(layer, name) for name in names} for layer, names in _wrappers(own)]
+            return Snapshot(
+                save(),
+                deepcopy(outer),
+                own.driver.save(),
+                own.generators.save() if own.generators else None,
+                deepcopy(own.frames),
+                [np.copy(array[row]) for array in self._arrays()],
+                own.seed,
+                own.steps,
+            )
+
+    def restore(self, row: int, snapshot: Snapshot) -> None:
+        own = self._rows[row]
+        if own.seed < 0:  # wrappers refuse to step an environment that was never reset
+            self.reset(np.array([row]), np.array([max(snapshot.seed, 0)]))
+        own.seed, own.steps, own.frames = snapshot.seed, snapshot.steps, deepcopy(snapshot.frames)
+        with self._hook(row, "load_snapshot") as load:
+            load(snapshot.own)
+            for (layer, _), state in zip(_wrappers(own), deepcopy(snapshot.wrappers), strict=True):
+                vars(layer).update(state)
+            own.driver.load(snapshot.view)
+            for array, saved in zip(self._arrays(), snapshot.arrays, strict=True):
+                array[row] = saved
+            if self._live[row]:
+                self._read_mask(own)
+            else:
+                self._masks.finish(row, own.driver, truncated=False)
+            if own.generators and snapshot.generators:
+                own.generators.load(snapshot.generators)
+
+    def _arrays(self) -> list[np.ndarray]:
+        arrays = (self._features, self._critic, self._seat, self._live, self._scores)
+        return [array for array in arrays if array is not None]
+
+    @contextmanager
+    def _hook(self, index: int, name: str) -> Iterator[Callable[..., Any]]:
+        """What a hook draws from the global generators leaves the episode's own draws unchanged."""
+        row = self._rows[index]
+        with set_aside(self._scratch), self._guard:
+            self._guard.at(f"{name}()", row.seed, row.steps)
+            hook = row.driver.find(name)
+            if hook is None:
+                raise Unsupported(f"the environment has no {name}() method")
+            yield hook
+
+    @staticmethod
+    @contextmanager
+    def _drawing_chance(row: Row) -> Iterator[None]:
+        if row.generators:
+            row.generators.enter()
+        yield
+        if row.generators:
+            row.generators.leave()
+
+
+def _wrappers(row: Row) -> Iterator[tuple[Any, tuple[str, ...]]]:
+    """The wrappers that the user's snapshot does not cover, each with the attributes that hold its state."""
+    owner = row.driver.owner("save_snapshot")
+    if row.driver.owner("load_snapshot") is None:
+        raise Unsupported("the environment has no load_snapshot() method")
+    for layer in row.driver.layers[: row.driver.layers.index(owner)]:
+        name = type(layer).__name__
+        if name not in WRAPPER_STATE:
+            raise Unsupported(f"save_snapshot() does not cover the state of the wrapper {name}")
+        yield layer, WRAPPER_STATE[name]

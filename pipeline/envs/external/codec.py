@@ -1,0 +1,93 @@
+"""Between an environment's raw values and turns and picks, with no need for the environment or its code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pipeline.actions.constraints import Refine
+from pipeline.actions.observations import Observation, ObservationSpec, Turn
+from pipeline.envs.external.features import FeatureMap, FrameStack
+from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.pick_actions import PickActions
+from pipeline.parsing import parse, plain
+from pipeline.settings import require
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Codec:
+    """`masked` is False for an environment that has no mask at all. Bad values raise `InputError`."""
+
+    features: FeatureMap
+    actions: FlatActions | PickActions
+    masked: bool = True
+    frame_stack: int = 1
+    seats: tuple[str, ...] = ("player",)
+    normalise_points: bool = False
+    critic_features: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **plain(self)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        fields = dict(data)
+        version = fields.pop("format_version", None)
+        require(version == FORMAT_VERSION, f"the codec has format {version}; this release reads {FORMAT_VERSION}")
+        return parse(cls, fields, "codec")
+
+    @cached_property
+    def observation_spec(self) -> ObservationSpec:
+        fields, actions = self.features.fields(self.frame_stack), self.actions
+        names, points = (actions.features, actions.points) if isinstance(actions, PickActions) else ((), 1)
+        return ObservationSpec(fields, names, points or 1, self.critic_features, self.normalise_points)
+
+    @cached_property
+    def _stacking_order(self) -> np.ndarray:
+        return self.features.stacking_order(self.frame_stack)
+
+    def frames(self) -> FrameStack:
+        """A new episode's memory of observations, for `turn`."""
+        return FrameStack(self.frame_stack, self._stacking_order)
+
+    def turn(self, observation: Any, mask: Any, seat: int | str = 0, frames: FrameStack | None = None) -> Turn:
+        """A batch of one, without the critic's features. For a `PickSpace`, `mask` is the offer.
+
+        `seat` is an index or an agent's name. With frame stacking, pass the episode's `frames()`.
+        """
+        if mask is None:
+            require(not self.masked, "a mask is required: pass the environment's mask for this observation")
+            mask = np.ones(self.actions.size, bool) if isinstance(self.actions, FlatActions) else None
+        index = self.seats.index(seat) if seat in self.seats else seat
+        require(index in range(len(self.seats)), f"unknown seat {seat!r}: the seats are {', '.join(self.seats)}")
+        require(frames or self.frame_stack == 1, "observations are stacked: pass the episode's frames")
+        offer, points = self.actions.read(mask)
+        features = self.features.encode(observation)
+        if frames is not None:
+            features = frames.push(features, int(index))
+        return Turn(Observation(features[None], points), offer, np.array([index], np.int64))
+
+    def refiner(self, mask: Any) -> Refine | None:
+        """The callback of the offer that `turn` was given, for that batch of one."""
+        actions = self.actions
+        if not isinstance(actions, PickActions) or "refine" not in actions.keys:
+            return None
+        count = max(1, len(mask["legal"]))
+        return lambda picks: actions.narrow(mask["refine"], picks[0], count)[None]
+
+    def action(self, picks: np.ndarray) -> Any:
+        """What the environment's `step` takes for int [K, 2]."""
+        return self.actions.actions(np.asarray(picks)[None])[0]
+
+    def picks(self, action: Any) -> np.ndarray:
+        """int64 [K, 2], padded to the most picks."""
+        return self.actions.picks(action)
+
+    def observation(self, features: np.ndarray) -> Any:
+        """The latest raw observation in [D], without its `action_mask` key and at float32 precision."""
+        if self.frame_stack > 1:
+            features = features[np.argsort(self._stacking_order)[-self.features.size :]]
+        return self.features.decode(features)

@@ -1,0 +1,89 @@
+"""Turns what goes wrong inside a user's code into an error that says where."""
+
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import Any
+
+from pipeline.envs.contract import Unsupported
+from pipeline.envs.external.values import Malformed
+from pipeline.errors import ContractViolation, EnvironmentFault, InputError
+
+BUILDING = "construction"
+TICKS = 4
+"""Looks at the progress in one timeout."""
+
+
+class Hang(BaseException):
+    """No `Exception`, so that a user's `except Exception` lets it through."""
+
+
+class Guard:
+    """A context for calls into an environment, each announced by `at`.
+
+    One timer covers the whole context and watches `at` for progress, so a call costs no system call.
+    The timer is a signal: it needs the main thread, and the call must come back to the interpreter.
+    """
+
+    def __init__(self, name: str, timeout: float) -> None:
+        self.name, self.timeout = name, timeout
+        self.calls = 0
+        self.listener: Callable[[], None] | None = None
+        self._call, self._seed, self._step = BUILDING, -1, 0
+        self._seen, self._since = -1, 0.0
+        self._outer: tuple[Any, float, float, float] | None = None
+
+    def at(self, call: str, seed: int = -1, step: int = 0) -> None:
+        self.calls += 1
+        self._call, self._seed, self._step = call, seed, step
+        if self.listener:
+            self.listener()
+
+    @property
+    def place(self) -> str:
+        moment = f" at step {self._step} of seed {self._seed}" if self._seed >= 0 else ""
+        return f"{self.name}: {self._call}{moment}"
+
+    def __enter__(self) -> None:
+        self.calls += 1
+        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGALRM, self._tick)
+            delay, interval = signal.setitimer(signal.ITIMER_REAL, self.timeout / TICKS, self.timeout / TICKS)
+            self._outer = handler, delay, interval, time.monotonic()
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._stop_timer()
+        if isinstance(error, Hang):
+            raise EnvironmentFault(hang_message(self.place, self.timeout)) from error
+        if isinstance(error, Malformed):
+            raise ContractViolation(f"{self.place}: {error}") from None
+        if isinstance(error, Unsupported) or (isinstance(error, InputError) and self._call == BUILDING):
+            return
+        if isinstance(error, Exception | SystemExit):
+            frame = traceback.extract_tb(trace)[-1]
+            fault = InputError if self._call == BUILDING else EnvironmentFault
+            cause = f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+            raise fault(f"{self.place} raised {cause}") from error
+
+    def _tick(self, number: int, frame: FrameType | None) -> None:
+        if self.calls != self._seen:
+            self._seen, self._since = self.calls, time.monotonic()
+        elif time.monotonic() - self._since >= self.timeout:
+            raise Hang
+
+    def _stop_timer(self) -> None:
+        """Hand the signal back to whoever had it, such as a test runner's own timeout."""
+        if self._outer is None:
+            return
+        (handler, delay, interval, started), self._outer = self._outer, None
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
+        if delay:
+            signal.setitimer(signal.ITIMER_REAL, max(delay - (time.monotonic() - started), 1e-3), interval)
+
+
+def hang_message(place: str, timeout: float) -> str:
+    return f"{place} hung: it did not return within {timeout:g} s. If it is only slow, raise env.timeout"

@@ -1,0 +1,147 @@
+"""Actions of a `PickSpace`: a user's offer as an `Offer`, and picks as a list of pairs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from pipeline.actions.constraints import Offer
+from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
+from pipeline.actions.picks import NO_PICK, POINT, TYPE, pack, unpack
+from pipeline.envs.external.values import Malformed, binary, finite, shaped, whole, within
+from pipeline.errors import IllegalActionError
+from pipeline.settings import require
+
+KEYS = ("legal", "features", "cost", "budget", "conflicts", "requires", "priority", "refine")
+
+
+def offer_keys(offer: Any, featured: bool) -> tuple[str, ...]:
+    """The keys of an environment's first offer, which every later one must have."""
+    if not isinstance(offer, Mapping) or "legal" not in offer:
+        raise Malformed(f"with a PickSpace the mask is a dict with the key 'legal', got {offer!r:.80}")
+    if unknown := [key for key in offer if key not in KEYS]:
+        raise Malformed(f"the offer has the unknown key {unknown[0]!r}; the keys are {', '.join(KEYS)}")
+    if ("cost" in offer) != ("budget" in offer):
+        raise Malformed("the offer needs both 'cost' and 'budget', or neither")
+    if ("features" in offer) != featured:
+        raise Malformed("the offer holds 'features' exactly when its PickSpace names some")
+    return tuple(key for key in KEYS if key in offer)
+
+
+@dataclass(frozen=True)
+class PickActions:
+    """A `PickSpace` and the keys of its offers."""
+
+    types: tuple[str, ...]
+    features: tuple[str, ...]
+    points: int | None
+    min_picks: int
+    max_picks: int
+    repeat_points: bool
+    keys: tuple[str, ...]
+    kind: Literal["picks"] = "picks"
+
+    def spec(self, names: Sequence[str] | None, version: int, exclusive: bool) -> ActionSpec:
+        names = self.types if names is None else names
+        require(len(names) == len(self.types), f"action_names has {len(names)} names for {len(self.types)} types")
+        return ActionSpec(
+            ActionLayout(tuple(map(Segment, names)), version, exclusive),
+            self.min_picks,
+            self.max_picks,
+            occupies_point=not self.repeat_points,
+            refined="refine" in self.keys,
+        )
+
+    def read(self, offer: Any) -> tuple[Offer, np.ndarray | None]:
+        """A verified copy of an offer as a batch of one, and its point features."""
+        keys = offer_keys(offer, bool(self.features))
+        if keys != self.keys:
+            raise Malformed(f"every offer must have the keys {', '.join(self.keys)}, got {', '.join(keys)}")
+        legal = binary(offer["legal"], "the offer's 'legal'")
+        count = self.points or len(np.atleast_1d(legal))
+        if not count and not legal.size:
+            return self.blank(offer.get("budget", 0.0))
+        arrays = {key: self._entry(key, offer[key], count)[None] for key in keys if key not in ("legal", "refine")}
+        features = arrays.pop("features", None)
+        return Offer(self._table(legal, count, "the offer's 'legal'")[None], **arrays), features
+
+    def _entry(self, key: str, value: Any, count: int) -> np.ndarray:
+        what, types = f"the offer's {key!r}", len(self.types)
+        if key == "conflicts":
+            return _neighbours(shaped(binary(value, what), (count, count), what))
+        array = finite(value, what)
+        if key == "cost":
+            return self._table(array.astype(np.float64), count, what)
+        if key == "budget":
+            return shaped(array, (), what).astype(np.float64)
+        if key == "requires":
+            return within(whole(shaped(array, (types,), what), what), -1, types - 1, what).astype(np.int64)
+        shape = (count, len(self.features)) if key == "features" else (count,)
+        return shaped(array, shape, what).astype(np.float32)
+
+    def _table(self, array: np.ndarray, count: int, what: str) -> np.ndarray:
+        """[P, T]. One value for a point stands for all of its types."""
+        if array.shape == (count,):
+            return array[:, None].repeat(len(self.types), axis=1)
+        return shaped(array, (count, len(self.types)), what)
+
+    def blank(self, budget: float = 0.0) -> tuple[Offer, np.ndarray | None]:
+        """An offer in which nothing is legal."""
+        count = self.points or 1
+        zeros = np.zeros(count)
+        offer = {
+            "legal": zeros,
+            "features": np.zeros((count, len(self.features))),
+            "cost": zeros,
+            "budget": budget,
+            "conflicts": np.zeros((count, count), bool),
+            "requires": np.full(len(self.types), -1),
+            "priority": zeros,
+            "refine": None,
+        }
+        return self.read({key: offer[key] for key in self.keys})
+
+    def write(self, offer: Offer, features: np.ndarray | None) -> dict[str, np.ndarray]:
+        """The inverse of `read` for a whole batch: each array has the batch's axis first."""
+        arrays = {**dict(offer.arrays()), "features": features}
+        if offer.conflicts is not None:
+            arrays["conflicts"] = (offer.conflicts[..., None] == np.arange(offer.legal.shape[1])).any(2)
+        return {key: np.asarray(arrays[key]) for key in self.keys}
+
+    def narrow(self, refine: Callable[..., Any], picks: np.ndarray, count: int) -> np.ndarray:
+        """bool [P, T]: what a user's callback allows after `picks` [k, 2]. Nothing follows a stop."""
+        if (picks[:, POINT] == NO_PICK).any():
+            return np.zeros((count, len(self.types)), bool)
+        what = "the result of 'refine'"
+        allowed = binary(refine(unpack(picks)), what)
+        return self._table(allowed, count, what) if allowed.size else np.zeros((count, len(self.types)), bool)
+
+    def actions(self, picks: np.ndarray) -> list[Any]:
+        """The raw action of each row of [n, K, 2]."""
+        made = picks[picks[..., POINT] != NO_PICK]
+        wrong = (made < 0).any(1) | (made[:, TYPE] >= len(self.types))
+        if wrong.any():
+            raise IllegalActionError(f"pick {made[wrong][0].tolist()} is outside the action space")
+        return [unpack(decision) for decision in picks]
+
+    def picks(self, action: Any) -> np.ndarray:
+        """int64 [K, 2], padded to the most picks."""
+        what = "the action"
+        pairs = whole(finite(action, what), what)
+        if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2 or len(pairs) > self.max_picks):
+            raise Malformed(f"{what} must list at most {self.max_picks} (point, type) pairs, got {action!r:.80}")
+        last = ((self.points or np.inf) - 1, len(self.types) - 1)
+        return pack([within(pairs.reshape(-1, 2), 0, last, what).tolist()], self.max_picks)[0]
+
+    def around(self, legal: np.ndarray, point: int, atype: int) -> tuple[np.ndarray, int]:
+        """Picks that hold this one alone, and its position."""
+        return np.array([(point, atype)]), 0
+
+
+def _neighbours(conflicts: np.ndarray) -> np.ndarray:
+    """A dense [P, P] as the lists that `Offer.conflicts` holds."""
+    counts = conflicts.sum(1)
+    lists = np.full((len(conflicts), max(1, counts.max())), NO_PICK, np.int32)
+    lists[np.arange(lists.shape[1]) < counts[:, None]] = conflicts.nonzero()[1]
+    return lists

@@ -1,0 +1,36 @@
+"""The `env` section for a user's environment. `conf/env/gym.yaml` and `pettingzoo.yaml` explain each key."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pipeline.settings import Settings, ranged, require
+
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class GymSettings(Settings):
+    id: str | None = None
+    factory: str | None = None
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    action_names: tuple[str, ...] | None = None
+    layout_version: int = ranged(1, 1)
+    exclusive: bool = False
+    frame_stack: int = ranged(1, 1, 256)
+    normalise: bool = True
+    max_episode_steps: int = ranged(10_000, 1)
+    expert: str | None = None
+    workers: int | Literal["auto"] = "auto"
+    timeout: float = ranged(60.0, 0, 86_400, above=True)
+
+    def check(self) -> None:
+        require(not (self.id and self.factory), "give either id or factory, not both")
+        require(
+            self.workers == "auto" or 0 <= self.workers <= MAX_WORKERS,
+            f"workers must be auto or a count from 0 to {MAX_WORKERS}, got {self.workers}",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PettingZooSettings(GymSettings):
+    seats: Literal["rivals", "team"] = "rivals"

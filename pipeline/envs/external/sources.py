@@ -1,0 +1,66 @@
+"""The user's own Python files behind an environment."""
+
+import ast
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from importlib.machinery import PathFinder
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pipeline
+
+FOREIGN = (Path(sysconfig.get_path("stdlib")).resolve(), Path(pipeline.__file__).resolve().parent)
+
+
+def user_files(modules: Iterable[str]) -> list[Path]:
+    """These modules and all that they import, even inside functions, but for installed packages.
+
+    Reading the imports, and not watching them, gives the same answer whatever was imported before.
+    """
+    files: set[Path] = set()
+    seen: set[str] = set()
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        if not name or name in seen:
+            continue
+        seen.add(name)
+        waiting.append(name.rpartition(".")[0])
+        path, _ = _find(name)
+        if path is not None and _is_users(path):
+            files.add(path)
+            waiting.extend(_imports(name, path))
+    return sorted(files)
+
+
+def _find(name: str) -> tuple[Path | None, list[str]]:
+    """A module's file and, for a package, its folders. Nothing is imported."""
+    if (module := sys.modules.get(name)) is not None:
+        origin, folders = vars(module).get("__file__"), vars(module).get("__path__")
+    else:
+        parent, _, own = name.rpartition(".")
+        spec = PathFinder.find_spec(own, _find(parent)[1] if parent else None)
+        origin, folders = (spec.origin, spec.submodule_search_locations) if spec else (None, None)
+    return Path(origin).resolve() if origin else None, list(folders or ())
+
+
+def _is_users(path: Path) -> bool:
+    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
+    return path.is_file() and not installed and not any(map(path.is_relative_to, FOREIGN))
+
+
+def _imports(name: str, path: Path) -> Iterator[str]:
+    if path.suffix != ".py":
+        return
+    package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+    try:
+        tree = ast.parse(path.read_bytes())
+    except SyntaxError:  # a module that is imported lazily reports this itself, if it is ever reached
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level <= (package.count(".") + 1 if package else 0):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)

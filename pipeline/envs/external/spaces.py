@@ -1,0 +1,150 @@
+"""What Gymnasium's spaces mean for features and actions."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from pipeline.actions.observations import Field
+from pipeline.envs.external.features import FeatureMap, Key, Leaf
+from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.values import Malformed, within
+from pipeline.errors import InputError
+from pipeline.settings import require
+
+MASK_KEY = "action_mask"
+MAX_ACTIONS = 1_000_000
+MAX_FEATURES = 16_000_000
+MAX_CATEGORIES = 10_000_000
+BYTE = 255
+LOOSEST_BOUND = 1000
+"""Wider bounds seldom say anything about typical values."""
+WIDEST_RATIO = 8
+"""One scale serves elements whose bounds differ by at most this factor."""
+
+
+def walk(space: Space[Any], path: tuple[Key, ...] = ()) -> Iterator[tuple[tuple[Key, ...], Space[Any]]]:
+    """Every space that is no tuple or dict, with the keys that lead to it."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        for key, part in parts:
+            yield from walk(part, (*path, key))
+    else:
+        yield path, space
+
+
+def feature_map(space: Space[Any], normalise: bool) -> FeatureMap:
+    leaves = [_leaf(path, part, normalise) for path, part in walk(space) if path[:1] != (MASK_KEY,)]
+    features = FeatureMap(tuple(leaf for leaf in leaves if leaf.field.size))
+    require(features.leaves, f"the observation space {space} holds no features")
+    names = [leaf.field.name for leaf in leaves]
+    require(len(set(names)) == len(names), f"observation fields must have distinct dotted names, got {names}")
+    return features
+
+
+def _leaf(path: tuple[Key, ...], space: Space[Any], normalise: bool) -> Leaf:
+    name = ".".join(map(str, path)) or "observation"
+    require(
+        isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary),
+        f"observation field {name!r} is a {type(space).__name__} space, which is not supported. "
+        "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or in a Tuple or Dict",
+    )
+    shape, dtype = tuple(map(int, space.shape or ())), str(space.dtype)
+    size = math.prod(shape)
+    require(size <= MAX_FEATURES, f"observation field {name!r} has {size:,} values; the limit is {MAX_FEATURES:,}")
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts, starts = _ranges(space)
+        require(
+            sum(counts) <= MAX_CATEGORIES,
+            f"observation field {name!r} has {sum(counts):,} categories; the limit is {MAX_CATEGORIES:,}",
+        )
+        field = Field(name, (size,), "category", counts)
+        return Leaf(path, shape, dtype, field, starts, small=max(counts, default=0) <= BYTE + 1)
+    low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (np.zeros(1), np.ones(1))
+    scale = bounded_scale(low, high)
+    grid, channels_last = _grid(shape)
+    field = Field(
+        name,
+        grid or (size,),
+        "grid" if grid else "vector",
+        scale=scale or 1.0,
+        normalise=normalise and scale is None,
+    )
+    small = np.dtype(dtype).kind != "f" and bool((low >= 0).all() and (high <= BYTE).all())
+    return Leaf(path, shape, dtype, field, channels_last=channels_last, small=small)
+
+
+def bounded_scale(low: np.ndarray, high: np.ndarray) -> float | None:
+    """The factor that brings all values into [-1, 1], where that leaves each element a fair share of it."""
+    low, high = low.astype(np.float64), high.astype(np.float64)
+    reach = float(np.maximum(np.abs(low), np.abs(high)).max(initial=0))
+    if not 0 < reach <= LOOSEST_BOUND:
+        return None
+    spans = (high - low)[high > low]
+    return 1 / reach if (spans * WIDEST_RATIO >= reach).all() else None
+
+
+def _grid(shape: tuple[int, ...]) -> tuple[tuple[int, ...] | None, bool]:
+    """(channels, height, width) where the shape is a grid's, and whether its channels come last."""
+    if len(shape) not in (2, 3):
+        return None, False
+    first, middle, last = shape if len(shape) == 3 else (1, *shape)
+    # Two equal sides are the board. Failing that, the channels are at the shorter end.
+    channels_last = len(shape) == 3 and (first == middle or (middle != last and last <= first))
+    grid = (last, first, middle) if channels_last else (first, middle, last)
+    return (grid, channels_last) if min(grid[1:]) > 1 else (None, False)
+
+
+def _ranges(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return tuple(np.ravel(counts).tolist()), tuple(np.ravel(space.start).tolist())
+
+
+def flat_actions(space: Space[Any]) -> FlatActions:
+    shape = tuple(map(int, space.shape or ()))
+    if isinstance(space, spaces.MultiBinary):
+        sizes, starts = (2,) * math.prod(shape), (0,) * math.prod(shape)
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes, starts = _ranges(space)
+    else:
+        raise InputError(
+            f"the action space is a {type(space).__name__}, which is not supported. "
+            "Use Discrete, MultiDiscrete, MultiBinary or PickSpace"
+        )
+    require(sum(sizes) <= MAX_ACTIONS, f"the mask has {sum(sizes):,} entries; the limit is {MAX_ACTIONS:,}")
+    return FlatActions(sizes, starts, shape, str(space.dtype))
+
+
+class SpaceCheck:
+    """Verifies values and shapes. Unlike `Space.contains` it names the field, and lets another dtype pass."""
+
+    def __init__(self, space: Space[Any], features: FeatureMap) -> None:
+        parts = dict(walk(space))
+        self._space = space
+        self._leaves = [(leaf, parts[leaf.path]) for leaf in features.leaves]
+
+    def __call__(self, observation: Any) -> None:
+        _check_nesting(self._space, observation, "the observation")
+        for leaf, space in self._leaves:
+            array = leaf.read(observation)
+            if isinstance(space, spaces.Box):
+                rounded = array.astype(space.dtype) if space.low.dtype.kind == "f" else array
+                within(rounded, space.low, space.high, leaf.label)
+            elif isinstance(space, spaces.MultiBinary):
+                within(array, 0, 1, leaf.label)
+
+
+def _check_nesting(space: Space[Any], value: Any, what: str) -> None:
+    if isinstance(space, spaces.Dict):
+        if not isinstance(value, Mapping) or {*value, MASK_KEY} != {*space.spaces, MASK_KEY}:
+            found = list(value) if isinstance(value, Mapping) else type(value).__name__
+            raise Malformed(f"{what} is outside its space: expected the keys {list(space.spaces)}, got {found}")
+        for key in (key for key in space.spaces if key != MASK_KEY):
+            _check_nesting(space[key], value[key], f"{what}[{key!r}]")
+    elif isinstance(space, spaces.Tuple):
+        if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(space):
+            raise Malformed(f"{what} is outside its space: expected {len(space)} entries, got {value!r:.80}")
+        for index, part in enumerate(space.spaces):
+            _check_nesting(part, value[index], f"{what}[{index}]")

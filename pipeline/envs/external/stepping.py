@@ -1,0 +1,236 @@
+"""A batch of a user's environments in this process: reset, step and observe."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from pipeline.actions.observations import Observation, Turn
+from pipeline.envs.contract import BatchEnv, Outcome, Results
+from pipeline.envs.external.blueprint import Blueprint
+from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINATED, TRUNCATED, Driver
+from pipeline.envs.external.features import FrameStack
+from pipeline.envs.external.generators import Generators, global_state, seed_globals, seed_spaces, set_aside
+from pipeline.envs.external.guard import BUILDING, Guard
+from pipeline.envs.external.masks import FlatMasks, PickOffers
+from pipeline.envs.external.pick_actions import PickActions
+from pipeline.envs.external.spaces import SpaceCheck
+from pipeline.envs.external.values import finite, shaped
+
+Seeding = Literal["apart", "watched", "none"]
+"""How the shared generators are treated.
+
+apart    each row has its own state of them
+watched  only the spaces are seeded, which is faster; the first draw from a global generator means `apart`
+none     they are left alone
+"""
+
+
+@dataclass(slots=True)
+class Row:
+    """`steps` counts the steps of the user's environment, of which a Parallel one takes several decisions."""
+
+    index: int
+    driver: Driver
+    samplers: list[Any]
+    generators: Generators | None = None
+    frames: FrameStack | None = None
+    seed: int = -1
+    steps: int = 0
+
+
+class SteppingBatch(BatchEnv):
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        build: Callable[[], Driver],
+        guard: Guard,
+        *,
+        size: int,
+        strict: bool,
+        seeding: Seeding,
+        max_steps: int,
+    ) -> None:
+        self.spec, self.size, self.seeding = blueprint.spec, size, seeding
+        self._codec = codec = blueprint.codec
+        self._guard, self._max_steps, self._state_scale = guard, max_steps, blueprint.state_scale
+        self._scratch = np.random.MT19937(0)
+        self._verify = SpaceCheck(blueprint.observation_space, codec.features) if strict else None
+        self._latest = codec.features.allocate(size)
+        self._write = codec.features.writer(self._latest)
+        stacked = codec.frame_stack > 1
+        self._features = codec.features.allocate(size, codec.frame_stack) if stacked else self._latest
+        self._critic = np.zeros((size, codec.critic_features), np.float32) if codec.critic_features else None
+        self._masks = (
+            PickOffers(codec.actions, size)
+            if isinstance(codec.actions, PickActions)
+            else FlatMasks(codec.actions, blueprint.mask_source, size, strict)
+        )
+        self._seat = np.zeros(size, np.int64)
+        self._live = np.zeros(size, bool)
+        self._scores = np.zeros((size, len(self.spec.seats)))
+        self._rows: list[Row] = []
+        try:
+            self._build_rows(build)
+        except BaseException:
+            self.close()
+            raise
+
+    def _build_rows(self, build: Callable[[], Driver]) -> None:
+        seeded = self.seeding != "none"
+        with set_aside(self._scratch) if seeded else nullcontext(), self._guard:
+            for index in range(self.size):
+                self._guard.at(BUILDING)
+                if seeded:
+                    seed_globals(0)
+                driver = build()
+                self._rows.append(Row(index, driver, driver.samplers()))
+        spaces = [id(space) for row in self._rows for space in row.samplers]
+        if seeded and len(set(spaces)) < len(spaces):
+            self.seeding = "apart"
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        seeding = self.seeding
+        with self._calling():
+            for index, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
+                self._reset_row(self._rows[index], seed)
+            self._require_finite()
+        if self.seeding != seeding:
+            self.reset(rows, seeds)
+
+    def _reset_row(self, row: Row, seed: int) -> None:
+        row.seed, row.steps = seed, 0
+        self._live[row.index], self._scores[row.index] = False, 0.0
+        self._guard.at("reset()", seed)
+        if self.seeding != "none":
+            seed_spaces(row.samplers, seed)
+        if self.seeding == "apart":
+            self._own_generators(row)
+        if self._features is not self._latest:
+            row.frames = self._codec.frames()
+        row.driver.reset(seed)
+        self._look(row)
+        self._read_mask(row)
+        self._live[row.index] = True
+        if row.generators:
+            row.generators.leave()
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        live = np.flatnonzero(self._live)
+        table = np.zeros((self.size, REWARDS + len(self.spec.seats)))
+        if len(live):
+            actions, rows = self._codec.actions.actions(picks[live]), self._rows
+            with self._calling():
+                table[live] = [
+                    self._step_row(rows[index], action) for index, action in zip(live.tolist(), actions, strict=True)
+                ]
+                self._require_finite(table[:, REWARDS:])
+        rewards, terminated = table[:, REWARDS:], table[:, TERMINATED] > 0
+        self._scores += rewards
+        truncated = (table[:, TRUNCATED] > 0) & ~terminated
+        return Outcome(rewards, terminated, truncated, table[:, DURATION].astype(np.float32), table[:, REJECTED] > 0)
+
+    def _step_row(self, row: Row, action: Any) -> tuple[Any, ...]:
+        self._guard.at("step()", row.seed, row.steps + 1)
+        if row.generators:
+            row.generators.enter()
+        report = row.driver.step(action)
+        if report[DURATION]:
+            row.steps += 1
+        if row.steps >= self._max_steps:
+            report = (report[TERMINATED], True, *report[DURATION:])
+        self._look(row)
+        if report[TERMINATED] or report[TRUNCATED]:
+            self._live[row.index] = False
+            self._masks.finish(row.index, row.driver, not report[TERMINATED])
+        else:
+            self._read_mask(row)
+        if row.generators:
+            row.generators.leave()
+        return report
+
+    def _look(self, row: Row) -> None:
+        index, driver = row.index, row.driver
+        if self._verify:
+            self._verify(driver.observation)
+        try:
+            self._write(index, driver.observation)
+        except (TypeError, ValueError, LookupError, OverflowError):
+            self._codec.features.encode(driver.observation)  # names the field
+            raise
+        self._seat[index] = driver.seat
+        if row.frames:
+            self._features[index] = row.frames.push(self._latest[index], driver.seat)
+        if self._critic is not None:
+            state = finite(driver.env.state(), "state()").ravel()
+            self._critic[index] = shaped(state, self._critic.shape[1:], "state()") * self._state_scale
+
+    def _read_mask(self, row: Row) -> None:
+        if row.driver.mask_owner is not None:
+            self._guard.at("action_masks()", row.seed, row.steps)
+        self._masks.read(row.index, row.driver)
+
+    def _require_finite(self, rewards: np.ndarray | None = None) -> None:
+        """One look at the whole batch. Only a fault costs a search for its row and field."""
+        if self._latest.dtype.kind == "f" and not np.isfinite(self._latest).all():
+            row = self._blame(self._latest)
+            values, self._latest[row.index] = self._latest[row.index].copy(), 0
+            for leaf, span in zip(self._codec.features.leaves, self._codec.features.spans, strict=True):
+                finite(values[span], leaf.label)
+        if rewards is not None and not np.isfinite(rewards).all():
+            finite(rewards[self._blame(rewards).index], "the reward")
+
+    def _blame(self, values: np.ndarray) -> Row:
+        row = self._rows[np.isfinite(values).all(1).argmin()]
+        self._guard.at("step()" if row.steps else "reset()", row.seed, row.steps)
+        return row
+
+    def observe(self) -> Turn:
+        offer, points = self._masks.offer()
+        return Turn(Observation(self._features, points, self._critic), offer, self._seat)
+
+    def results(self, rows: np.ndarray) -> Results:
+        scores = self._scores[rows]
+        steps = np.array([self._rows[index].steps for index in rows], np.float64)
+        figures = {"episode_steps": steps[:, None] + np.zeros_like(scores)}
+        if self.spec.competitive:
+            best = scores == scores.max(1, keepdims=True)
+            alone = best.sum(1, keepdims=True) == 1
+            figures |= {"win_rate": 1.0 * (best & alone), "draw_rate": 1.0 * (best & ~alone)}
+        return Results(scores, figures)
+
+    def close(self) -> None:
+        rows, self._rows = self._rows, []
+        with self._guard:
+            for row in rows:
+                self._guard.at("close()")
+                row.driver.env.close()
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """The context of every call into the environments."""
+        with self._generators(), self._guard:
+            yield
+
+    def _generators(self) -> AbstractContextManager[None]:
+        if self.seeding == "none":
+            return nullcontext()
+        return set_aside(self._scratch) if self.seeding == "apart" else self._watching()
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        before = global_state()
+        yield
+        if global_state() != before:
+            self.seeding = "apart"
+            with set_aside(self._scratch):
+                for row in self._rows:
+                    self._own_generators(row).leave()
+
+    @staticmethod
+    def _own_generators(row: Row) -> Generators:
+        row.generators = row.generators or Generators(row.samplers)
+        row.generators.seed(row.seed)
+        return row.generators

@@ -1,0 +1,56 @@
+"""Reading the arrays that a user's code hands over."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import InputError
+
+
+class Malformed(InputError):
+    """An observation, mask or action does not fit its declaration. From a live environment, a violation."""
+
+
+def numbers(value: Any, what: str) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise Malformed(f"{what} is ragged") from None
+    if array.dtype.kind not in "biuf":
+        raise Malformed(f"{what} must hold numbers, got {value!r:.80}")
+    return array
+
+
+def finite(value: Any, what: str) -> np.ndarray:
+    array = numbers(value, what)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise Malformed(f"{what} holds {'NaN' if np.isnan(array).any() else 'infinity'}")
+    return array
+
+
+def whole(array: np.ndarray, what: str) -> np.ndarray:
+    if array.dtype.kind == "f" and (array % 1 != 0).any():
+        raise Malformed(f"{what} must hold whole numbers, got {array[array % 1 != 0][0]}")
+    return array
+
+
+def binary(value: Any, what: str) -> np.ndarray:
+    """A new bool array."""
+    array = numbers(value, what)
+    if array.dtype.kind != "b" and (odd := (array != 0) & (array != 1)).any():
+        raise Malformed(f"{what} is not binary: it holds {array[odd][0]}")
+    return array.astype(bool)
+
+
+def shaped(array: np.ndarray, shape: tuple[int, ...], what: str) -> np.ndarray:
+    if array.shape != shape:
+        raise Malformed(f"{what} has the wrong shape: expected {shape}, got {array.shape}")
+    return array
+
+
+def within(array: np.ndarray, low: Any, high: Any, what: str) -> np.ndarray:
+    outside = (array < low) | (array > high)
+    if outside.any():
+        value, least, most = (np.broadcast_to(part, array.shape)[outside][0] for part in (array, low, high))
+        raise Malformed(f"{what} is outside its space: {value} is not in [{least}, {most}]")
+    return array
