@@ -1,0 +1,90 @@
+"""What every stored file says of itself, and the refusal of one that does not fit an environment."""
+
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pipeline.actions.diff import diff_layouts
+from pipeline.envs.contract import Environment, EnvSpec
+from pipeline.envs.loading import describe_environment
+from pipeline.errors import InputError
+from pipeline.files import file_digest, read_json
+from pipeline.parsing import parse, plain
+from pipeline.settings import require
+
+MANIFEST = "manifest.json"
+VERSIONS = {"trajectories": 1, "policy": 1, "checkpoint": 1}
+
+
+@dataclass(frozen=True)
+class Header:
+    """`env` is the config section of the environment that the file was made in."""
+
+    spec: EnvSpec
+    env: dict[str, Any]
+
+    @classmethod
+    def of(cls, environment: Environment) -> Self:
+        return cls(environment.spec, describe_environment(environment))
+
+    def to_json(self, kind: str) -> dict[str, Any]:
+        return {
+            "format": f"maskwright-{kind}",
+            "format_version": VERSIONS[kind],
+            "layout_fingerprint": self.spec.actions.layout.fingerprint,
+            "observation_fingerprint": self.spec.observations.fingerprint,
+            "spec": plain(self.spec),
+            "env": self.env,
+        }
+
+    @classmethod
+    def from_json(cls, data: Any, kind: str, path: Path) -> Self:
+        found = data.get("format") if isinstance(data, dict) else None
+        require(found == f"maskwright-{kind}", f"{path} is not a Maskwright {kind} file (its format is {found!r})")
+        require(
+            data.get("format_version") == VERSIONS[kind],
+            f"{path} has format version {data.get('format_version')}, and this Maskwright reads "
+            f"version {VERSIONS[kind]}. Upgrade Maskwright",
+        )
+        return parse(cls, {"spec": data.get("spec"), "env": data.get("env")}, str(path))
+
+    def require_fit(self, spec: EnvSpec, path: Path) -> None:
+        """Refuse to use the file at `path` in an environment where its numbers would mean something else."""
+        old, new = self.spec, spec
+        require(
+            old.observations.fingerprint == new.observations.fingerprint,
+            f"{path} was made for other observations.\n  stored ({old.name}): {_outline(old)}\n"
+            f"  now ({new.name}): {_outline(new)}",
+        )
+        if old.actions.layout.fingerprint != new.actions.layout.fingerprint:
+            raise InputError(
+                f"{path} was made under another action layout.\n"
+                f"{diff_layouts(old.actions.layout, new.actions.layout)}\n"
+                f"Convert it, with the overrides of this run:\n"
+                f"  maskwright migrate source={shlex.quote(str(path))} target=NEW_PATH [overrides]"
+            )
+        require(
+            replace(old.actions, layout=new.actions.layout, max_picks=new.actions.max_picks) == new.actions
+            and old.actions.max_picks >= new.actions.max_picks,
+            f"{path} was made for {old.actions.min_picks} to {old.actions.max_picks} picks a step under other "
+            f"pick rules; the environment now takes {new.actions.min_picks} to {new.actions.max_picks}",
+        )
+
+
+def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:
+    require((folder / MANIFEST).is_file(), f"{folder} holds no saved {kind}: there is no {MANIFEST} in it")
+    data = read_json(folder / MANIFEST)
+    return Header.from_json(data, kind, folder), data
+
+
+def intact(path: Path, sha256: str) -> Path:
+    require(path.is_file(), f"{path} is missing")
+    require(file_digest(path) == sha256, f"{path} is cut off or altered: its checksum differs from the manifest's")
+    return path
+
+
+def _outline(spec: EnvSpec) -> str:
+    seen = spec.observations
+    parts = [f"{field.name} {field.kind} {list(field.shape)}" for field in seen.fields]
+    return ", ".join([*parts, f"{len(seen.point_features)} point features", f"{seen.critic_features} for the critic"])

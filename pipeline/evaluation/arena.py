@@ -1,0 +1,63 @@
+"""One batch environment and a fixed list of seeds, on which any number of players are compared."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules
+from pipeline.envs.contract import BatchEnv, Environment
+from pipeline.evaluation.matches import Match, play_match
+from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer, RandomPlayer
+from pipeline.evaluation.seeds import Stream, stream, validation_seeds
+from pipeline.evaluation.settings import EvaluationSettings
+
+if TYPE_CHECKING:
+    from pipeline.policy.decoder import Decoder
+
+EXPERT_TRIALS = 256
+
+
+def batch_size(environment: Environment, seeds: int, most: int) -> int:
+    return min(most, seeds * (len(environment.spec.seats) if environment.spec.competitive else 1))
+
+
+class Arena:
+    """Chance is the same in every match, so differences between players are paired."""
+
+    def __init__(self, env: BatchEnv, seeds: np.ndarray, settings: EvaluationSettings, expert: str | None) -> None:
+        self.env, self.seeds, self.greedy = env, seeds, settings.greedy
+        self.rules = PickRules.of(env.spec.actions)
+        self.rival = None if settings.opponent == "random" else expert
+
+    def random(self, side: int = 0) -> Player:
+        return RandomPlayer(self.env, self.rules, stream(side, Stream.MATCH))
+
+    def expert(self, name: str) -> Player:
+        return ExpertPlayer(self.env, name, self.rules)
+
+    def policy(self, decoder: "Decoder") -> PolicyPlayer:
+        import torch
+
+        return PolicyPlayer(
+            self.env, decoder, None if self.greedy else torch.Generator(decoder.network.device).manual_seed(0)
+        )
+
+    def opponent(self) -> Player | None:
+        if not self.env.spec.competitive:
+            return None
+        return self.random(side=1) if self.rival is None else self.expert(self.rival)
+
+    def play(self, player: Player, *, audit: bool = True, advance: Callable[[float], None] | None = None) -> Match:
+        return play_match(self.env, player, self.seeds, self.opponent(), audit=audit, advance=advance)
+
+
+def best_expert(environment: Environment, rules: PickRules) -> str | None:
+    """The expert with the best score under `rules` on validation seeds; in a game, against random play."""
+    if len(environment.experts) < 2:
+        return next(iter(environment.experts), None)
+    with environment.make(EXPERT_TRIALS) as env:
+        arena = Arena(env, validation_seeds(EXPERT_TRIALS), EvaluationSettings(), expert=None)
+        return max(
+            environment.experts, key=lambda name: arena.play(ExpertPlayer(env, name, rules), audit=False).scores.mean()
+        )

@@ -1,0 +1,32 @@
+"""From matches on the same seeds to the content of `metrics.json`."""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.envs.contract import Environment
+from pipeline.evaluation.intervals import interval
+from pipeline.evaluation.matches import Match
+
+PAIRS = (("bc", "expert"), ("ppo", "expert"), ("ppo", "bc"))
+
+
+def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndarray) -> dict[str, Any]:
+    """`bounds` are the solver's, for the first seeds. Differences are paired by seed."""
+    metrics: dict[str, Any] = {name: _summarise(environment, match, bounds) for name, match in matches.items()}
+    for first, second in PAIRS:
+        if first in matches and second in matches:
+            metrics[first][f"vs_{second}"] = interval(matches[first].scores - matches[second].scores)
+    return metrics | {"illegal_actions": sum(match.illegal_actions for match in matches.values())}
+
+
+def _summarise(environment: Environment, match: Match, bounds: np.ndarray) -> dict[str, Any]:
+    summary = interval(match.scores) | {"episodes": match.episodes}
+    if bounds.sum() > 0:
+        summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds.sum())
+    if environment.spec.actions.has_stop:
+        summary["picks_per_step"] = float(match.mix.sum() / max(match.decisions, 1))
+    figures = dict(match.figures)
+    if "first_place" in figures:
+        summary["first_place"] = float(figures.pop("first_place").mean())
+    return environment.digest(figures) | summary

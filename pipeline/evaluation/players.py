@@ -1,0 +1,101 @@
+"""Whatever can take a seat: chance, a scripted expert, a policy or a fixed plan."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules, random_picks
+from pipeline.actions.observations import Turn
+from pipeline.actions.picks import NO_PICK
+from pipeline.envs.contract import BatchEnv
+
+if TYPE_CHECKING:
+    import torch
+
+    from pipeline.policy.decoder import Decoder
+
+
+class Player(ABC):
+    """Plays in some rows of one batch environment."""
+
+    def __init__(self, env: BatchEnv) -> None:
+        self.env = env
+
+    @abstractmethod
+    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+        """Picks [n, K, 2] for `rows`. `turn` is the whole batch's."""
+
+    def forget(self, rows: np.ndarray) -> None:  # noqa: B027
+        """These rows start new episodes."""
+
+
+class RandomPlayer(Player):
+    def __init__(self, env: BatchEnv, rules: PickRules, rng: np.random.Generator) -> None:
+        super().__init__(env)
+        self.rules, self.rng = rules, rng
+
+    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+        return random_picks(turn.offer.take(rows), self.rules, self.rng, self.env.refiner(rows))
+
+
+class ExpertPlayer(Player):
+    def __init__(self, env: BatchEnv, name: str, rules: PickRules) -> None:
+        super().__init__(env)
+        self.name, self.rules = name, rules
+
+    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+        return self.env.expert(self.name, rows, self.rules)
+
+
+class PolicyPlayer(Player):
+    """Samples from `generator` or, without one, plays greedily."""
+
+    def __init__(self, env: BatchEnv, decoder: "Decoder", generator: "torch.Generator | None" = None) -> None:
+        from pipeline.policy.actor import Actor
+
+        super().__init__(env)
+        self.actor = Actor(decoder, env.size, len(env.spec.seats), env.spec.name)
+        self.generator = generator
+
+    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+        return self.actor.decide(only(turn, rows), rows, self.generator, self.env.refiner(rows))[0]
+
+    def forget(self, rows: np.ndarray) -> None:
+        self.actor.forget(rows)
+
+
+class PlanPlayer(Player):
+    """Follows `plans`, each [steps, K, 2], one for each episode in the order in which they start."""
+
+    def __init__(self, env: BatchEnv, plans: list[np.ndarray]) -> None:
+        super().__init__(env)
+        self._waiting = iter(plans)
+        self._following = [iter(np.empty(0))] * env.size
+
+    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+        picks = no_picks(len(rows), self.env)
+        for decision, row in zip(picks, rows, strict=True):
+            planned = next(self._following[row])
+            decision[: len(planned)] = planned
+        return picks
+
+    def forget(self, rows: np.ndarray) -> None:
+        for row in rows:
+            self._following[row] = iter(next(self._waiting))
+
+
+def only(turn: Turn, rows: np.ndarray) -> Turn:
+    """`rows` are ascending, so that asking for all of them copies nothing."""
+    return turn if len(rows) == len(turn.seat) else turn.take(rows)
+
+
+def no_picks(count: int, env: BatchEnv) -> np.ndarray:
+    return np.full((count, env.spec.actions.max_picks, 2), NO_PICK, np.int64)
+
+
+def ask(player: Player, turn: Turn, rows: np.ndarray, picks: np.ndarray) -> None:
+    """Write the player's decisions for `rows` into the batch's `picks`."""
+    if len(rows):
+        chosen = player.act(turn, rows)
+        picks[rows, : chosen.shape[1]] = chosen

@@ -1,0 +1,75 @@
+"""One episode, frame by frame, for the report and for plans."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.actions.observations import Turn
+from pipeline.actions.picks import unpack
+from pipeline.envs.contract import BatchEnv, Unsupported
+from pipeline.evaluation.players import Player, PolicyPlayer, ask, no_picks
+
+MOST_FRAMES = 200
+SHOWN_OPTIONS = 5
+_ROW = np.array([0])
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The state before a decision, or the final one. `options` are the policy's likeliest actions."""
+
+    drawing: str | None
+    caption: str
+    options: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Replay:
+    seed: int
+    frames: list[Frame]
+    picks: np.ndarray
+    scores: np.ndarray
+
+
+def play_episode(env: BatchEnv, player: Player, opponent: Player | None, seed: int) -> Replay:
+    """In row 0. With an opponent, `player` takes the first seat alone."""
+    env.reset(_ROW, np.array([seed]))
+    for anyone in filter(None, (player, opponent)):
+        anyone.forget(_ROW)
+    frames, played, done = list[Frame](), [], False
+    while not done:
+        turn, picks = env.observe(), no_picks(env.size, env)
+        mover = player if opponent is None or turn.seat[0] == 0 else opponent
+        shown = len(frames) < MOST_FRAMES
+        options = _options(mover, turn) if shown else []
+        ask(mover, turn, _ROW, picks)
+        if shown:
+            frames.append(Frame(_draw(env), _caption(env, turn, picks[0]), options))
+        played.append(picks[0])
+        done = bool(env.step(picks).done[0])
+    scores = env.results(_ROW).scores[0]
+    standing = ", ".join(f"{seat} {score:,.6g}" for seat, score in zip(env.spec.seats, scores, strict=True))
+    frames.append(Frame(_draw(env), f"The end, after {len(played)} steps: {standing}", []))
+    return Replay(seed, frames, np.stack(played), scores)
+
+
+def _draw(env: BatchEnv) -> str | None:
+    try:
+        return env.draw(0)
+    except Unsupported:
+        return None
+
+
+def _caption(env: BatchEnv, turn: Turn, picks: np.ndarray) -> str:
+    names, located = env.spec.actions.layout.names, turn.offer.legal.shape[1] > 1
+    moves = [names[atype] + (f" at {point}" if located else "") for point, atype in unpack(picks)]
+    return f"{env.spec.seats[turn.seat[0]]} picks {', '.join(moves) or 'nothing'}"
+
+
+def _options(player: Player, turn: Turn) -> list[tuple[str, float]]:
+    actions = player.env.spec.actions
+    if not isinstance(player, PolicyPlayer) or player.actor.decoder.network.has_points or actions.per_segment:
+        return []
+    chances = player.actor.probabilities(turn.take(_ROW), _ROW)[0]
+    likeliest = np.argsort(-chances, kind="stable")[:SHOWN_OPTIONS]
+    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] > 0]

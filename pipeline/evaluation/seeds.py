@@ -1,0 +1,36 @@
+"""Episode seeds come from three ranges that never meet. Tests and validation ignore the run's seed."""
+
+from enum import IntEnum
+
+import numpy as np
+
+MAX_EPISODES = 2**20
+_VALIDATION_START, _TRAINING_START, _END = MAX_EPISODES, 2 * MAX_EPISODES, 2**31
+
+
+class Stream(IntEnum):
+    """Independent random streams of one run."""
+
+    DEMONSTRATIONS = 1
+    CLONING = 2
+    EPISODES = 3
+    OPPONENTS = 4
+    MINIBATCHES = 5
+    SAMPLING = 6
+    MATCH = 7
+
+
+def stream(seed: int, purpose: Stream) -> np.random.Generator:
+    return np.random.default_rng([seed, purpose])
+
+
+def evaluation_seeds(count: int) -> np.ndarray:
+    return np.arange(count)
+
+
+def validation_seeds(count: int) -> np.ndarray:
+    return _VALIDATION_START + np.arange(count)
+
+
+def training_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.integers(_TRAINING_START, _END, count)

@@ -1,0 +1,1 @@
+"""Rollouts, GAE, cloning and PPO, and their Lightning modules."""

@@ -1,0 +1,54 @@
+"""Splits steps into minibatches: at random or, for a recurrent policy, as runs of one seat's decisions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.policy.network import Memory
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """`stream` [N] tells (episode, seat) pairs apart; within one, steps are in order of time.
+
+    `state` [N, H] is the memory before each step. Runs longer than `length` are split.
+    """
+
+    stream: np.ndarray
+    state: Tensor
+    length: int
+
+
+class Batches:
+    """Each pass yields every step once, as (indices, memory), in batches of about `size`."""
+
+    def __init__(self, count: int, size: int, device: torch.device, sequences: Sequences | None = None) -> None:
+        self.device, self.sequences = device, sequences
+        self._runs = np.arange(count)[:, None] if sequences is None else _runs(sequences)
+        self._count = min(max(1, round(count / size)), len(self._runs))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Memory | None]]:
+        runs = self._runs if rng is None else self._runs[rng.permutation(len(self._runs))]
+        for batch in torch.as_tensor(runs, device=self.device).tensor_split(self._count):
+            if self.sequences is None:
+                yield batch[:, 0], None
+            else:
+                steps = batch >= 0
+                yield batch[steps], Memory(self.sequences.state[batch[:, 0]], steps)
+
+
+def _runs(sequences: Sequences) -> np.ndarray:
+    """int [n, L]: the steps of each run, padded with -1."""
+    order = np.argsort(sequences.stream, kind="stable")
+    _, first, stream = np.unique(sequences.stream[order], return_index=True, return_inverse=True)
+    position = (np.arange(len(order)) - first[stream]) % sequences.length
+    run = np.cumsum(position == 0) - 1
+    runs = np.full((run[-1] + 1, position.max() + 1), -1)
+    runs[run, position] = order
+    return runs

@@ -1,0 +1,66 @@
+"""Records a player's episodes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.actions.observations import Turn
+from pipeline.data.trajectories import Steps
+from pipeline.envs.contract import BatchEnv, Environment
+from pipeline.evaluation.players import Player, ask, no_picks
+
+BYTES_PER_STEP = 2**20
+MOST_ROWS = 256
+
+
+def recording_size(environment: Environment, episodes: int) -> int:
+    """How many episodes to record at once, so that a shard stays small however large a turn is."""
+    with environment.make(1) as env:
+        env.reset(np.array([0]), np.array([0]))
+        size = sum(array.nbytes for _, array in env.observe().arrays())
+    return max(1, min(MOST_ROWS, episodes, BYTES_PER_STEP // size))
+
+
+def record_episodes(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
+    """One shard for each batch of seeds. The player takes every seat."""
+    for start in range(0, len(seeds), env.size):
+        rows = np.arange(min(env.size, len(seeds) - start))
+        env.reset(rows, seeds[start + rows])
+        player.forget(rows)
+        parts, turn, step = [], env.observe(), 0
+        while len(rows):
+            picks = no_picks(env.size, env)
+            ask(player, turn, rows, picks)
+            steps = _steps(env, turn, rows, picks[rows], start, step)
+            steps.require_legal(env.spec.actions)
+            outcome = env.step(picks)
+            steps.rewards[:], steps.terminated[:] = outcome.rewards[rows], outcome.terminated[rows]
+            parts.append(steps)
+            turn, step, done = env.observe(), step + 1, outcome.done[rows]
+            if done.any():
+                parts.append(_steps(env, turn, rows[done], None, start, step))
+            rows = rows[~done]
+        shard = Steps.concat(parts)
+        yield shard.take(np.argsort(shard.episode, kind="stable"))
+
+
+def _steps(env: BatchEnv, turn: Turn, rows: np.ndarray, picks: np.ndarray | None, start: int, step: int) -> Steps:
+    """Without picks, the closing rows that hold the final observation."""
+    turn, count, final = turn.take(rows), len(rows), picks is None
+    picks = no_picks(count, env) if picks is None else picks
+    refined = None
+    if env.spec.actions.refined:
+        refined = np.zeros((count, picks.shape[1], *turn.offer.legal.shape[1:]), bool)
+        for k in range(0 if final else picks.shape[1]):
+            refined[:, k] = env.refine(rows, picks[:, :k])
+    rewards = np.zeros((count, len(env.spec.seats)))
+    return Steps(
+        turn,
+        picks,
+        start + rows,
+        np.full(count, step),
+        rewards,
+        np.zeros(count, bool),
+        np.full(count, final),
+        refined,
+    )

@@ -1,0 +1,74 @@
+"""The PPO objective. A step of several picks is one action, with one ratio."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.learn.rollout import Samples
+from pipeline.learn.settings import PPOSettings
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Memory
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Scalars. `value_loss` is in the reward's own units; within `total` it is standardised."""
+
+    total: Tensor
+    policy_loss: Tensor
+    value_loss: Tensor
+    entropy: Tensor
+    approx_kl: Tensor
+    clip_fraction: Tensor
+    anchor_kl: Tensor
+
+
+def ppo_losses(
+    decoder: Decoder, batch: Samples, memory: Memory | None, settings: PPOSettings, anchor_coef: float
+) -> Losses:
+    network, scene = decoder.network, batch.choices.scene
+    encoded = network(scene, memory)
+    scores = decoder.score(batch.choices, encoded)
+
+    log_ratio = scores.log_prob - batch.log_prob
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)
+    policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+
+    value_loss, standardised = value_losses(decoder, batch, encoded.context)
+
+    weights = decoder.decoding.settings.entropy_weights
+    of_stop, of_point, of_type = scores.entropies.mean(0)
+    bonus = weights.stop * of_stop + weights.point * of_point + weights.type * of_type
+
+    total = policy_loss + settings.vf_coef * standardised - settings.ent_coef * bonus
+    anchor_kl = torch.zeros_like(total)
+    if batch.anchor is not None:
+        anchor_kl = batch.anchor.divergence(scores.distributions).mean()
+        total = total + anchor_coef * anchor_kl
+
+    with torch.no_grad():
+        approx_kl = (ratio - 1 - log_ratio).mean()
+        clip_fraction = (ratio != clipped).float().mean()
+    return Losses(total, policy_loss, value_loss, of_stop + of_point + of_type, approx_kl, clip_fraction, anchor_kl)
+
+
+def warmup_losses(decoder: Decoder, batch: Samples, memory: Memory | None, settings: PPOSettings) -> Losses:
+    """Fits the critic alone: no gradient reaches the actor, nor an encoder that the two share."""
+    with torch.no_grad():
+        encoded = decoder.network(batch.choices.scene, memory)
+        entropy = decoder.score(batch.choices, encoded).entropies.sum(1).mean()
+    value_loss, standardised = value_losses(decoder, batch, encoded.context)
+    zero = torch.zeros_like(entropy)
+    return Losses(settings.vf_coef * standardised, zero, value_loss, entropy, zero, zero, zero)
+
+
+def value_losses(decoder: Decoder, batch: Samples, context: Tensor) -> tuple[Tensor, Tensor]:
+    critic = decoder.network.critic
+    loss = 0.5 * (critic(batch.choices.scene, context) - batch.returns).square().mean()
+    return loss, loss / critic.head.returns.std.square()
+
+
+def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
+    return 1 - (returns - values).var(correction=0) / returns.var(correction=0).clamp_min(1e-12)

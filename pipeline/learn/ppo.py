@@ -1,0 +1,189 @@
+"""PPO, one update at a time. It knows nothing of Lightning, which only drives it."""
+
+import copy
+import json
+import math
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.envs.contract import BatchEnv, Unsupported
+from pipeline.errors import InputError
+from pipeline.evaluation.seeds import Stream, stream
+from pipeline.learn.batches import Batches, Sequences
+from pipeline.learn.league import League
+from pipeline.learn.losses import Losses, explained_variance, ppo_losses, warmup_losses
+from pipeline.learn.rollout import Collector, Rollout, Samples, Tally
+from pipeline.learn.settings import PPOSettings
+from pipeline.policy.actor import Actor
+from pipeline.policy.decisions import Distributions
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Network
+
+ADAM_EPS = 1e-5
+_LOSS_NAMES = [entry.name for entry in fields(Losses)]
+
+
+def make_optimizer(network: Network, settings: PPOSettings, *, fused: bool = True) -> torch.optim.Adam:
+    critic = set(network.critic.parameters())
+    actor = [parameter for parameter in network.parameters() if parameter not in critic]
+    rates = ((actor, settings.lr), (list(network.critic.parameters()), settings.critic_lr or settings.lr))
+    groups = [{"params": parameters, "lr": lr, "initial_lr": lr} for parameters, lr in rates]
+    return torch.optim.Adam(groups, eps=ADAM_EPS, fused=fused)
+
+
+def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:
+    """Actor and critic apart, so that a struggling critic does not slow the actor."""
+    for group in optimizer.param_groups:
+        torch.nn.utils.clip_grad_norm_(group["params"], settings.max_grad_norm, foreach=True)
+
+
+class PPO:
+    """With `pretrained` weights the critic warms up first, and a fading KL term holds the policy near them."""
+
+    def __init__(
+        self,
+        env: BatchEnv,
+        decoder: Decoder,
+        settings: PPOSettings,
+        seed: int,
+        *,
+        pretrained: bool = False,
+        expert: str | None = None,
+    ) -> None:
+        self.env, self.decoder, self.settings, self.pretrained = env, decoder, settings, pretrained
+        self.network, self.decoding = decoder.network, decoder.decoding
+        self.updates = 0
+        self.warmup = min(math.ceil(settings.critic_warmup * settings.updates), settings.updates - 1) * pretrained
+        self.clone = copy.deepcopy(self.network) if pretrained and settings.anchor_coef else None
+        self.rngs = {use: stream(seed, use) for use in (Stream.EPISODES, Stream.OPPONENTS, Stream.MINIBATCHES)}
+        self.generator = torch.Generator(self.network.device)
+        self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
+        self.league = League(env, decoder, settings.opponents, expert, self.rngs[Stream.OPPONENTS], self.generator)
+        self.actor = Actor(decoder, env.size, len(env.spec.seats), env.spec.name)
+        env.set_progress(0.0)
+        self.collector = Collector(env, self.actor, self.league, settings, self.rngs[Stream.EPISODES], self.generator)
+
+    @property
+    def steps(self) -> int:
+        """Environment steps so far."""
+        return self.updates * self.settings.steps_per_update
+
+    def update(self, optimizer: torch.optim.Optimizer, descend: Callable[[Tensor], None]) -> dict[str, float]:
+        """One rollout and its epochs. `descend` takes one optimiser step on a loss."""
+        settings = self.settings
+        progress = self.updates / settings.updates
+        for group in optimizer.param_groups:
+            group["lr"] = group["initial_lr"] * (1 - progress * settings.anneal_lr)
+        self.env.set_progress(progress)
+        self.league.rotate(self.updates)
+        self.decoder.decoding = self.decoding.at(progress)
+
+        rollout = self.collector.collect()
+        samples, batches = self._prepare(rollout)
+        metrics = self._optimise(samples, batches, descend)
+        if not self.pretrained:
+            self.network.calibrate(samples.choices.scene)
+        self.decoder.decoding = self.decoding
+        self.updates += 1
+        fit = explained_variance(samples.values, samples.returns).item()
+        return metrics | _summary(rollout.tally) | {"explained_variance": fit}
+
+    @property
+    def _anchor_coef(self) -> float:
+        if self.clone is None or self.updates < self.warmup:
+            return 0.0
+        done = (self.updates - self.warmup) / (self.settings.updates - self.warmup)
+        return self.settings.anchor_coef * max(0.0, 1 - done / self.settings.anchor_until)
+
+    @torch.no_grad()
+    def _prepare(self, rollout: Rollout) -> tuple[Samples, Batches]:
+        samples, settings = rollout.samples, self.settings
+        self.network.critic.calibrate(samples.choices.scene)
+        if settings.normalise_returns:
+            self.network.critic.head.rescale(samples.returns)
+        spread, mean = torch.std_mean(samples.advantages, correction=0)
+        samples = replace(samples, advantages=(samples.advantages - mean) / (spread + 1e-8))
+        runs = None if samples.state is None else Sequences(rollout.stream, samples.state, settings.sequence_length)
+        batches = Batches(len(rollout.stream), settings.minibatch_size, self.network.device, runs)
+        if self.clone is not None and self._anchor_coef:
+            clone, order, views = Decoder(self.clone, self.decoder.decoding), [], []
+            for index, memory in batches.draw():
+                choices = samples.choices.take(index)
+                order.append(index)
+                views.append(clone.score(choices, self.clone(choices.scene, memory)).distributions)
+            samples = replace(samples, anchor=Distributions.concat(views).take(torch.cat(order).argsort()))
+        return samples, batches
+
+    def _optimise(self, samples: Samples, batches: Batches, descend: Callable[[Tensor], None]) -> dict[str, float]:
+        """Returns the last epoch's means."""
+        settings = self.settings
+        for _ in range(settings.update_epochs):
+            seen = []
+            for index, memory in batches.draw(self.rngs[Stream.MINIBATCHES]):
+                batch = samples.take(index)
+                if self.updates < self.warmup:
+                    losses = warmup_losses(self.decoder, batch, memory, settings)
+                else:
+                    losses = ppo_losses(self.decoder, batch, memory, settings, self._anchor_coef)
+                descend(losses.total)
+                seen.append(torch.stack(list(vars(losses).values())).detach())
+            means = dict(zip(_LOSS_NAMES, torch.stack(seen).mean(0).tolist(), strict=True))
+            if not math.isfinite(means.pop("total")):
+                raise InputError(
+                    f"{self.env.spec.name}: the loss is no longer finite at step {self.steps:,} ({means}). "
+                    "Lower ppo.lr, or scale very large observations"
+                )
+            if settings.target_kl and means["approx_kl"] > settings.target_kl:
+                break
+        return means
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the network and optimiser, as data that loads with `weights_only=True`."""
+        return {
+            "updates": self.updates,
+            "rngs": json.dumps([rng.bit_generator.state for rng in self.rngs.values()]),
+            "generator": self.generator.get_state(),
+            "clone": None if self.clone is None else self.clone.state_dict(),
+            "league": self.league.state_dict(),
+            "memory": self.actor.state,
+            "episodes": _save_episodes(self.env),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Without saved episodes, training carries on from fresh ones."""
+        self.updates = state["updates"]
+        for rng, saved in zip(self.rngs.values(), json.loads(state["rngs"]), strict=True):
+            rng.bit_generator.state = saved
+        self.generator.set_state(state["generator"].cpu())
+        if self.clone is not None:
+            self.clone.load_state_dict(state["clone"])
+        self.league.load_state_dict(state["league"])
+        if state["episodes"] is None:
+            self.collector.restart(np.arange(self.env.size))
+            return
+        arrays = {name: values.cpu().numpy() for name, values in state["episodes"].items()}
+        for row in range(self.env.size):
+            self.env.restore(row, {name: values[row, ...] for name, values in arrays.items()})
+        if self.actor.state is not None:
+            self.actor.state.copy_(state["memory"])
+
+
+def _save_episodes(env: BatchEnv) -> dict[str, Tensor] | None:
+    """Every row's snapshot, stacked, where snapshots are dicts of plain arrays."""
+    try:
+        rows = [env.snapshot(row) for row in range(env.size)]
+        return {name: torch.from_numpy(np.stack([row[name] for row in rows])) for name in dict.keys(rows[0])}
+    except (Unsupported, TypeError, ValueError):
+        return None
+
+
+def _summary(tally: Tally) -> dict[str, float]:
+    summary = {"picks_per_step": tally.picks / tally.decisions, "illegal_actions": float(tally.rejected)}
+    if tally.scores:
+        summary["episode_score"] = float(np.concatenate(tally.scores).mean())
+    return summary

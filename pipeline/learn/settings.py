@@ -1,0 +1,90 @@
+"""The `collect`, `bc`, `ppo` and `trainer` sections."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pipeline.evaluation.seeds import MAX_EPISODES
+from pipeline.settings import Settings, ranged, require
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectSettings(Settings):
+    episodes: int = ranged(500, 2, 10**7)
+    policy: str | None = None
+    minari: str | None = None
+    trajectories: str | None = None
+
+    def check(self) -> None:
+        given = [name for name in ("policy", "minari", "trajectories") if getattr(self, name)]
+        require(len(given) <= 1, f"demonstrations have one source, but {' and '.join(given)} are both set")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CloningSettings(Settings):
+    enabled: bool = True
+    epochs: int = ranged(20, 1)
+    batch_size: int = ranged(128, 1)
+    lr: float = ranged(3e-3, 0, 1, above=True)
+    held_out: float = ranged(0.1, 0, 0.9, above=True)
+    patience: int = ranged(6, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opponents(Settings):
+    """Relative shares of the episodes of a competitive game, by who fills the other seats."""
+
+    latest: float = ranged(0.4, 0)
+    past: float = ranged(0.4, 0)
+    expert: float = ranged(0.0, 0)
+    random: float = ranged(0.2, 0)
+    pool_size: int = ranged(8, 1, 1_000)
+    snapshot_every: int = ranged(5, 1)
+
+    def check(self) -> None:
+        require(self.latest + self.past + self.expert + self.random > 0, "at least one share must be above 0")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOSettings(Settings):
+    total_steps: int = ranged(1_000_000, 1)
+    num_envs: int = ranged(256, 1, 65_536)
+    num_steps: int = ranged(30, 1, 65_536)
+    update_epochs: int = ranged(2, 1, 1_000)
+    minibatch_size: int = ranged(512, 1)
+    sequence_length: int = ranged(32, 1)
+    lr: float = ranged(1e-3, 0, 1, above=True)
+    critic_lr: float | None = ranged(None, 0, 1, above=True)
+    anneal_lr: bool = True
+    gamma: float = ranged(1.0, 0, 1)
+    gae_lambda: float = ranged(0.8, 0, 1)
+    clip_coef: float = ranged(0.2, 0, 10, above=True)
+    ent_coef: float = ranged(0.003, 0)
+    vf_coef: float = ranged(0.5, 0)
+    max_grad_norm: float = ranged(0.5, 0, above=True)
+    target_kl: float | None = ranged(0.05, 0, above=True)
+    normalise_returns: bool = True
+    critic_warmup: float = ranged(0.05, 0, 0.9)
+    anchor_coef: float = ranged(0.05, 0)
+    anchor_until: float = ranged(0.3, 0, 1, above=True)
+    validations: int = ranged(12, 1)
+    validation_episodes: int = ranged(256, 1, MAX_EPISODES)
+    opponents: Opponents = field(default_factory=Opponents)
+    init: str | None = None
+    resume: str | None = None
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.num_envs * self.num_steps
+
+    @property
+    def updates(self) -> int:
+        """The budget is never exceeded, unless it is smaller than one rollout."""
+        return max(1, self.total_steps // self.steps_per_update)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainerSettings(Settings):
+    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+    compile: bool = False
+    threads: int | None = ranged(None, 1, 4_096)

@@ -1,0 +1,1 @@
+"""Encoders, heads and the one decoder. Needs torch and NumPy alone."""

@@ -1,0 +1,76 @@
+"""Decisions in the form that re-scores them exactly, and their scores."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.actions.picks import NO_PICK
+from pipeline.policy.candidates import Scene
+from pipeline.policy.categorical import divergence
+from pipeline.records import Array, Record
+
+STOP = 0
+"""STOP's place in the first softmax. Being first, it stays there when a batch is padded."""
+
+
+@dataclass(frozen=True)
+class Choices(Record):
+    """B decisions of up to K picks, each with the masks that it was drawn under.
+
+    first        int64 [B, K]        STOP, or 1 + the point (two_stage) or 1 + the pair (flat)
+    first_masks  bool [B, K, N]
+    valid        bool [B, K]         false once the step has ended; other fields are then ignored
+    types        int64 [B, K]        two_stage only
+    type_masks   bool [B, K, T]      two_stage only: the types at the chosen point
+    left         float32 [B, K]      the share of the step's budget that is left before each pick
+
+    Where there is one point and no STOP, `first` counts within the pick's segment and the mask is the scene's.
+    """
+
+    scene: Scene
+    first: Array
+    first_masks: Array = None
+    valid: Array = None
+    types: Array = None
+    type_masks: Array = None
+    left: Array = None
+
+
+@dataclass(frozen=True)
+class Distributions(Record):
+    """Log-probabilities of every option at every pick: `first` [B, K, N] and, for two_stage, `types` [B, K, T]."""
+
+    first: Array
+    types: Array = None
+
+    def divergence(self, other: "Distributions") -> Tensor:
+        """[B]: KL from `other`, summed over the choices that were actually faced."""
+        total = divergence(self.first, other.first)
+        if self.types is not None:
+            total = total + divergence(self.types, other.types)
+        return total.sum(1)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`log_prob` [B] of whole decisions, and their `entropies` [B, 3] over STOP, point and type."""
+
+    log_prob: Tensor
+    entropies: Tensor
+    distributions: Distributions
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`picks`, int64 [B, K, 2], are in the environment's numbering. `state` is the memory afterwards."""
+
+    picks: Tensor
+    log_prob: Tensor
+    choices: Choices
+    context: Tensor
+    state: Tensor | None
+
+
+def as_picks(point: Tensor, atype: Tensor, made: Tensor) -> Tensor:
+    return torch.stack([point, atype], -1).masked_fill(~made[..., None], NO_PICK)

@@ -1,0 +1,114 @@
+"""The one decoder: it samples, chooses greedily, follows an expert and re-scores."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.actions.constraints import Offer, Refine
+from pipeline.actions.observations import Observation
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
+from pipeline.policy.candidates import Scene, select_candidates
+from pipeline.policy.categorical import pick_out
+from pipeline.policy.decisions import Choices, Decision, Scores
+from pipeline.policy.network import Encoded, Memory, Network
+from pipeline.policy.points import Points
+from pipeline.policy.segments import Segments
+from pipeline.policy.settings import Decoding
+from pipeline.policy.walk import Walk
+
+
+@dataclass(frozen=True)
+class Followed:
+    """An expert's decisions, each cut off before the first choice that the policy could not make.
+
+    `pruned` [B] marks rows cut because the point was pruned, `barred` [B] those cut by the run's pick rules.
+    """
+
+    choices: Choices
+    pruned: Tensor
+    barred: Tensor
+
+
+class Decoder:
+    """Inputs are tensors on the network's device. The heads run in float32 under any autocast."""
+
+    def __init__(self, network: Network, decoding: Decoding) -> None:
+        self.network, self.decoding = network, decoding
+        self._segments: Segments | None = None
+
+    def decide(
+        self,
+        observation: Observation,
+        offer: Offer,
+        generator: torch.Generator | None,
+        memory: Memory | None = None,
+        refine: Refine | None = None,
+    ) -> Decision:
+        """Sample from `generator` or, without one, choose greedily. An empty mask gives no pick."""
+        self.decoding.require_exact_sampler(unlocks=offer.requires is not None or refine is not None)
+        scene, offer = self.stage(observation, offer, refine)
+        encoded = self.network(scene, memory)
+        with _float32(encoded):
+            if not self.network.has_points:
+                return self.segments.decide(encoded, scene, generator)
+            points = Points(self.network.pick_head, self.decoding, encoded)
+            return points.decide(Walk(scene, offer, self.decoding, refine), generator)
+
+    def score(self, choices: Choices, encoded: Encoded) -> Scores:
+        """`encoded` is the network's pass over `choices.scene`."""
+        with _float32(encoded):
+            if not self.network.has_points:
+                return self.segments.score(encoded, choices)
+            return Points(self.network.pick_head, self.decoding, encoded).score(choices)
+
+    def follow(self, observation: Observation, offer: Offer, picks: Tensor, refine: Refine | None = None) -> Followed:
+        """Put picks [B, K, 2] that the environment allows into the form that `score` takes."""
+        scene, offer = self.stage(observation, offer, refine)
+        pruned = barred = torch.zeros_like(picks[:, 0, POINT], dtype=torch.bool)
+        if not self.network.has_points:
+            return Followed(self.segments.follow(scene, picks), pruned, barred)
+        cap = self.decoding.rules.max_picks
+        picks = torch.nn.functional.pad(picks, (0, 0, 0, cap + 1), value=NO_PICK)
+        walk = Walk(scene, offer, self.decoding, refine)
+        for position in range(cap):
+            options, wanted = walk.options(), picks[:, position]
+            made = (wanted[:, POINT] != NO_PICK) & walk.going
+            matches = (scene.ids == wanted[:, POINT, None]) & scene.present
+            point, atype = matches.long().argmax(1), wanted[:, TYPE] * made
+            first = (1 + (point * offer.legal.shape[2] + atype if self.decoding.flat else point)) * made
+            lost = made & ~matches.any(1)
+            allowed = pick_out(options.first, first) & (~made | options.pairs[walk.rows, point, atype])
+            pruned, barred = pruned | lost, barred | (~lost & ~allowed)
+            kept = allowed & ~lost
+            walk.take(replace(options, valid=options.valid & kept), first * kept, point, atype)
+        barred = barred | (walk.going & (picks[:, cap, POINT] != NO_PICK))
+        return Followed(walk.choices(), pruned, barred)
+
+    def stage(self, observation: Observation, offer: Offer, refine: Refine | None = None) -> tuple[Scene, Offer]:
+        """What the network will read. It shares no memory with the arguments, which environments reuse."""
+        critic = None if observation.critic is None else observation.critic.clone()
+        observation = replace(observation, features=observation.features.clone(), critic=critic)
+        if not self.network.has_points:
+            legal = offer.legal[:, 0].clone()
+            if offer.budget is not None:
+                legal &= offer.cost[:, 0] <= offer.budget[:, None]
+            if offer.requires is not None:
+                legal &= offer.requires < 0
+            return Scene(replace(observation, points=None), None, legal), offer
+        first = None
+        if refine is not None:
+            first = torch.as_tensor(refine(np.empty((len(offer.legal), 0, 2), np.int64)), device=offer.legal.device)
+        return select_candidates(observation, offer, self.decoding.settings.candidate_topP, first)
+
+    @property
+    def segments(self) -> Segments:
+        if self._segments is None or self._segments.starts.device != self.network.device:
+            self._segments = Segments(self.network.actions, self.network.device)
+        return self._segments
+
+
+def _float32(encoded: Encoded) -> torch.autocast:
+    device = encoded.context.device.type
+    return torch.autocast(device if torch.amp.is_autocast_available(device) else "cpu", enabled=False)

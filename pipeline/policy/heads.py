@@ -1,0 +1,117 @@
+"""The small networks that turn a context into logits and a value."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.actions.observations import ObservationSpec
+from pipeline.policy.encoders import PointCodes
+from pipeline.policy.layers import QUIET_GAIN, Moments, embedding, linear, mlp, spread, worth_computing
+from pipeline.policy.settings import PolicySettings
+
+
+class TypeHead(nn.Module):
+    """Logits [B, T] where there is one point. A table field adds a term from each legal action's own row."""
+
+    type_rows: Tensor
+
+    def __init__(self, spec: ObservationSpec, types: int, settings: PolicySettings) -> None:
+        super().__init__()
+        self.spec = spec
+        self.logits = linear(settings.hidden, types, QUIET_GAIN)
+        self.table = next((field for field in spec.fields if field.kind == "table"), None)
+        if self.table is not None:
+            width = settings.point_hidden
+            self.register_buffer("type_rows", torch.tensor(spec.type_rows), persistent=False)
+            self.own = linear(self.table.shape[1], width)
+            self.identity = embedding(types, width, std=0.05)
+            self.situation = linear(settings.hidden, width, gain=0.5)
+            self.score = nn.Sequential(mlp(width, width), linear(width, 1, QUIET_GAIN))
+
+    def forward(self, context: Tensor, features: Tensor, legal: Tensor) -> Tensor:
+        logits = self.logits(context).float()
+        if self.table is None:
+            return logits
+        index = worth_computing(legal)
+        row, atype = index // legal.shape[1], index % legal.shape[1]
+        own = self.spec.split(features)[self.table.name][row, self.type_rows[atype]] * self.table.scale
+        hidden = self.own(own) + self.identity(atype) + self.situation(context).index_select(0, row)
+        return logits + spread(self.score(hidden.relu_()).float(), index, legal).squeeze(2)
+
+
+@dataclass(frozen=True)
+class Queries:
+    """For K picks: stop [B, K], point [B, K, D] and types [B, K, T, D]. Queries are matched with keys."""
+
+    stop: Tensor
+    point: Tensor
+    types: Tensor
+
+
+class PickHead(nn.Module):
+    """What runs once a pick. It sees the step's context and a summary of the earlier picks."""
+
+    def __init__(self, types: int, max_picks: int, settings: PolicySettings) -> None:
+        super().__init__()
+        width, self.key_size, self.types = settings.point_hidden, settings.key_size, types
+        self.situation = linear(settings.hidden, width)
+        self.position = embedding(max_picks, width, std=0.1)
+        self.kind = embedding(types, self.key_size, std=0.3)
+        self.summary = linear(self.key_size + 1, width, gain=0.5)
+        self.out = linear(width, 1 + (1 + types) * self.key_size, QUIET_GAIN)
+
+    def trace(self, codes: PointCodes, point: Tensor, atype: Tensor) -> Tensor:
+        """[B, K, D]: what each pick, [B, K], adds to the summary."""
+        return _at(codes.keys, point) + self.kind(atype)
+
+    def summarise(self, position: int, traces: Tensor, left: Tensor) -> Tensor:
+        """For K picks from `position` on: the sum of earlier `traces` [B, K, D] and the budget's share [B, K]."""
+        positions = self.position.weight[position : position + left.shape[1]]
+        return self.summary(torch.cat([traces, left[..., None]], 2)) + positions
+
+    def forward(self, hidden: Tensor) -> Queries:
+        out = self.out(hidden.relu())
+        queries = out[..., 1:].unflatten(2, (1 + self.types, self.key_size))
+        return Queries(out[..., 0], queries[:, :, 0], queries[:, :, 1:])
+
+
+def point_logits(codes: PointCodes, queries: Queries) -> Tensor:
+    """[B, K, W]"""
+    return torch.baddbmm(codes.point_logits[:, None], queries.point, codes.keys.transpose(1, 2))
+
+
+def pair_logits(codes: PointCodes, queries: Queries) -> Tensor:
+    """[B, K, W, T]"""
+    return codes.pair_logits[:, None] + torch.einsum("bwd,bktd->bkwt", codes.keys, queries.types)
+
+
+def type_logits(codes: PointCodes, queries: Queries, point: Tensor) -> Tensor:
+    """[B, K, T], at the given points [B, K] only."""
+    return _at(codes.pair_logits, point) + (_at(codes.keys, point)[:, :, None] * queries.types).sum(3)
+
+
+def _at(values: Tensor, point: Tensor) -> Tensor:
+    return values.gather(1, point[..., None].expand(-1, -1, values.shape[2]))
+
+
+class ValueHead(nn.Module):
+    """Predicts standardised returns. When their scale is updated its predictions stay put, as in PopArt."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.body = mlp(inputs, hidden, hidden)
+        self.out = linear(hidden, 1, gain=0.1)
+        self.returns = Moments()
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.out(self.body(inputs)).squeeze(1).float() * self.returns.std + self.returns.mean
+
+    @torch.no_grad()
+    def rescale(self, returns: Tensor) -> None:
+        seen, mean, std = self.returns.count > 0, self.returns.mean.clone(), self.returns.std
+        self.returns.update(returns)
+        # An untrained head has no predictions worth keeping.
+        ratio = torch.where(seen, std / self.returns.std, 1.0)
+        self.out.weight.mul_(ratio)
+        self.out.bias.mul_(ratio).add_(seen * (mean - self.returns.mean) / self.returns.std)

@@ -1,0 +1,119 @@
+"""The actor and critic as one module."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.observations import ObservationSpec
+from pipeline.policy.candidates import Scene
+from pipeline.policy.encoders import PointCodes, Trunk
+from pipeline.policy.heads import PickHead, TypeHead, ValueHead
+from pipeline.policy.layers import Moments
+from pipeline.policy.settings import PolicySettings
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The recurrent `state` [n, H] before n sequences.
+
+    The batch holds the true entries of `steps`, bool [n, L], in order. Without it each sequence is one step.
+    """
+
+    state: Tensor
+    steps: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One step's pass: `context` [B, H], then `codes` for points or `logits` [B, T], and the next `state`."""
+
+    context: Tensor
+    codes: PointCodes | None
+    logits: Tensor | None
+    state: Tensor | None
+
+
+class Critic(nn.Module):
+    """Reads the actor's context, the environment's central state and, if `separate`, a trunk of its own."""
+
+    def __init__(self, spec: ObservationSpec, types: int, settings: PolicySettings, *, points: bool) -> None:
+        super().__init__()
+        self.shared = settings.critic == "shared"
+        self.trunk = Trunk(spec, types, settings, points=points) if settings.critic == "separate" else None
+        self.reads_context = self.trunk is None or settings.recurrent
+        self.central = Moments(spec.critic_features) if spec.critic_features else None
+        inputs = settings.hidden * (self.reads_context + (self.trunk is not None)) + spec.critic_features
+        self.head = ValueHead(inputs, settings.critic_hidden)
+
+    def forward(self, scene: Scene, context: Tensor) -> Tensor:
+        inputs = [context if self.shared else context.detach()] if self.reads_context else []
+        if self.trunk is not None:
+            inputs.append(self.trunk(scene.observation, scene.ids, scene.present)[0].float())
+        if self.central is not None:
+            inputs.append(self.central(scene.observation.critic.float()))
+        return self.head(torch.cat(inputs, 1))
+
+    def calibrate(self, scene: Scene) -> None:
+        if self.trunk is not None:
+            self.trunk.calibrate(scene.observation, scene.present)
+        if self.central is not None:
+            self.central.update(scene.observation.critic)
+
+
+class Network(nn.Module):
+    """Has no dropout or batch statistics: re-scoring a step must give the probability that sampled it."""
+
+    def __init__(self, observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> None:
+        super().__init__()
+        self.observations, self.actions, self.settings = observations, actions, settings
+        types = actions.layout.size
+        one_point = not observations.point_features and observations.points == 1
+        plain = actions.per_segment or (one_point and actions.min_picks == actions.max_picks == 1)
+        self.has_points = not plain or actions.refined
+        self.trunk = Trunk(observations, types, settings, points=self.has_points)
+        self.recurrence = nn.GRU(settings.hidden, settings.hidden, batch_first=True) if settings.recurrent else None
+        if self.has_points:
+            self.pick_head = PickHead(types, actions.max_picks, settings)
+        else:
+            self.type_head = TypeHead(observations, types, settings)
+        self.critic = Critic(observations, types, settings, points=self.has_points)
+
+    @classmethod
+    def seeded(
+        cls, observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings, seed: int
+    ) -> "Network":
+        """Initial weights from `seed`, with the global generator left as it was."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return cls(observations, actions, settings)
+
+    @property
+    def device(self) -> torch.device:
+        return self.critic.head.out.weight.device
+
+    def forward(self, scene: Scene, memory: Memory | None = None) -> Encoded:
+        context, codes = self.trunk(scene.observation, scene.ids, scene.present)
+        context, state, logits = context.float(), None, None
+        if self.recurrence is not None:
+            assert memory is not None, "a recurrent policy needs its memory"
+            recalled, state = self._recall(self.recurrence, context, memory)
+            context = context + recalled
+        if not self.has_points:
+            logits = self.type_head(context, scene.observation.features, scene.present)
+        return Encoded(context, codes, logits, state)
+
+    def calibrate(self, scene: Scene) -> None:
+        """Update the actor's input statistics. This changes the policy, so never call it within an update."""
+        self.trunk.calibrate(scene.observation, scene.present)
+
+    @staticmethod
+    def _recall(gru: nn.GRU, context: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        with torch.autocast(context.device.type, enabled=False):
+            if memory.steps is None:
+                outputs, state = gru(context[:, None], memory.state[None])
+                return outputs[:, 0], state[0]
+            padded = context.new_zeros(*memory.steps.shape, context.shape[1])
+            outputs, state = gru(padded.index_put((memory.steps,), context), memory.state[None])
+            return outputs[memory.steps], state[0]

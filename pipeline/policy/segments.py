@@ -1,0 +1,48 @@
+"""Decoding where picks cannot affect each other: one categorical for `Discrete`, one a segment otherwise."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.picks import TYPE
+from pipeline.policy.candidates import Scene
+from pipeline.policy.categorical import entropy, masked_log_softmax, pick_out, sample
+from pipeline.policy.decisions import Choices, Decision, Distributions, Scores, as_picks
+from pipeline.policy.network import Encoded
+
+
+class Segments:
+    def __init__(self, actions: ActionSpec, device: torch.device) -> None:
+        layout = actions.layout
+        edges = layout.starts if actions.per_segment else (0, layout.size)
+        bounds = torch.tensor(edges, device=device)
+        longest = max(end - start for start, end in pairwise(edges))
+        self.starts = bounds[:-1]
+        table = self.starts[:, None] + torch.arange(longest, device=device)
+        self.inside = table < bounds[1:, None]
+        self.table = table.clamp_max(layout.size - 1)
+
+    def decide(self, encoded: Encoded, scene: Scene, generator: torch.Generator | None) -> Decision:
+        log_probs, masks = self._log_probs(encoded, scene)
+        first = log_probs.argmax(2) if generator is None else sample(log_probs, generator)
+        picks = as_picks(torch.zeros_like(first), first + self.starts, pick_out(masks, first))
+        return Decision(picks, pick_out(log_probs, first).sum(1), Choices(scene, first), encoded.context, encoded.state)
+
+    def follow(self, scene: Scene, picks: Tensor) -> Choices:
+        return Choices(scene, picks[:, : len(self.starts), TYPE] - self.starts)
+
+    def score(self, encoded: Encoded, choices: Choices) -> Scores:
+        log_probs, _ = self._log_probs(encoded, choices.scene)
+        entropies = torch.nn.functional.pad(entropy(log_probs).sum(1, keepdim=True), (2, 0))
+        return Scores(pick_out(log_probs, choices.first).sum(1), entropies, Distributions(log_probs))
+
+    def _log_probs(self, encoded: Encoded, scene: Scene) -> tuple[Tensor, Tensor]:
+        """Log-probabilities and masks, [B, segments, longest]."""
+        assert encoded.logits is not None
+        if len(self.starts) == 1:
+            logits, masks = encoded.logits[:, None], scene.present[:, None]
+        else:
+            logits, masks = encoded.logits[:, self.table], scene.present[:, self.table] & self.inside
+        return masked_log_softmax(logits, masks), masks

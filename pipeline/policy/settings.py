@@ -1,0 +1,127 @@
+"""The `policy` and `multi_action` sections, and what the latter means for a given environment."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+from pipeline.actions.constraints import PickRules
+from pipeline.actions.layout import ActionSpec
+from pipeline.settings import Settings, ranged, require
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicySettings(Settings):
+    hidden: int = ranged(128, 1, 16_384)
+    layers: int = ranged(2, 1, 64)
+    point_hidden: int = ranged(32, 1, 4_096)
+    key_size: int = ranged(8, 1, 1_024)
+    critic: Literal["shared", "detached", "separate"] = "detached"
+    critic_hidden: int = ranged(128, 1, 16_384)
+    recurrent: bool = False
+    flat_grid_cells: int = ranged(64, 0)
+    encoder: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curriculum(Settings):
+    enabled: bool = False
+    start: int = ranged(3, 1)
+    until: float = ranged(0.5, 0, 1, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntropyWeights(Settings):
+    stop: float = ranged(1.0, 0)
+    point: float = ranged(1.0, 0)
+    type: float = ranged(1.0, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiActionSettings(Settings):
+    enabled: bool = True
+    max_actions_per_step: int = ranged(5, 1, 1_024)
+    min_actions_per_step: int = ranged(0, 0)
+    mode: Literal["two_stage", "flat"] = "two_stage"
+    candidate_topP: int | None = ranged(128, 1)
+    dup_policy: Literal["no_repeat_point", "no_repeat_type", "both"] = "no_repeat_point"
+    stop_bias: float = ranged(0.0, -100, 100)
+    penalty_k: float = ranged(0.0, 0)
+    sampler: Literal["sequential", "gumbel"] = "sequential"
+    pick_summary: bool = True
+    curriculum: Curriculum = field(default_factory=Curriculum)
+    entropy_weights: EntropyWeights = field(default_factory=EntropyWeights)
+
+    def check(self) -> None:
+        require(
+            not self.enabled or self.min_actions_per_step <= self.max_actions_per_step,
+            f"min_actions_per_step ({self.min_actions_per_step}) exceeds "
+            f"max_actions_per_step ({self.max_actions_per_step})",
+        )
+
+    def effective(self) -> "MultiActionSettings":
+        """With the switch off, the other keys give way to one categorical over the pairs and a no-op."""
+        if self.enabled:
+            return self
+        return MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Effective settings, and the rules that they leave a player in one environment."""
+
+    settings: MultiActionSettings
+    rules: PickRules
+
+    @classmethod
+    def of(cls, settings: MultiActionSettings, actions: ActionSpec) -> Self:
+        settings = settings.effective()
+        if actions.per_segment:
+            return cls(settings, PickRules.of(actions))
+        most = min(settings.max_actions_per_step, actions.max_picks)
+        require(
+            most >= actions.min_picks,
+            f"the environment needs {actions.min_picks} picks a step: set multi_action.enabled=true "
+            f"and multi_action.max_actions_per_step={actions.min_picks} or more",
+        )
+        rules = PickRules(
+            actions,
+            min_picks=min(max(settings.min_actions_per_step, actions.min_picks), most),
+            max_picks=most,
+            repeat_point=settings.dup_policy == "no_repeat_type" and not actions.occupies_point,
+            repeat_type=settings.dup_policy == "no_repeat_point",
+        )
+        decoding = cls(settings, rules)
+        decoding.require_exact_sampler(unlocks=actions.refined)
+        return decoding
+
+    @property
+    def flat(self) -> bool:
+        return self.settings.mode == "flat"
+
+    def require_exact_sampler(self, *, unlocks: bool) -> None:
+        """Gumbel top-k is exact only while the logits stay fixed and the legal set only shrinks."""
+        rules = self.rules
+        if self.settings.sampler != "gumbel" or rules.max_picks == 1:
+            return
+        obstacles = {
+            "logits change between picks (set multi_action.pick_summary=false)": self.settings.pick_summary,
+            "STOP opens only after the least number of picks": 0 < rules.min_picks < rules.max_picks,
+            "a point can be picked twice (use dup_policy=no_repeat_point or mode=flat)": (
+                rules.repeat_point and not self.flat
+            ),
+            "a pick can unlock others in this environment": unlocks,
+        }
+        found = [reason for reason, applies in obstacles.items() if applies]
+        require(
+            not found,
+            f"multi_action.sampler=gumbel would be inexact: {'; '.join(found)}. "
+            "multi_action.sampler=sequential is always exact",
+        )
+
+    def at(self, progress: float) -> Self:
+        """The curriculum's cap when `progress` of training is done; it rises in equal stages."""
+        curriculum, rules = self.settings.curriculum, self.rules
+        if not curriculum.enabled or progress >= curriculum.until:
+            return self
+        start = min(max(curriculum.start, rules.min_picks), rules.max_picks)
+        cap = start + int((rules.max_picks - start) * progress / curriculum.until)
+        return replace(self, rules=replace(rules, max_picks=cap))

@@ -1,0 +1,69 @@
+"""Steps through the picks of a decision, keeping the masks of each, whoever chooses them."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.actions.constraints import Offer, Picking, Refine
+from pipeline.policy.candidates import Scene, any_type
+from pipeline.policy.decisions import STOP, Choices, as_picks
+from pipeline.policy.settings import Decoding
+
+
+@dataclass(frozen=True)
+class Options:
+    """One pick's options: `pairs` [B, W, T], `first` [B, N] with STOP, `valid` [B] and the budget `left` [B]."""
+
+    pairs: Tensor
+    first: Tensor
+    valid: Tensor
+    left: Tensor
+
+
+class Walk:
+    """Call `options`, then `take`, for each pick. A row that has ended is offered STOP alone."""
+
+    def __init__(self, scene: Scene, offer: Offer, decoding: Decoding, refine: Refine | None) -> None:
+        self.scene, self.decoding, self.refine = scene, decoding, refine
+        self.picking = Picking(offer, decoding.rules, scene.ids)
+        self.rows = torch.arange(scene.ids.shape[0], device=scene.ids.device)
+        self.going = torch.ones_like(self.rows, dtype=torch.bool)
+        self._steps: list[tuple[Tensor, ...]] = []
+        self._picks: list[Tensor] = []
+
+    def options(self) -> Options:
+        picking = self.picking
+        pairs = picking.mask()
+        if self.refine is not None:
+            so_far = torch.stack(self._picks, 1) if self._picks else self.rows.new_empty(len(self.rows), 0, 2)
+            allowed = torch.as_tensor(self.refine(so_far.cpu().numpy()), device=pairs.device)
+            pairs = pairs & allowed[self.rows[:, None], self.scene.ids]
+        moves = (pairs.flatten(1) if self.decoding.flat else any_type(pairs)) & self.going[:, None]
+        valid = moves.any(1)
+        may_stop = ~valid if picking.count < self.decoding.rules.min_picks else torch.ones_like(valid)
+        if picking.budget is None:
+            left = torch.ones_like(valid, dtype=torch.float32)
+        else:
+            left = (picking.budget / picking.offer.budget).nan_to_num(1.0).clamp(0, 2).float()
+        return Options(pairs, torch.cat([may_stop[:, None], moves], 1), valid, left)
+
+    def type_mask(self, options: Options, point: Tensor) -> Tensor:
+        return options.pairs[self.rows, point]
+
+    def take(self, options: Options, first: Tensor, point: Tensor, atype: Tensor) -> None:
+        self.going = first != STOP
+        step = (first, options.first, options.valid, atype, self.type_mask(options, point), options.left)
+        self._steps.append(step)
+        self._picks.append(as_picks(self.scene.ids[self.rows, point], atype, self.going))
+        if len(self._picks) < self.decoding.rules.max_picks:
+            self.picking.apply(point, atype)
+
+    def picks(self) -> Tensor:
+        return torch.stack(self._picks, 1)
+
+    def choices(self) -> Choices:
+        first, masks, valid, types, type_masks, left = (torch.stack(part, 1) for part in zip(*self._steps, strict=True))
+        if self.decoding.flat:
+            return Choices(self.scene, first, masks, valid, left=left)
+        return Choices(self.scene, first, masks, valid, types, type_masks, left)
