@@ -123,7 +123,8 @@ class Knapsack(gymnasium.Env):
 
 def greedy(observation: np.ndarray, offer: dict[str, Any]) -> list[tuple[int, int]]:
     """A scripted expert: up to four items of the best value for their weight."""
-    legal, room, picks = offer["legal"].copy(), offer["budget"], []
+    legal, room = offer["legal"].copy(), offer["budget"]
+    picks: list[tuple[int, int]] = []
     for item in np.argsort(-offer["features"][:, VALUE] / offer["features"][:, WEIGHT], kind="stable"):
         if legal[item] and offer["cost"][item] <= room and len(picks) < 4:
             picks.append((int(item), 0))

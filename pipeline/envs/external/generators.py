@@ -1,15 +1,15 @@
 """The random generators that environments share by accident: `random`, `np.random` and their spaces'."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
 
 SEEDS = 2**31
+_numpy: Any = np.random  # its stubs leave out the functions that swap the global bit generator
 
 
 class Generators:
@@ -17,18 +17,19 @@ class Generators:
 
     def __init__(self, spaces: Sequence[Space[Any]]) -> None:
         self._spaces = spaces
-        self._numpy = np.random.MT19937(0)
+        self._bits = np.random.MT19937(0)
         self._python: Any = None
         self._of_spaces: list[np.random.Generator] = []
 
     def seed(self, seed: int) -> None:
-        """Start an episode, after its spaces have been seeded. This also enters."""
-        np.random.set_bit_generator(self._numpy)
+        """Start an episode. This also enters."""
+        seed_spaces(self._spaces, seed)
+        _numpy.set_bit_generator(self._bits)
         seed_globals(seed)
         self._of_spaces = [space.np_random for space in self._spaces]
 
     def enter(self) -> None:
-        np.random.set_bit_generator(self._numpy)
+        _numpy.set_bit_generator(self._bits)
         random.setstate(self._python)
         # Spaces that are class attributes belong to every instance at once.
         for space, generator in zip(self._spaces, self._of_spaces, strict=True):
@@ -38,12 +39,12 @@ class Generators:
         self._python = random.getstate()
 
     def save(self) -> Any:
-        return self._python, self._numpy.state, [each.bit_generator.state for each in self._of_spaces]
+        return self._python, self._bits.state, [each.bit_generator.state for each in self._of_spaces]
 
     def load(self, saved: Any) -> None:
-        self._python, self._numpy.state, states = saved
+        self._python, self._bits.state, states = saved
         for generator, state in zip(self._of_spaces, states, strict=True):
-            generator.bit_generator.state = deepcopy(state)
+            generator.bit_generator.state = state
 
 
 def seed_globals(seed: int) -> None:
@@ -57,19 +58,30 @@ def seed_spaces(spaces: Sequence[Space[Any]], seed: int) -> None:
         space.seed(seed + index * SEEDS)
 
 
-def global_state() -> Any:
-    """Compares equal to an earlier result unless `random` or `np.random` has been used since."""
-    state = np.random.get_state(legacy=False)["state"]  # type: ignore[call-overload]
-    return random.getstate(), [part.tobytes() if isinstance(part, np.ndarray) else part for part in state.values()]
-
-
 @contextmanager
-def set_aside(scratch: np.random.BitGenerator) -> Iterator[None]:
-    """Keep the caller's global generators as they are, whatever the block seeds or draws."""
-    python, numpy = random.getstate(), np.random.get_bit_generator()
-    np.random.set_bit_generator(scratch)
+def set_aside(scratch: np.random.BitGenerator) -> Iterator[Any]:
+    """Keep the caller's global generators as they are, whatever the block does. Yields `random`'s state."""
+    python, numpy = random.getstate(), _numpy.get_bit_generator()
+    _numpy.set_bit_generator(scratch)
     try:
-        yield
+        yield python
     finally:
         random.setstate(python)
-        np.random.set_bit_generator(numpy)
+        _numpy.set_bit_generator(numpy)
+
+
+class Tripwire:
+    """Notices a draw from any shared generator, at far less cost than keeping them apart for each row."""
+
+    def __init__(self, spaces: Iterable[Space[Any]]) -> None:
+        self.tripped = False
+        self._bait, self._twin = np.random.MT19937(0), np.random.MT19937(0)
+        generator = np.random.Generator(self._bait)
+        for space in spaces:
+            space._np_random = generator
+
+    @contextmanager
+    def armed(self) -> Iterator[None]:
+        with set_aside(self._bait) as python:
+            yield
+            self.tripped = self._bait.random_raw() != self._twin.random_raw() or random.getstate() != python

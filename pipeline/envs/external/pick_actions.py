@@ -55,9 +55,10 @@ class PickActions:
 
     def read(self, offer: Any) -> tuple[Offer, np.ndarray | None]:
         """A verified copy of an offer as a batch of one, and its point features."""
-        keys = offer_keys(offer, bool(self.features))
-        if keys != self.keys:
-            raise Malformed(f"every offer must have the keys {', '.join(self.keys)}, got {', '.join(keys)}")
+        keys = self.keys
+        if not isinstance(offer, Mapping) or offer.keys() != set(keys):
+            found = ", ".join(offer_keys(offer, bool(self.features)))
+            raise Malformed(f"every offer must have the keys {', '.join(keys)}, got {found}")
         legal = binary(offer["legal"], "the offer's 'legal'")
         count = self.points or len(np.atleast_1d(legal))
         if not count and not legal.size:
@@ -141,7 +142,8 @@ class PickActions:
 
 def _neighbours(conflicts: np.ndarray) -> np.ndarray:
     """A dense [P, P] as the lists that `Offer.conflicts` holds."""
-    counts = conflicts.sum(1)
-    lists = np.full((len(conflicts), max(1, counts.max())), NO_PICK, np.int32)
-    lists[np.arange(lists.shape[1]) < counts[:, None]] = conflicts.nonzero()[1]
+    points, closed = conflicts.nonzero()
+    places = np.arange(len(points)) - points.searchsorted(points)
+    lists = np.full((len(conflicts), places.max(initial=0) + 1), NO_PICK, np.int32)
+    lists[points, places] = closed
     return lists

@@ -12,7 +12,7 @@ from pipeline.envs.contract import BatchEnv, Outcome, Results
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINATED, TRUNCATED, Driver
 from pipeline.envs.external.features import FrameStack
-from pipeline.envs.external.generators import Generators, global_state, seed_globals, seed_spaces, set_aside
+from pipeline.envs.external.generators import Generators, Tripwire, seed_globals, set_aside
 from pipeline.envs.external.guard import BUILDING, Guard
 from pipeline.envs.external.masks import FlatMasks, PickOffers
 from pipeline.envs.external.pick_actions import PickActions
@@ -23,7 +23,7 @@ Seeding = Literal["apart", "watched", "none"]
 """How the shared generators are treated.
 
 apart    each row has its own state of them
-watched  only the spaces are seeded, which is faster; the first draw from a global generator means `apart`
+watched  they are taken to be unused, which is faster; the first draw from one means `apart`
 none     they are left alone
 """
 
@@ -34,7 +34,6 @@ class Row:
 
     index: int
     driver: Driver
-    samplers: list[Any]
     generators: Generators | None = None
     frames: FrameStack | None = None
     seed: int = -1
@@ -72,6 +71,7 @@ class SteppingBatch(BatchEnv):
         self._live = np.zeros(size, bool)
         self._scores = np.zeros((size, len(self.spec.seats)))
         self._rows: list[Row] = []
+        self._tripwire: Tripwire | None = None
         try:
             self._build_rows(build)
         except BaseException:
@@ -85,11 +85,11 @@ class SteppingBatch(BatchEnv):
                 self._guard.at(BUILDING)
                 if seeded:
                     seed_globals(0)
-                driver = build()
-                self._rows.append(Row(index, driver, driver.samplers()))
-        spaces = [id(space) for row in self._rows for space in row.samplers]
-        if seeded and len(set(spaces)) < len(spaces):
-            self.seeding = "apart"
+                self._rows.append(Row(index, build()))
+            if self.seeding == "watched":
+                self._tripwire = Tripwire(space for row in self._rows for space in row.driver.samplers())
+            elif seeded:
+                self._keep_apart()
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
         seeding = self.seeding
@@ -97,17 +97,15 @@ class SteppingBatch(BatchEnv):
             for index, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
                 self._reset_row(self._rows[index], seed)
             self._require_finite()
-        if self.seeding != seeding:
+        if self.seeding != seeding:  # the episodes began with chance that their seeds did not decide
             self.reset(rows, seeds)
 
     def _reset_row(self, row: Row, seed: int) -> None:
         row.seed, row.steps = seed, 0
         self._live[row.index], self._scores[row.index] = False, 0.0
         self._guard.at("reset()", seed)
-        if self.seeding != "none":
-            seed_spaces(row.samplers, seed)
-        if self.seeding == "apart":
-            self._own_generators(row)
+        if row.generators:
+            row.generators.seed(seed)
         if self._features is not self._latest:
             row.frames = self._codec.frames()
         row.driver.reset(seed)
@@ -213,24 +211,19 @@ class SteppingBatch(BatchEnv):
         """The context of every call into the environments."""
         with self._generators(), self._guard:
             yield
+        if self._tripwire and self._tripwire.tripped:
+            self._keep_apart()
 
-    def _generators(self) -> AbstractContextManager[None]:
-        if self.seeding == "none":
-            return nullcontext()
-        return set_aside(self._scratch) if self.seeding == "apart" else self._watching()
+    def _generators(self) -> AbstractContextManager[Any]:
+        if self._tripwire:
+            return self._tripwire.armed()
+        return nullcontext() if self.seeding == "none" else set_aside(self._scratch)
 
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
-        before = global_state()
-        yield
-        if global_state() != before:
-            self.seeding = "apart"
-            with set_aside(self._scratch):
-                for row in self._rows:
-                    self._own_generators(row).leave()
-
-    @staticmethod
-    def _own_generators(row: Row) -> Generators:
-        row.generators = row.generators or Generators(row.samplers)
-        row.generators.seed(row.seed)
-        return row.generators
+    def _keep_apart(self) -> None:
+        """Give each row its own generators. An episode that is under way goes on with its seed's."""
+        self.seeding, self._tripwire = "apart", None
+        with set_aside(self._scratch):
+            for row in self._rows:
+                row.generators = Generators(row.driver.samplers())
+                row.generators.seed(max(row.seed, 0))
+                row.generators.leave()

@@ -1,0 +1,229 @@
+"""Episodes from and to Minari datasets. Only local ones are read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from pipeline.actions.observations import Turn
+from pipeline.actions.picks import NO_PICK, unpack
+from pipeline.envs.contract import Environment
+from pipeline.envs.external.blueprint import Blueprint
+from pipeline.envs.external.codec import Codec
+from pipeline.envs.external.environment import ExternalEnvironment
+from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.pick_actions import PickActions
+from pipeline.envs.external.spaces import MASK_KEY
+from pipeline.envs.external.values import finite, shaped
+from pipeline.errors import InputError
+from pipeline.files import replacing
+from pipeline.settings import require
+
+DATA = "data"
+
+
+@dataclass(frozen=True)
+class Episode:
+    """N steps of one player.
+
+    turns    N + 1 rows; the last is the final observation, in which nothing is legal
+    picks    int64 [N, K, 2]
+    rewards  float64 [N]
+    """
+
+    turns: Turn
+    picks: np.ndarray
+    rewards: np.ndarray
+    terminated: bool
+    seed: int | None = None
+
+
+def dataset_folder(dataset: str | Path) -> Path:
+    """The `data` folder of a dataset that is given by its folder or by its id."""
+    _require_minari()
+    from minari.storage import get_dataset_path
+
+    folder = Path(dataset) if Path(dataset).is_dir() else get_dataset_path(str(dataset))
+    folder = folder / DATA if (folder / DATA).is_dir() else folder
+    require(
+        (folder / "metadata.json").is_file(),
+        f"there is no Minari dataset at {folder}. Nothing is downloaded: give a local dataset's id or folder",
+    )
+    return folder
+
+
+def read_minari(dataset: str | Path, environment: Environment) -> Iterator[Episode]:
+    """The dataset is opened and matched to the environment at once, and its episodes are read as needed."""
+    blueprint = _blueprint(environment)
+    opened = _open(dataset_folder(dataset))
+    expected = _action_space(blueprint)
+    require(
+        opened.action_space == expected,
+        f"{dataset} has the action space {opened.action_space}, but {blueprint.spec.name} needs {expected}",
+    )
+    return _episodes(opened, blueprint.codec, str(dataset))
+
+
+def write_minari(
+    episodes: Iterable[Episode], environment: Environment, dataset_id: str, root: Path | None = None
+) -> Path:
+    """Make a dataset under `root`, or in Minari's own folder, and return its folder. None is overwritten."""
+    blueprint = _blueprint(environment)
+    _require_minari()
+    import minari
+    from minari.dataset.minari_dataset import DATASET_ID_RE
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.storage import get_dataset_path
+
+    match = DATASET_ID_RE.fullmatch(dataset_id)
+    require(match and match["version"], f"a dataset id looks like name-v0 or group/name-v0, got {dataset_id!r}")
+    folder = get_dataset_path(dataset_id) if root is None else root / dataset_id
+    require(not folder.exists(), f"the dataset {folder} exists already: remove it or raise the id's version")
+    with replacing(folder) as draft:
+        draft.mkdir()
+        storage = MinariStorage.new(
+            draft / DATA, blueprint.observation_space, _action_space(blueprint), jpeg_encoding=False
+        )
+        storage.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__})
+        storage.update_episodes(_buffer(episode, blueprint) for episode in episodes)
+    return folder
+
+
+def _require_minari() -> None:
+    try:
+        import h5py  # noqa: F401
+        import minari  # noqa: F401
+    except ImportError as error:
+        raise InputError(f'Minari datasets need an extra: pip install "maskwright[minari]" ({error})') from None
+
+
+def _blueprint(environment: Environment) -> Blueprint:
+    name = environment.spec.name
+    if not isinstance(environment, ExternalEnvironment) or len(environment.spec.seats) > 1:
+        raise InputError(f"Minari datasets go with experiment=gym and one player, which {name} is not")
+    require(not environment.spec.actions.refined, f"a Minari dataset cannot hold the refine callback of {name}")
+    return environment.blueprint
+
+
+def _action_space(blueprint: Blueprint) -> Space[Any]:
+    """Minari knows no `PickSpace`, so picks are stored in their padded array form."""
+    actions = blueprint.codec.actions
+    if isinstance(actions, FlatActions):
+        return blueprint.action_space
+    return spaces.Box(NO_PICK, np.iinfo(np.int32).max, (actions.max_picks, 2), np.int64)
+
+
+def _open(folder: Path) -> Any:
+    from minari import MinariDataset
+    from minari.dataset.minari_storage import MinariStorage
+
+    try:
+        # Without its spaces, Minari would import and run whatever entry point the dataset names.
+        if not {"observation_space", "action_space"} <= MinariStorage.read_raw_metadata(folder).keys():
+            raise ValueError("its metadata holds no spaces")
+        return MinariDataset(folder)
+    except Exception as error:
+        raise InputError(f"cannot read the Minari dataset at {folder}: {error}") from error
+
+
+def _episodes(dataset: Any, codec: Codec, name: str) -> Iterator[Episode]:
+    done = 0
+    try:
+        records = dataset.storage.get_episode_metadata(dataset.episode_indices)
+        for stored, record in zip(dataset.iterate_episodes(), records, strict=True):
+            yield _episode(stored, codec, record.get("seed"))
+            done += 1
+    except (OSError, LookupError, ValueError) as error:
+        raise InputError(f"{name}, episode {done}: {error}") from error
+
+
+def _episode(stored: Any, codec: Codec, seed: int | None) -> Episode:
+    steps = len(stored.rewards)
+    require(steps, "it has no steps")
+    masks, frames, turns, picks = _masks(stored, codec, steps), codec.frames(), [], []
+    for step, mask in enumerate(masks):
+        try:
+            turns.append(codec.turn(_at(stored.observations, step), mask, frames=frames))
+            if step < steps:
+                action = stored.actions[step]
+                picks.append(codec.picks(unpack(action) if isinstance(codec.actions, PickActions) else action))
+        except InputError as error:
+            raise InputError(f"step {step}: {error}") from None
+    turns[-1] = replace(turns[-1], offer=replace(turns[-1].offer, legal=np.zeros_like(turns[-1].offer.legal)))
+    rewards = shaped(finite(stored.rewards, "the reward"), (steps,), "the reward").astype(np.float64)
+    return Episode(Turn.concat(turns), np.stack(picks), rewards, bool(stored.terminations[-1]), seed)
+
+
+def _masks(stored: Any, codec: Codec, steps: int) -> list[Any]:
+    """One for each observation. Entry 0 comes from `reset`, so entry i belongs to action i."""
+    holders = (stored.observations, stored.infos)
+    masks = next((part[MASK_KEY] for part in holders if isinstance(part, Mapping) and MASK_KEY in part), None)
+    if masks is None:
+        require(
+            not codec.masked,
+            f'it has no masks. Record them as info["{MASK_KEY}"], with DataCollector(record_infos=True)',
+        )
+        return [None] * (steps + 1)
+    column = masks
+    while isinstance(column, Mapping | tuple):
+        column = next(iter(column.values() if isinstance(column, Mapping) else column))
+    require(len(column) == steps + 1, f"{steps} actions need {steps + 1} masks, with reset's, got {len(column)}")
+    return [_at(masks, step) for step in range(steps + 1)]
+
+
+def _at(columns: Any, step: int) -> Any:
+    """One step of arrays that lie in dicts and tuples. HDF5 gives back a tuple in infos as a dict."""
+    if isinstance(columns, Mapping):
+        if "_index_0" in columns:
+            return tuple(_at(columns[f"_index_{index}"], step) for index in range(len(columns)))
+        return {key: _at(column, step) for key, column in columns.items()}
+    return tuple(_at(column, step) for column in columns) if isinstance(columns, tuple) else columns[step]
+
+
+def _columns(values: Sequence[Any]) -> Any:
+    """The inverse of `_at` for every step."""
+    if isinstance(values[0], dict):
+        return {key: _columns([value[key] for value in values]) for key in values[0]}
+    return tuple(map(_columns, zip(*values, strict=True))) if isinstance(values[0], tuple) else np.stack(values)
+
+
+def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
+    from minari.data_collector import EpisodeBuffer
+
+    codec, turns, steps = blueprint.codec, episode.turns, len(episode.picks)
+    require(
+        steps and len(turns.seat) == steps + 1 and len(episode.rewards) == steps,
+        f"an episode needs at least one step, a reward for each, and one more turn than steps: got {steps} steps, "
+        f"{len(episode.rewards)} rewards and {len(turns.seat)} turns",
+    )
+    observations = _columns([codec.observation(features) for features in turns.observation.features])
+    masks: Any
+    if isinstance(codec.actions, PickActions):
+        masks = codec.actions.write(turns.offer, turns.observation.points)
+        actions = np.stack([codec.picks(unpack(picks)) for picks in episode.picks])
+    else:
+        masks, actions = turns.offer.legal[:, 0].astype(np.int8), np.array(codec.actions.actions(episode.picks))
+    space = blueprint.observation_space
+    if isinstance(space, spaces.Dict) and MASK_KEY in space.spaces:
+        observations[MASK_KEY] = _in_space(masks, space[MASK_KEY])
+    last = np.arange(steps) == steps - 1
+    return EpisodeBuffer(
+        seed=episode.seed,
+        observations=observations,
+        actions=actions,  # type: ignore[arg-type]
+        rewards=episode.rewards.tolist(),
+        terminations=(last & episode.terminated).tolist(),
+        truncations=(last & (not episode.terminated)).tolist(),
+        infos={MASK_KEY: masks},
+    )
+
+
+def _in_space(masks: np.ndarray, space: Any) -> Any:
+    """Flat masks, [N + 1, T], in the form that the observation space gives them."""
+    if isinstance(space, spaces.Tuple):
+        ends = np.cumsum([spaces.flatdim(part) for part in space])
+        return tuple(map(_in_space, np.split(masks, ends[:-1], axis=1), space))
+    return masks.reshape(-1, *space.shape).astype(space.dtype)
