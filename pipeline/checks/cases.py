@@ -68,6 +68,11 @@ class Case:
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
 
+    @property
+    def hangs(self) -> bool:
+        """Then each look at it costs a whole timeout."""
+        return " hung: " in self.cause
+
 
 def spell(spec: EnvSpec, decision: Decision) -> str:
     """A decision by name. Points are named only where there can be several."""

@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,8 @@ def _contents(value: Any) -> Iterator[bytes | None]:
         for entry in value.items() if isinstance(value, Mapping) else value:
             yield from _contents(entry)
         yield b")"
+    elif is_dataclass(value):
+        yield from _contents(vars(value))
     else:
         yield None
 

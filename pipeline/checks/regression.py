@@ -96,10 +96,24 @@ class _Regression:
 
     def __init__(self, environment: Environment, baseline: Baseline, settings: RegressionSettings) -> None:
         self.environment, self.baseline, self.settings = environment, baseline, settings
+        self.recorded = self._load_recorded()
+
+    def _load_recorded(self) -> Environment:
+        """Where the settings hold the version, the recorded ones may describe code that is gone."""
+        old = self.baseline.layout
+        raised = _layout(self.environment).version > old.version
         try:
-            self.recorded = load_environment(baseline.env)
+            recorded = load_environment(self.baseline.env)
         except InputError as error:
+            if raised:
+                return self.environment
             raise InputError(f"the baseline's settings no longer load: {error}\n{ACCEPT}") from error
+        if not raised or _layout(recorded).version > old.version:
+            return recorded
+        intact = _layout(recorded).names == old.names and not compare_recording(
+            recorded, self.baseline, Migration(old, old)
+        )
+        return recorded if intact else self.environment
 
     def verdicts(self) -> tuple[Verdict, ...]:
         old = self.baseline.layout
@@ -135,7 +149,7 @@ class _Regression:
         if migration.uncovered:
             return Verdict("masks", "skipped", "Some recorded actions have no counterpart in this layout.")
         if migration.dependent:
-            reason = "The migration depends on the state, which a baseline does not hold. See lockstep."
+            reason = "The migration depends on the state, and a baseline holds no observations."
             return Verdict("masks", "skipped", reason)
         if mismatch := compare_recording(self.recorded, self.baseline, migration):
             return self._mismatch("masks", self.recorded, mismatch, ACCEPT)

@@ -112,6 +112,8 @@ class _Judge:
         return None if case is None else verdict_of(self.environment, self._shortened(case))
 
     def _shortened(self, case: Case) -> Case:
+        if case.hangs:
+            return case
         with Game(self.environment) as game:
             confirmed = examine(game, case)
             if confirmed is None:

@@ -1,0 +1,177 @@
+"""Single-action masked PPO, written plainly and apart from the decoder, the rollout, GAE and the losses.
+
+It borrows the network's layers and draws the same random numbers as the trainer, so the two can be compared.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.actions.constraints import first_mask
+from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.picks import NO_PICK
+from pipeline.envs.contract import BatchEnv
+from pipeline.evaluation.seeds import Stream, stream, training_seeds
+from pipeline.learn.settings import PPOSettings
+from pipeline.policy.candidates import Scene
+from pipeline.policy.network import Network
+from pipeline.records import concat_padded
+
+NO_OP = 0
+"""Action 0 does nothing, and action 1 + point * types + type is a pair."""
+
+
+@dataclass
+class Trace:
+    """What a training run did: each step's picks and rewards, and each update's log-probabilities and losses."""
+
+    picks: list[np.ndarray] = field(default_factory=list)
+    rewards: list[np.ndarray] = field(default_factory=list)
+    log_probs: list[np.ndarray] = field(default_factory=list)
+    losses: list[np.ndarray] = field(default_factory=list)
+    weights: list[np.ndarray] = field(default_factory=list)
+
+
+@dataclass
+class Transition:
+    """One seat's decision. `reward` and `discount` grow until `after`, its next decision or a final value."""
+
+    observation: Observation
+    seen: Tensor
+    mask: Tensor
+    action: int
+    log_prob: float
+    value: float
+    reward: float = 0.0
+    discount: float = 1.0
+    after: "Transition | float | None" = None
+    advantage: float = 0.0
+
+
+class PlainPPO:
+    def __init__(self, env: BatchEnv, network: Network, settings: PPOSettings, seed: int) -> None:
+        self.env, self.network, self.settings, self.trace = env, network, settings, Trace()
+        self.episodes, self.shuffle = stream(seed, Stream.EPISODES), stream(seed, Stream.MINIBATCHES)
+        self.generator = torch.Generator().manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
+        self.optimizer = torch.optim.Adam(network.parameters(), settings.lr, eps=1e-5)
+        self.rows = np.arange(env.size)
+
+    def train(self) -> Trace:
+        self.env.set_progress(0.0)
+        self.env.reset(self.rows, training_seeds(self.episodes, self.env.size))
+        for update in range(self.settings.updates):
+            self.env.set_progress(update / self.settings.updates)
+            with torch.no_grad():
+                batch = self.play()
+            self.learn(batch)
+        self.trace.weights = [parameter.detach().numpy() for parameter in self.network.parameters()]
+        return self.trace
+
+    def look(self, turn: Turn) -> tuple[Observation, Tensor, Tensor]:
+        """The observation, the pairs that the network is shown, and the mask over all actions."""
+        actions, offer = self.env.spec.actions, turn.offer
+        seen = offer.legal if offer.budget is None else offer.legal & (offer.cost <= offer.budget[:, None, None])
+        pairs = torch.tensor(first_mask(offer, actions, self.env.refiner(self.rows))).flatten(1)
+        may_rest = ~pairs.any(1, keepdim=True) | (actions.min_picks == 0)
+        return turn.observation.map(torch.tensor), torch.tensor(seen), torch.cat([may_rest, pairs], 1)
+
+    def forward(self, observation: Observation, seen: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Log-probabilities over all actions, with every point in its own place, and values."""
+        network, (batch, points, types) = self.network, seen.shape
+        present = seen.any(2) if network.has_points else mask[:, 1:]
+        scene = Scene(observation, torch.arange(points).expand(batch, -1), present)
+        encoded = network(scene)
+        if encoded.codes is None:
+            assert encoded.logits is not None
+            logits = torch.cat([torch.zeros(batch, 1), encoded.logits], 1)
+        else:
+            head, size = network.pick_head, network.settings.key_size
+            nothing_picked = head.summary(torch.cat([torch.zeros(size), torch.ones(1)])) + head.position.weight[0]
+            out = head.out((head.situation(encoded.context) + nothing_picked).relu())
+            queries = out[:, 1 + size :].view(batch, types, size)
+            pairs = encoded.codes.pair_logits + encoded.codes.keys @ queries.transpose(1, 2)
+            logits = torch.cat([out[:, :1], pairs.flatten(1)], 1)
+        return logits.masked_fill(~mask, -torch.inf).log_softmax(1), network.critic(scene, encoded.context)
+
+    def play(self) -> list[Transition]:
+        env, settings = self.env, self.settings
+        batch: list[Transition] = []
+        waiting: list[dict[int, Transition]] = [{} for _ in self.rows]
+        for step in range(settings.num_steps):
+            turn = env.observe()
+            observation, seen, mask = self.look(turn)
+            log_probs, values = self.forward(observation, seen, mask)
+            uniform = torch.rand(env.size, generator=self.generator)
+            picks = np.full((env.size, 1, 2), NO_PICK)
+            for row, seat in enumerate(turn.seat.tolist()):
+                totals = log_probs[row].exp().double().cumsum(0)
+                action = int((totals <= uniform[row] * totals[-1]).sum())
+                if action != NO_OP:
+                    picks[row, 0] = divmod(action - 1, seen.shape[2])
+                chance, value = float(log_probs[row, action]), float(values[row])
+                batch.append(Transition(observation.take([row]), seen[[row]], mask[[row]], action, chance, value))
+                if seat in waiting[row]:
+                    waiting[row][seat].after = batch[-1]
+                waiting[row][seat] = batch[-1]
+            self.advance(picks, waiting, last=step == settings.num_steps - 1)
+        for transition in reversed(batch):
+            after = transition.after
+            if after is not None:
+                ahead = after.value + settings.gae_lambda * after.advantage if isinstance(after, Transition) else after
+                transition.advantage = transition.reward + transition.discount * ahead - transition.value
+        return [transition for transition in batch if transition.after is not None]
+
+    def advance(self, picks: np.ndarray, waiting: list[dict[int, Transition]], *, last: bool) -> None:
+        outcome = self.env.step(picks)
+        self.trace.picks.append(picks[:, 0])
+        self.trace.rewards.append(outcome.rewards.copy())
+        if last or outcome.truncated.any():
+            turn = self.env.observe()
+            _, values = self.forward(*self.look(turn))
+        for row, transitions in enumerate(waiting):
+            for seat, transition in transitions.items():
+                transition.reward += transition.discount * outcome.rewards[row, seat]
+                transition.discount *= self.settings.gamma ** float(outcome.duration[row])
+                if outcome.terminated[row]:
+                    transition.after = 0.0
+                elif (last or outcome.truncated[row]) and seat == turn.seat[row]:
+                    transition.after = float(values[row])
+            if outcome.done[row]:
+                transitions.clear()
+        if outcome.done.any():
+            self.env.reset(self.rows[outcome.done], training_seeds(self.episodes, int(outcome.done.sum())))
+
+    def learn(self, batch: list[Transition]) -> None:
+        settings = self.settings
+        observation = Observation.concat([transition.observation for transition in batch])
+        seen = concat_padded([transition.seen for transition in batch], 0)
+        mask = concat_padded([transition.mask for transition in batch], 0)
+        action, old, values, gains = (
+            torch.tensor(np.array([getattr(transition, name) for transition in batch]))
+            for name in ("action", "log_prob", "value", "advantage")
+        )
+        returns, gains = (gains + values).float(), ((gains - gains.mean()) / (gains.std(correction=0) + 1e-8)).float()
+        self.trace.log_probs.append(old.numpy())
+        self.network.critic.calibrate(Scene(observation, None, seen.any(2)))
+        for _ in range(settings.update_epochs):
+            parts = max(1, round(len(batch) / settings.minibatch_size))
+            for index in np.array_split(self.shuffle.permutation(len(batch)), parts):
+                log_probs, predicted = self.forward(observation.take(index), seen[index], mask[index])
+                ratio = (log_probs[range(len(index)), action[index]] - old[index].float()).exp()
+                bounded = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)
+                surrogate = torch.max(-gains[index] * ratio, -gains[index] * bounded).mean()
+                entropy = -(log_probs.exp() * log_probs.masked_fill(~mask[index], 0)).sum(1).mean()
+                value_loss = ((predicted - returns[index]) ** 2).mean() / 2
+                self.descend(surrogate - settings.ent_coef * entropy + settings.vf_coef * value_loss)
+        self.network.calibrate(Scene(observation, None, seen.any(2)))
+
+    def descend(self, loss: Tensor) -> None:
+        self.trace.losses.append(loss.detach().numpy())
+        self.optimizer.zero_grad()
+        loss.backward()
+        for critic in (False, True):
+            group = [value for name, value in self.network.named_parameters() if name.startswith("critic.") == critic]
+            torch.nn.utils.clip_grad_norm_(group, self.settings.max_grad_norm)
+        self.optimizer.step()
