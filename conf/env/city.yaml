@@ -76,6 +76,6 @@ rent_transfer:          # each payer's building pays rate * cost * exp(-d / dist
   distance: 10.0
 
 solver:                 # the bound stops at either limit, and never by the clock
-  gap: 0.005
+  gap: 0.004
   nodes: 300
   max_variables: 20000  # a larger program is refused

@@ -29,12 +29,12 @@ _RANGES = {"float32": (-np.inf, np.inf), "uint8": (0, 255), "int8": (0, 1)}
 _ROW = np.zeros(1, np.int64)
 
 
-class Picks(spaces.Box):
+class Picks(spaces.MultiDiscrete):
     """Decisions as int64 [K, 2]: rows of (point, type), padded with -1."""
 
     def __init__(self, actions: ActionSpec, points: int) -> None:
-        highest = np.tile([points - 1, actions.layout.size - 1], (actions.max_picks, 1))
-        super().__init__(NO_PICK, highest, dtype=np.int64)
+        choices = np.tile([points + 1, actions.layout.size + 1], (actions.max_picks, 1))
+        super().__init__(choices, start=np.full_like(choices, NO_PICK))
         self._actions, self._table = actions, (1, points, actions.layout.size)
 
     def sample(self, mask: Any = None, probability: Any = None) -> np.ndarray:

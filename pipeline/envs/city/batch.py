@@ -7,6 +7,8 @@ import numpy as np
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK
+from pipeline.envs.city.audit import violations
+from pipeline.envs.city.drawing import draw
 from pipeline.envs.city.experts import EXPERTS, greedy
 from pipeline.envs.city.observer import Observer
 from pipeline.envs.city.rules import LEGAL, REFUSALS, advance, begin, build, first_refusal
@@ -90,10 +92,7 @@ class CityBatch(BatchEnv):
 
     def accepts(self, row: int, point: int, atype: int) -> bool:
         rows, picks = self._indices([row]), self._lone_pick(row, point, atype)
-        return (
-            point != NO_PICK
-            and first_refusal(self._rules, self.maps.sites, self.state, rows, picks)[0] == LEGAL
-        )
+        return point != NO_PICK and first_refusal(self._rules, self.maps.sites, self.state, rows, picks)[0] == LEGAL
 
     def round_trip(self, row: int, atype: int) -> int:
         """Through the id that a plan gives the acting agent's building."""
@@ -109,13 +108,9 @@ class CityBatch(BatchEnv):
             column[row] = snapshot[name]
 
     def violations(self, row: int) -> list[str]:
-        from pipeline.envs.city.audit import violations
-
         return violations(self, row)
 
     def draw(self, row: int) -> str:
-        from pipeline.envs.city.drawing import draw
-
         return draw(self, row)
 
     def assets(self, row: int) -> list[Asset]:

@@ -71,7 +71,5 @@ def survey(rules: Rules, economy: Economy, maps: Maps, state: State, row: int) -
                     gross = building.revenue + zone_revenue
                     net = gross - building.running_cost + building.rent
                     quote.cost = building.cost + land_cost
-                    quote.income = (net + gross * agent.river_premium * riverside) * (
-                        1 + agent.land_gain * price
-                    )
+                    quote.income = (net + gross * agent.river_premium * riverside) * (1 + agent.land_gain * price)
                     quote.rate = quote.income / quote.cost

@@ -1,5 +1,6 @@
 """The city as an `Environment`."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,13 @@ from pipeline.envs.city.batch import CityBatch
 from pipeline.envs.city.experts import EXPERTS
 from pipeline.envs.city.observer import observation_spec
 from pipeline.envs.city.settings import CitySettings
+from pipeline.envs.city.state import NEVER, NONE
 from pipeline.envs.city.tables import economy_of, rules_of
 from pipeline.envs.contract import Bound, Environment, EnvSpec
 from pipeline.settings import require
 
 MAX_NEIGHBOURS = 500
+FEW_SLOTS = 10
 
 
 class City(Environment):
@@ -39,6 +42,8 @@ class City(Environment):
             f"and the limit is {MAX_NEIGHBOURS}. Lower it; it is in map units of 2 m",
         )
         self._bounds: dict[int, Bound] = {}
+        if not self.atlas.varies:
+            self._check_reach()
 
     @property
     def building_ids(self) -> np.ndarray:
@@ -82,6 +87,21 @@ class City(Environment):
         for name in self.settings.types:
             digest[f"share_{name}"] = float(figures[f"count_{name}"].sum()) / total
         return digest
+
+    def _check_reach(self) -> None:
+        """A map in the wrong unit, or with a misplaced hub, must not pass as one where little is built."""
+        state, slots = self.start(0).state, self.atlas.slot_count
+        buildable = (state.terms["cost"][0] > 0).any(2) & (state.lots["owner"][0] == NONE)
+        counts = (buildable & (state.access[0] < NEVER)).sum(1)
+        for (name, agent), count in zip(self.settings.agents.items(), counts, strict=True):
+            message = (
+                f"{self.settings.slots}: {name} can build on {count} of the {slots:,} slots within "
+                f"{self.settings.months} months. Check env.unit (metres per coordinate), the position, radius "
+                f"and bank of env.hubs.{agent.hub}, and the slots' levels"
+            )
+            require(count > 0, message)
+            if count < min(FEW_SLOTS, slots / (2 * len(counts))):
+                warnings.warn(message, stacklevel=2)
 
 
 def _atlas(settings: CitySettings) -> Atlas:

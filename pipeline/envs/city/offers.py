@@ -53,9 +53,7 @@ def _list_candidates(state: State, row: int, candidates: np.ndarray) -> tuple[in
 
 
 @routine
-def _describe(
-    rules: Rules, state: State, row: int, candidates: np.ndarray, best_rate: float, out: Offers
-) -> None:
+def _describe(rules: Rules, state: State, row: int, candidates: np.ndarray, best_rate: float, out: Offers) -> None:
     clock = state.clock[row]
     terms, points = state.terms[row, clock.seat], out.points[row]
     for slot in candidates:

@@ -45,9 +45,7 @@ def _enter(leaders: np.ndarray, horizon: int, column: int, merit: float, cost: f
 
 
 @routine
-def _rank(
-    rules: Rules, state: State, row: int, agent: int, turn: int, leaders: np.ndarray, counts: np.ndarray
-) -> None:
+def _rank(rules: Rules, state: State, row: int, agent: int, turn: int, leaders: np.ndarray, counts: np.ndarray) -> None:
     """A slot enters each ranking with its best type, valued at the first turn when it can be built."""
     lots, access, terms = state.lots[row], state.access[row, agent], state.terms[row, agent]
     for slot in range(len(lots)):

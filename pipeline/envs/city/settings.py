@@ -116,7 +116,7 @@ class RentTransfer(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Solver(Settings):
-    gap: float = ranged(0.005, 0, 1)
+    gap: float = ranged(0.004, 0, 1)
     nodes: int = ranged(300, 1, 10**9)
     max_variables: int = ranged(20000, 1)
 
@@ -133,12 +133,8 @@ def _agents() -> dict[str, Agent]:
         "L": Building(cost=1900.0, revenue=420.0, running_cost=190.0, rent=70.0),
     }
     return {
-        "IND": Agent(
-            hub="industry", buildings=industry, budget=15000.0, land_gain=0.25, river_premium=0.2, id_rank=1
-        ),
-        "EDU": Agent(
-            hub="campus", buildings=education, budget=10000.0, land_gain=0.1, river_premium=0.15, id_rank=0
-        ),
+        "IND": Agent(hub="industry", buildings=industry, budget=15000.0, land_gain=0.25, river_premium=0.2, id_rank=1),
+        "EDU": Agent(hub="campus", buildings=education, budget=10000.0, land_gain=0.1, river_premium=0.15, id_rank=0),
     }
 
 

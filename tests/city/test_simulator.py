@@ -1,0 +1,217 @@
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from pipeline.actions.constraints import Picking, PickRules, first_illegal, first_mask, random_picks
+from pipeline.actions.picks import count_picks, pack, unpack
+from pipeline.envs import chance
+from pipeline.envs.city import CitySettings
+from pipeline.envs.loading import describe_environment, load_environment
+from pipeline.errors import IllegalActionError, InputError
+from pipeline.parsing import plain
+from tests.city.cities import CONF, ROW, city, expert_plan, replay, section
+
+
+def advanced(environment, size, steps):
+    batch, rows, rng = environment.make(size), np.arange(size), np.random.default_rng(0)
+    batch.reset(rows, rows)
+    for _ in range(steps):
+        batch.step(random_picks(batch.observe().offer, PickRules.of(batch.spec.actions), rng))
+    return batch
+
+
+def assert_equal(first, second):
+    np.testing.assert_equal(dict(first.arrays()), dict(second.arrays()))
+
+
+def test_the_yaml_lists_every_default_in_order():
+    written = {key: value for key, value in section("city").items() if key != "class"}
+    assert written == plain(CitySettings())
+    assert (list(written["agents"]), list(written["types"])) == (["IND", "EDU"], ["S", "M", "L"])
+
+
+@pytest.mark.parametrize("name", ["city", "city_flat", "city_rules"])
+def test_settings_survive_a_manifest(name):
+    assert load_environment(describe_environment(city(name))).settings == city(name).settings
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"agents": {"IND": {"hub": "port"}}}, "'port' is not one of industry, campus"),
+        ({"agents": {"IND": {"buildings": {"XL": {}}}}}, "'XL' is not one of S, M, L"),
+        ({"types": {"=SUM()": {}}}, "only letters"),
+        ({"types": {"S": {"requires": "L"}, "L": {"requires": "S"}}}, "S -> L -> S"),
+        ({"river": [[0, 0], [1, 1]]}, "set env.slots"),
+        ({"standing": [{"agent": "IND", "type": "S", "slot": 200}]}, "no slot 200"),
+        ({"standing": [{"agent": "IND", "type": "S", "slot": 1}] * 2}, "two buildings"),
+        ({"reward": "monthly", "pick_weight": 0.5}, "needs reward=npv"),
+        ({"generator": {"level_shares": []}}, "add up to 1"),
+        ({"generator": {"slots_per_hub": 2000}, "spacing": 50}, "the limit is 500"),
+    ],
+)
+def test_impossible_settings_are_refused(changes, cause):
+    with pytest.raises(InputError, match=cause):
+        city(**changes)
+
+
+def test_the_simulator_needs_only_numpy_and_numba():
+    heavy = "{'torch', 'gymnasium', 'pettingzoo', 'pydantic', 'scipy.optimize', 'scipy.spatial'}"
+    code = f"import sys, pipeline.envs.city; sys.exit(sorted({heavy} & set(sys.modules)) or None)"
+    subprocess.run([sys.executable, "-c", code], cwd=CONF.parents[1], check=True)
+
+
+def test_the_random_stream_is_splitmix64():
+    stream, items = np.empty(1, np.uint64), np.arange(20)
+    chance.seed_stream(stream, 0)
+    assert [chance.next_bits(stream) for _ in range(2)] == [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4]
+    chance.shuffle(stream, items)
+    assert sorted(items) == list(range(20)) != items.tolist()
+
+
+def test_generated_maps_have_the_stated_shape():
+    sites, hubs, _ = advanced(city(), 64, 0).maps
+    apart = np.hypot(*(np.diff(hubs[axis])[:, 0] for axis in "xy"))
+    assert 40 <= apart.min() < apart.max() <= 50
+    assert (hubs["bank"][:, 0] != hubs["bank"][:, 1]).all()
+    own_hub = np.repeat(hubs, 100, axis=1)
+    assert (sites["bank"] == own_hub["bank"]).all()
+    assert all(abs(sites[axis] - own_hub[axis]).max() <= 32 for axis in "xy")
+    assert np.bincount(sites["level"].ravel())[3:] / sites.size == pytest.approx([0.74, 0.1, 0.16], abs=0.015)
+
+
+def test_fingerprints_do_not_depend_on_the_number_of_slots():
+    assert city(generator={"slots_per_hub": 7}).spec == city().spec
+
+
+def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
+    batch = advanced(city("city_rules", agents={"EDU": {"budget": 3000}}), 1, 11)
+    twin, rules, picks = batch.city.make(1), PickRules.of(batch.spec.actions), []
+    twin.restore(0, batch.snapshot(0))
+    picking = Picking(batch.observe().offer.copy(), rules)
+    while (mask := picking.mask()[0]).any() and len(picks) < rules.max_picks:
+        assert mask.tolist() == [[batch.accepts(0, slot, kind) for kind in range(3)] for slot in range(200)]
+        np.testing.assert_array_equal(first_mask(batch.observe().offer, rules.actions)[0], mask)
+        picks.append(np.argwhere(mask)[-1])
+        batch.place(0, *picks[-1])
+        picking.apply(*picks[-1][:, None])
+    assert len(picks) > 1
+    assert_equal(batch.step(pack([[]])), twin.step(pack([picks])))
+    assert_equal(batch.observe(), twin.observe())
+
+
+def test_a_step_refuses_just_what_the_offer_forbids_and_then_changes_nothing():
+    batch, rng, verdicts = advanced(city("city_rules", max_picks=3), 1, 9), np.random.default_rng(1), set()
+    turn, start, rules = batch.observe().copy(), batch.snapshot(0), PickRules.of(batch.spec.actions)
+    pairs = np.vstack([np.argwhere(turn.offer.legal[0]), [[-1, -1], [200, 0], [0, 0], [-2, 1], [150, 3]]])
+    for _ in range(400):
+        picks = rng.choice(pairs, (1, rng.integers(1, 5)))
+        position = first_illegal(turn.offer, rules, picks)[0]
+        verdicts.add(position)
+        if position < 0:
+            batch.step(picks)
+            batch.restore(0, start)
+        else:
+            with pytest.raises(IllegalActionError, match=f"pick {position + 1} "):
+                batch.step(picks)
+        assert_equal(batch.observe(), turn)
+    assert verdicts >= {-1, 0, 1, 2}
+
+
+def test_an_illegal_pick_in_one_row_leaves_the_others_unplayed():
+    batch = advanced(city("city_flat"), 2, 0)
+    with pytest.raises(IllegalActionError, match=r"row 1.*taken"):
+        batch.step(pack([[(0, 0)], [(0, 0), (0, 1)]]))
+    assert batch.assets(0) == []
+
+
+def test_a_finished_row_sits_out():
+    batch = advanced(city(months=4), 2, 4)
+    scores = batch.results(ROW).scores
+    batch.reset(np.array([1]), np.array([5]))
+    assert not any(array[0].any() for _, array in batch.observe().arrays())
+    outcome = batch.step(pack([[(0, 0)], []]))
+    assert not any(array[0].any() for _, array in outcome.arrays())
+    assert outcome.duration[1] == 1
+    np.testing.assert_array_equal(batch.results(ROW).scores, scores)
+
+
+def test_a_snapshot_is_plain_arrays_and_moves_between_rows():
+    batch = advanced(city("city_rules"), 2, 7)
+    snapshot = batch.snapshot(0)
+    assert all(array.dtype.kind in "bif" for array in snapshot.values())
+    batch.restore(1, snapshot)
+    for _ in range(5):
+        batch.step(batch.expert("payback", np.arange(2), PickRules.of(batch.spec.actions)))
+    assert_equal(batch.observe().copy().take([0]), batch.observe().take([1]))
+    assert snapshot["clock.month"] == 7
+
+
+@pytest.mark.parametrize("name", ["net_value", "payback"])
+@pytest.mark.parametrize("limits", [{}, {"max_picks": 2, "min_picks": 1}, {"repeat_type": False}])
+def test_an_expert_takes_the_best_legal_build_while_one_pays_back(name, limits):
+    batch = city("city_rules").start(3)
+    rules = replace(PickRules.of(batch.spec.actions), **limits)
+    for month in range(30):
+        offer, picks = batch.observe().offer, batch.expert(name, ROW, rules)
+        assert first_illegal(offer, rules, picks) == -1
+        terms, picking = batch.state.terms[0, month % 2], Picking(offer, rules)
+        net_value = terms["income"] * (30 - month) - terms["cost"]
+        merit = net_value if name == "net_value" else terms["rate"]
+        for slot, kind in unpack(picks[0]):
+            if (paying := picking.mask()[0] & (net_value > 0)).any():
+                assert merit[slot, kind] == merit[paying].max()
+            else:
+                assert picking.count < rules.min_picks
+                assert net_value[slot, kind] == net_value[picking.mask()[0]].max()
+            picking.apply(np.array([slot]), np.array([kind]))
+        assert count_picks(picks) == rules.max_picks or not (picking.mask()[0] & (net_value > 0)).any()
+        batch.step(picks)
+
+
+@pytest.mark.parametrize("reward", ["npv", "cash_flow"])
+def test_unclipped_rewards_add_up_to_each_agents_score(reward):
+    environment = city("city_rules", reward=reward, max_debt=4000)
+    batch = environment.start(0)
+    total = sum(batch.step(decision[None]).rewards for decision in expert_plan(environment, 0))
+    results = batch.results(ROW)
+    assert results.figures["debt_penalty"].min() > 0
+    np.testing.assert_allclose(total * 500, results.scores)
+
+
+def test_the_digest_gives_buildings_per_agent_and_size_shares():
+    environment = city("city_flat", months=2)
+    batch = replay(environment, 0, pack([[(0, 0), (1, 0), (2, 2)], [(100, 1)]]))
+    digest = environment.digest(batch.results(ROW).figures)
+    assert [digest[key] for key in ("buildings", "buildings_IND", "buildings_EDU")] == [2, 3, 1]
+    assert [digest[f"share_{size}"] for size in "SML"] == [0.5, 0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("array", "field", "fault"),
+    [
+        ("accounts", "budget", "money is not conserved"),
+        ("accounts", "income", "income is not that of its buildings"),
+        ("accounts", "buildings", "miscounted"),
+        ("accounts", "transfer", "do not cancel"),
+        ("lots", "built", "out of turn"),
+    ],
+)
+def test_the_audit_finds_a_planted_fault(array, field, fault):
+    batch = advanced(city("city_rules"), 1, 10)
+    assert batch.violations(0) == []
+    getattr(batch.state, array)[field] += 1
+    assert fault in " ".join(batch.violations(0))
+
+
+def test_a_frame_is_small_well_formed_and_shows_the_books():
+    batch = advanced(city(), 1, 12)
+    frame = batch.draw(0)
+    words = list(ElementTree.fromstring(frame).itertext())
+    assert {"Month 12 of 30", f"Budget {batch.state.accounts['budget'][0, 1]:,.0f}"} <= set(words)
+    assert frame.count('r="11"') - 1 == sum(asset.month == 11 for asset in batch.assets(0)) > 0
+    assert len(frame) < 10_000
