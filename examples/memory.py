@@ -17,7 +17,8 @@ MOVES = 3
 class Corridor(gymnasium.Env):
     """An observation is the cue (left, right), shown in the first cell only, and then the cell, one-hot.
 
-    Each cell blocks one way forward at random. Neither moves nor masks leave a trace of the cue.
+    Each cell blocks one way forward at random. The other two lead to the same place, so that no move
+    can leave a trace of the cue. The `unambiguous` check rightly warns of that.
     """
 
     action_names = ("left", "right", "walk", "crawl", "climb")

@@ -213,7 +213,7 @@ def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
     return EpisodeBuffer(
         seed=episode.seed,
         observations=observations,
-        actions=actions,  # type: ignore[arg-type]
+        actions=actions,
         rewards=episode.rewards.tolist(),
         terminations=(last & episode.terminated).tolist(),
         truncations=(last & (not episode.terminated)).tolist(),
