@@ -26,6 +26,7 @@ class City(Environment):
     settings_type = CitySettings
     settings: CitySettings
     experts = EXPERTS
+    mask_baseline = Path(__file__).with_name("mask_baseline.json")
 
     def __init__(self, settings: CitySettings | None = None) -> None:
         super().__init__(settings := settings or CitySettings())
