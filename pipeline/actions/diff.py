@@ -26,12 +26,9 @@ class LayoutDiff:
     def __str__(self) -> str:
         old, new = self.old, self.new
         sections = {
-            "moved": [
-                f"{_label(run)} {_span(run, old)} -> {_span(run, new)}" for run in _runs(self.moved, old, new)
-            ],
+            "moved": [f"{_label(run)} {_span(run, old)} -> {_span(run, new)}" for run in _runs(self.moved, old, new)],
             "merged": [
-                f"{' + '.join(map(_label, _runs(sources, old)))} -> {name}"
-                for name, sources in self.merged.items()
+                f"{' + '.join(map(_label, _runs(sources, old)))} -> {name}" for name, sources in self.merged.items()
             ],
             "appeared": [f"{_label(run)} at {_span(run, new)}" for run in _runs(self.appeared, new)],
             "vanished": [f"{_label(run)} from {_span(run, old)}" for run in _runs(self.vanished, old)],

@@ -64,7 +64,7 @@ class Explorer:
         self.legal, self.played = np.zeros((2, env.spec.actions.layout.size), np.int64)
         self._batch, self._rows = Guarded(env), np.arange(env.size)
         self._live: dict[int, Episode] = {}
-        self._queries: Counter[str] = Counter()
+        self._spent: Counter[str] = Counter()
         self._tried = np.zeros(MEMORY, bool)
 
     def run(self, advance: Callable[[float], None]) -> None:
@@ -136,24 +136,30 @@ class Explorer:
         return picks
 
     def _inspect(self, masks: np.ndarray) -> None:
-        self._check_invariants(self._rows)
-        due = self.settings.queries * self._progress
-        rarest_first = np.argsort(np.where(masks.any(1), self.legal, np.inf).min(1), kind="stable").tolist()
-        for check, inspect, costs in (
-            ("complete", self.inspector.validator, np.full(len(masks), masks[0].size)),
-            ("round_trip", self.inspector.round_trip, masks.any(1).sum(1)),
+        """Each budget is spread evenly over the play, and goes first to the states with the rarest actions."""
+        rows = np.argsort(np.where(masks.any(1), self.legal, np.inf).min(1), kind="stable").tolist()
+        settings, inspector, size = self.settings, self.inspector, len(masks)
+        for check, inspect, budget, costs in (
+            ("complete", inspector.validator, settings.validator_calls, np.full(size, masks[0].size)),
+            ("round_trip", inspector.round_trip, settings.round_trips, masks.any(1).sum(1)),
         ):
-            for row in rarest_first:
-                if check in self.missing or self._queries[check] >= due:
+            for row in rows:
+                if not self._afford(check, int(costs[row]), budget * self._progress):
                     break
-                self._queries[check] += int(costs[row])
                 self._ask(check, row, partial(inspect, self.env, row, masks[row]))
+        self._check_invariants(rows, settings.invariant_states * self._progress)
 
-    def _check_invariants(self, rows: np.ndarray) -> None:
-        for row in rows.tolist():
-            if "invariants" in self.missing or "invariant" in self.cases:
-                return
+    def _check_invariants(self, rows: list[int], due: float) -> None:
+        for row in rows:
+            if not self._afford("invariants", 1, min(due, self.settings.invariant_states)):
+                break
             self._ask("invariants", row, partial(self.inspector.invariants, self.env, row))
+
+    def _afford(self, check: str, cost: int, due: float) -> bool:
+        if check in self.missing or self._spent[check] >= due:
+            return False
+        self._spent[check] += cost
+        return True
 
     def _ask(self, check: str, row: int, question: Callable[[], Causes]) -> None:
         try:
@@ -189,7 +195,9 @@ class Explorer:
         lengths = np.array([len(episode.actions) for episode in self._live.values()])
         ended = np.flatnonzero(outcome.done | (lengths >= self.settings.episode_steps))
         if len(ended):
-            self._check_invariants(ended)
+            # A broken invariant mostly stays broken, so the end of an episode may draw ahead on the budget.
+            due = self.settings.invariant_states * self._progress + self.env.size
+            self._check_invariants(ended.tolist(), due)
             self._reset(ended)
 
     def _note(self, symptom: Symptom, row: int, cause: str) -> None:

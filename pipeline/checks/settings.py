@@ -11,24 +11,28 @@ MOST_STEPS = 100_000_000
 class ValidationSettings(Settings):
     """Budgets count environment steps, never time, so that a verdict does not depend on the machine.
 
-    steps            legal play, with every state examined
-    episode_steps    an episode is abandoned at this length
-    branch_steps     trying every legal action of sampled states, the replays that reach them included
-    repeat_steps     playing episodes again, for `deterministic` and then for `snapshot`
-    shorten_steps    shortening the action list of each failure
-    queries          calls of the environment's validator, and of its round trip
-    instances        episodes played side by side
+    steps             legal play
+    episode_steps     an episode is abandoned at this length
+    branch_steps      trying every legal action of sampled states, the replays that reach them included
+    repeat_steps      playing episodes again; snapshots get a further share of this
+    shorten_steps     shortening the action list of each failure
+    validator_calls   actions put to the environment's own validator
+    round_trips       indices turned into named actions and back
+    invariant_states  states whose invariants are checked, the ends of episodes first
+    instances         episodes played side by side
 
-    heuristic_mask   waiver: up to `rejection_rate` of legal actions may be reported invalid
-    deterministic    waiver, when false: a seed need not decide an episode
+    heuristic_mask    waiver: up to `rejection_rate` of legal actions may be reported invalid
+    deterministic     waiver, when false: a seed need not decide an episode
     """
 
-    steps: int = ranged(40_000, 1, MOST_STEPS)
+    steps: int = ranged(24_000, 1, MOST_STEPS)
     episode_steps: int = ranged(1_000, 1, MOST_STEPS)
-    branch_steps: int = ranged(12_000, 0, MOST_STEPS)
-    repeat_steps: int = ranged(8_000, 0, MOST_STEPS)
-    shorten_steps: int = ranged(3_000, 0, MOST_STEPS)
-    queries: int = ranged(300_000, 0, 100 * MOST_STEPS)
+    branch_steps: int = ranged(3_000, 0, MOST_STEPS)
+    repeat_steps: int = ranged(5_000, 0, MOST_STEPS)
+    shorten_steps: int = ranged(2_000, 0, MOST_STEPS)
+    validator_calls: int = ranged(60_000, 0, 100 * MOST_STEPS)
+    round_trips: int = ranged(4_000, 0, MOST_STEPS)
+    invariant_states: int = ranged(4_000, 0, MOST_STEPS)
     instances: int = ranged(16, 1, 4_096)
     heuristic_mask: bool = False
     rejection_rate: float = ranged(0.0, 0.0, 1.0)

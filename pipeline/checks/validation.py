@@ -1,5 +1,6 @@
 """Validate an environment and its masks by legal play."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,7 +19,8 @@ from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import Environment, Unsupported
 
 PLAY_SHARE = 0.8
-UNSEEDED_SHARE = 0.25
+UNSEEDED_SHARE = 0.1
+SNAPSHOT_SHARE = 0.4
 
 
 def validate(
@@ -205,7 +207,8 @@ class _Judge:
         if not repeatable:
             return _skipped("snapshot", "the environment does not repeat itself")
         try:
-            case, count = find_bad_snapshot(self.environment, self.explorer.recorded, self.settings.repeat_steps)
+            budget = math.ceil(self.settings.repeat_steps * SNAPSHOT_SHARE)
+            case, count = find_bad_snapshot(self.environment, self.explorer.recorded, budget)
         except (Unsupported, Broken) as reason:
             return _skipped("snapshot", str(reason))
         if case:

@@ -12,6 +12,7 @@ from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault, InputError
 from tests.checks import faulty
 from tests.checks.market import ACTIONS, Market, MarketSettings
+from tests.checks.versions import WithHistory
 
 CORRIDOR = "tests.checks.faulty:Corridor"
 
@@ -88,6 +89,13 @@ def test_a_state_dependent_migration_passes_in_lockstep(baseline):
     verdicts = check(version_two("Compass"), baseline, "TO_COMPASS")
     assert statuses(verdicts) == ["warning", "passed", "passed", "passed"]
     assert "merged: left + right -> inward" in verdicts["layout"].detail
+
+
+@pytest.mark.parametrize(("name", "status"), [("Compass", "passed"), ("Paid", "failed")])
+def test_earlier_layouts_are_played_in_lockstep_at_every_check(name, status, tmp_path):
+    environment = WithHistory(version_two(name).settings)
+    record_baseline(environment, tmp_path / "new.json")
+    assert statuses(check(environment, tmp_path / "new.json")) == ["passed", "passed", "passed", status]
 
 
 def test_an_action_may_be_dropped_openly(baseline):

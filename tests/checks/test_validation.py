@@ -12,7 +12,15 @@ from pipeline.envs.external import wrap
 from pipeline.errors import CheckFailed, InputError
 from tests.checks import faulty
 
-SMALL = {"steps": 640, "branch_steps": 500, "repeat_steps": 160, "shorten_steps": 300, "instances": 8}
+SMALL = {
+    "steps": 640,
+    "branch_steps": 500,
+    "repeat_steps": 160,
+    "shorten_steps": 300,
+    "instances": 8,
+    "validator_calls": 1200,
+    "round_trips": 200,
+}
 QUICK = ValidationSettings(**SMALL)
 TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
 

@@ -1,6 +1,8 @@
 """Later versions of the corridor, and their migrations."""
 
-from pipeline.actions.migration import Depends
+from pipeline.actions.layout import ActionLayout, Segment
+from pipeline.actions.migration import Depends, Migration
+from pipeline.envs.external import GymEnvironment, wrap
 from tests.checks.faulty import CELLS, Corridor
 
 MIDDLE = CELLS // 2
@@ -40,3 +42,15 @@ TO_COMPASS = {
 IGNORING_THE_STATE = {"left": "outward", "right": "inward"}
 HALF = {"left": "outward"}
 DROP_LEAP = {"leap": None}
+
+
+class WithHistory(GymEnvironment):
+    """Declares its past through the contract, as a built-in environment does."""
+
+    earlier_layouts = (ActionLayout(tuple(map(Segment, Corridor.action_names))),)
+
+    def migration(self, old):
+        return Migration(old, self.spec.actions.layout, TO_COMPASS)
+
+    def under(self, old):
+        return wrap(Corridor)
