@@ -69,9 +69,7 @@ def concat_padded(arrays: Sequence[Array], fill: int) -> Array:
     first = arrays[0]
     inner = [max(sizes) for sizes in zip(*(array.shape[1:] for array in arrays), strict=True)]
     shape = (sum(len(array) for array in arrays), *inner)
-    joined = (
-        np.full(shape, fill, first.dtype) if isinstance(first, np.ndarray) else first.new_full(shape, fill)
-    )
+    joined = np.full(shape, fill, first.dtype) if isinstance(first, np.ndarray) else first.new_full(shape, fill)
     start = 0
     for array in arrays:
         joined[(slice(start, start + len(array)), *map(slice, array.shape[1:]))] = array

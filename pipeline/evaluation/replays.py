@@ -31,26 +31,28 @@ class Replay:
     scores: np.ndarray
 
 
-def play_episode(env: BatchEnv, player: Player, opponent: Player | None, seed: int) -> Replay:
+def play_episode(
+    env: BatchEnv, player: Player, opponent: Player | None, seed: int, frames: int = MOST_FRAMES
+) -> Replay:
     """In row 0. With an opponent, `player` takes the first seat alone."""
     env.reset(_ROW, np.array([seed]))
     for anyone in filter(None, (player, opponent)):
         anyone.forget(_ROW)
-    frames, played, done = list[Frame](), [], False
+    drawn, played, done = list[Frame](), [], False
     while not done:
         turn, picks = env.observe(), no_picks(env.size, env)
         mover = player if opponent is None or turn.seat[0] == 0 else opponent
-        shown = len(frames) < MOST_FRAMES
+        shown = len(drawn) < frames
         options = _options(mover, turn) if shown else []
         ask(mover, turn, _ROW, picks)
         if shown:
-            frames.append(Frame(_draw(env), _caption(env, turn, picks[0]), options))
+            drawn.append(Frame(_draw(env), _caption(env, turn, picks[0]), options))
         played.append(picks[0])
         done = bool(env.step(picks).done[0])
     scores = env.results(_ROW).scores[0]
     standing = ", ".join(f"{seat} {score:,.6g}" for seat, score in zip(env.spec.seats, scores, strict=True))
-    frames.append(Frame(_draw(env), f"The end, after {len(played)} steps: {standing}", []))
-    return Replay(seed, frames, np.stack(played), scores)
+    drawn.append(Frame(_draw(env), f"The end, after {len(played)} steps: {standing}", []))
+    return Replay(seed, drawn, np.stack(played), scores)
 
 
 def _draw(env: BatchEnv) -> str | None:

@@ -73,17 +73,24 @@ class PPO:
         """Environment steps so far."""
         return self.updates * self.settings.steps_per_update
 
-    def update(self, optimizer: torch.optim.Optimizer, descend: Callable[[Tensor], None]) -> dict[str, float]:
-        """One rollout and its epochs. `descend` takes one optimiser step on a loss."""
-        settings = self.settings
-        progress = self.updates / settings.updates
-        for group in optimizer.param_groups:
-            group["lr"] = group["initial_lr"] * (1 - progress * settings.anneal_lr)
-        self.env.set_progress(progress)
-        self.league.rotate(self.updates)
-        self.decoder.decoding = self.decoding.at(progress)
+    @property
+    def progress(self) -> float:
+        return self.updates / self.settings.updates
 
-        rollout = self.collector.collect()
+    def collect(self) -> Rollout:
+        self.env.set_progress(self.progress)
+        self.league.rotate(self.updates)
+        self.decoder.decoding = self.decoding.at(self.progress)
+        return self.collector.collect()
+
+    def learn(
+        self, rollout: Rollout, optimizer: torch.optim.Optimizer, descend: Callable[[Tensor], None]
+    ) -> dict[str, float]:
+        """One update. `descend` takes one optimiser step on a loss."""
+        actor, critic = optimizer.param_groups
+        share = 1 - self.progress * self.settings.anneal_lr
+        actor["lr"] = actor["initial_lr"] * share * (self.settings.clone_lr_scale if self.pretrained else 1)
+        critic["lr"] = critic["initial_lr"] * share
         samples, batches = self._prepare(rollout)
         metrics = self._optimise(samples, batches, descend)
         if not self.pretrained:
@@ -120,7 +127,7 @@ class PPO:
         return samples, batches
 
     def _optimise(self, samples: Samples, batches: Batches, descend: Callable[[Tensor], None]) -> dict[str, float]:
-        """Returns the last epoch's means."""
+        """Returns the means over the last epoch. Stops before a step once the policy has moved by `target_kl`."""
         settings = self.settings
         for _ in range(settings.update_epochs):
             seen = []
@@ -130,16 +137,19 @@ class PPO:
                     losses = warmup_losses(self.decoder, batch, memory, settings)
                 else:
                     losses = ppo_losses(self.decoder, batch, memory, settings, self._anchor_coef)
-                descend(losses.total)
                 seen.append(torch.stack(list(vars(losses).values())).detach())
-            means = dict(zip(_LOSS_NAMES, torch.stack(seen).mean(0).tolist(), strict=True))
-            if not math.isfinite(means.pop("total")):
-                raise InputError(
-                    f"{self.env.spec.name}: the loss is no longer finite at step {self.steps:,} ({means}). "
-                    "Lower ppo.lr, or scale very large observations"
-                )
-            if settings.target_kl and means["approx_kl"] > settings.target_kl:
-                break
+                if settings.target_kl and losses.approx_kl > settings.target_kl:
+                    return self._means(seen)
+                descend(losses.total)
+        return self._means(seen)
+
+    def _means(self, seen: list[Tensor]) -> dict[str, float]:
+        means = dict(zip(_LOSS_NAMES, torch.stack(seen).mean(0).tolist(), strict=True))
+        if not math.isfinite(means.pop("total")):
+            raise InputError(
+                f"{self.env.spec.name}: the loss is no longer finite at step {self.steps:,} ({means}). "
+                "Lower ppo.lr, or scale very large observations"
+            )
         return means
 
     def state_dict(self) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class PPOModule(LightningModule):
     def training_step(self, _: Any) -> None:
         if self.ppo.updates < self.settings.updates:
             began = time.perf_counter()
-            metrics = self.ppo.update(self.trainer.optimizers[0], self._descend)
+            metrics = self.ppo.learn(self.ppo.collect(), self.trainer.optimizers[0], self._descend)
             self._metrics = metrics | {
                 "steps_per_second": self.settings.steps_per_update / (time.perf_counter() - began)
             }
@@ -115,7 +115,7 @@ class PPOModule(LightningModule):
 
     def _log(self, metrics: dict[str, float]) -> None:
         self.record.history.append({"step": self.ppo.steps} | metrics)
-        self._report(self.ppo.steps, self.ppo.updates / self.settings.updates, metrics)
+        self._report(self.ppo.steps, self.ppo.progress, metrics)
 
 
 def fit_ppo(module: PPOModule, settings: TrainerSettings) -> Training:

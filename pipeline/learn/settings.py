@@ -22,7 +22,7 @@ class CollectSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class CloningSettings(Settings):
     enabled: bool = True
-    epochs: int = ranged(20, 1)
+    epochs: int = ranged(8, 1)
     batch_size: int = ranged(128, 1)
     lr: float = ranged(3e-3, 0, 1, above=True)
     held_out: float = ranged(0.1, 0, 0.9, above=True)
@@ -46,27 +46,28 @@ class Opponents(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(Settings):
-    total_steps: int = ranged(1_000_000, 1)
+    total_steps: int = ranged(300_000, 1)
     num_envs: int = ranged(256, 1, 65_536)
     num_steps: int = ranged(30, 1, 65_536)
-    update_epochs: int = ranged(2, 1, 1_000)
-    minibatch_size: int = ranged(512, 1)
+    update_epochs: int = ranged(1, 1, 1_000)
+    minibatch_size: int = ranged(256, 1)
     sequence_length: int = ranged(32, 1)
     lr: float = ranged(1e-3, 0, 1, above=True)
     critic_lr: float | None = ranged(None, 0, 1, above=True)
+    clone_lr_scale: float = ranged(0.3, 0, 10, above=True)
     anneal_lr: bool = True
     gamma: float = ranged(1.0, 0, 1)
     gae_lambda: float = ranged(0.8, 0, 1)
     clip_coef: float = ranged(0.2, 0, 10, above=True)
-    ent_coef: float = ranged(0.003, 0)
+    ent_coef: float = ranged(0.01, 0)
     vf_coef: float = ranged(0.5, 0)
     max_grad_norm: float = ranged(0.5, 0, above=True)
-    target_kl: float | None = ranged(0.05, 0, above=True)
+    target_kl: float | None = ranged(0.08, 0, above=True)
     normalise_returns: bool = True
     critic_warmup: float = ranged(0.05, 0, 0.9)
     anchor_coef: float = ranged(0.05, 0)
     anchor_until: float = ranged(0.3, 0, 1, above=True)
-    validations: int = ranged(12, 1)
+    validations: int = ranged(8, 1)
     validation_episodes: int = ranged(256, 1, MAX_EPISODES)
     opponents: Opponents = field(default_factory=Opponents)
     init: str | None = None

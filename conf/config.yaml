@@ -1,0 +1,103 @@
+# The defaults, which suit the city. Later entries of this list win, so an experiment may override any value.
+# ${by_effort:a,b,c} is a for effort=smoke, b for quick and c for full. docs/configuration.md explains each key.
+defaults:
+  - _self_
+  - env: city
+  - policy: default
+  - trainer: auto
+  - experiment: city
+  - effort: quick
+
+seed: 0
+out_dir: outputs/${experiment}
+
+multi_action:
+  enabled: true
+  max_actions_per_step: 5
+  min_actions_per_step: 0
+  mode: two_stage # or flat
+  candidate_topP: 128
+  dup_policy: no_repeat_point # or no_repeat_type, both
+  stop_bias: 0.0
+  penalty_k: 0.0
+  sampler: sequential # or gumbel
+  pick_summary: true
+  curriculum: {enabled: false, start: 3, until: 0.5}
+  entropy_weights: {stop: 1.0, point: 1.0, type: 1.0}
+
+checks: # budgets count steps, never time
+  steps: 24_000
+  episode_steps: 1_000
+  branch_steps: 3_000
+  repeat_steps: 5_000
+  shorten_steps: 2_000
+  validator_calls: 60_000
+  round_trips: 4_000
+  invariant_states: 4_000
+  instances: 16
+  heuristic_mask: false # waiver: up to rejection_rate of legal actions may be reported invalid
+  rejection_rate: 0.0
+  deterministic: true # waiver, when false
+
+mask_regression:
+  baseline: null # null is the one that ships with the environment
+  migration: null
+  lockstep_steps: 3_000
+
+collect:
+  episodes: ${by_effort:48,500,500}
+  policy: null # demonstrations from a saved policy,
+  minari: null # a Minari dataset,
+  trajectories: null # or a stored trajectory set, in place of the environment's expert
+
+bc:
+  enabled: true
+  epochs: ${by_effort:3,8,8}
+  batch_size: 128
+  lr: 3e-3
+  held_out: 0.1
+  patience: 6
+
+ppo:
+  total_steps: ${by_effort:15_360,300_000,900_000}
+  num_envs: 256
+  num_steps: 30
+  update_epochs: 1
+  minibatch_size: 256
+  sequence_length: 32
+  lr: 1e-3
+  critic_lr: null
+  clone_lr_scale: 0.3 # a clone is confident, so the same step would move it much further
+  anneal_lr: true
+  gamma: 1.0
+  gae_lambda: 0.8
+  clip_coef: 0.2
+  ent_coef: 0.01
+  vf_coef: 0.5
+  max_grad_norm: 0.5
+  target_kl: 0.08
+  normalise_returns: true
+  critic_warmup: 0.05
+  anchor_coef: 0.05
+  anchor_until: 0.3
+  validations: ${by_effort:2,8,12}
+  validation_episodes: ${by_effort:32,256,256}
+  opponents: {latest: 0.4, past: 0.4, expert: 0.0, random: 0.2, pool_size: 8, snapshot_every: 5}
+  init: null
+  resume: null
+
+evaluation:
+  episodes: ${by_effort:32,500,1000}
+  bound_episodes: ${by_effort:1,8,8}
+  opponent: auto
+  greedy: true
+
+tracking:
+  experiment: maskwright
+  run_name: null
+
+hydra:
+  output_subdir: null
+  run: {dir: .}
+  sweep: {dir: "outputs/sweeps/${now:%Y-%m-%d_%H-%M-%S}"}
+  job: {name: maskwright, chdir: false}

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /env: city_flat
+
+experiment: city_flat

@@ -1,0 +1,9 @@
+hidden: 128
+layers: 2
+point_hidden: 32
+key_size: 8
+critic: detached # or shared, separate
+critic_hidden: 128
+recurrent: false
+flat_grid_cells: 64
+encoder: null

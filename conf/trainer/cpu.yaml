@@ -1,0 +1,4 @@
+defaults: [auto, _self_]
+
+accelerator: cpu
+precision: 32-true

@@ -1,0 +1,202 @@
+"""Rollback equivalence: turning multi-action off leaves plain masked PPO, and nothing else."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from pipeline.actions.constraints import PickRules, Refine, random_picks
+from pipeline.actions.observations import Turn
+from pipeline.checks.pick_order import compare_pick_orders
+from pipeline.checks.plain_ppo import PlainPPO, Trace
+from pipeline.checks.verdicts import Findings, Verdict
+from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
+from pipeline.errors import EnvironmentFault
+from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.settings import Opponents, PPOSettings
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Network
+from pipeline.policy.settings import Curriculum, Decoding, EntropyWeights, MultiActionSettings, PolicySettings
+
+SEED = 0
+POLICY = PolicySettings(hidden=16, point_hidden=8, key_size=4, critic_hidden=16)
+TRAINING = PPOSettings(
+    total_steps=3 * 4 * 32,
+    num_envs=4,
+    num_steps=32,
+    update_epochs=2,
+    minibatch_size=64,
+    lr=1e-3,
+    critic_lr=None,
+    anneal_lr=False,
+    gamma=0.97,
+    gae_lambda=0.9,
+    clip_coef=0.02,
+    ent_coef=0.05,
+    vf_coef=0.5,
+    max_grad_norm=0.5,
+    target_kl=None,
+    normalise_returns=False,
+    opponents=Opponents(latest=1, past=0, expert=0, random=0),
+)
+OFF = MultiActionSettings(enabled=False)
+NEUTRAL = MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
+ALTERED = MultiActionSettings(
+    enabled=False,
+    max_actions_per_step=2,
+    min_actions_per_step=1,
+    mode="flat",
+    candidate_topP=1,
+    dup_policy="both",
+    stop_bias=1.5,
+    penalty_k=0.7,
+    sampler="gumbel",
+    pick_summary=False,
+    curriculum=Curriculum(enabled=True, start=1, until=0.9),
+    entropy_weights=EntropyWeights(stop=0.1, point=2.0, type=3.0),
+)
+TOLERANCE = {"picks": 0.0, "rewards": 0.0, "log_probs": 1e-3, "losses": 1e-3, "weights": 1e-3}
+
+
+class Mismatch(Exception):
+    """Two things that must agree do not."""
+
+
+def check_rollback(environment: Environment, *, deterministic: bool = True) -> Findings:
+    """Uses its own small settings, whatever the run's are. `deterministic` is validation's waiver."""
+    with ExitStack() as stack:
+        trials = _Trials(environment, stack, deterministic)
+        checks: dict[str, Callable[[], str]] = {
+            "off_is_plain_ppo": trials.off_is_plain_ppo,
+            "off_ignores_settings": trials.off_ignores_settings,
+            "one_pick_is_off": trials.one_pick_is_off,
+            "picks_one_by_one": trials.picks_one_by_one,
+        }
+        return Findings(tuple(_verdict(name, check) for name, check in checks.items()))
+
+
+def _verdict(name: str, check: Callable[[], str]) -> Verdict:
+    try:
+        return Verdict(name, "passed", check())
+    except Unsupported as reason:
+        return Verdict(name, "skipped", str(reason))
+    except Mismatch as fault:
+        return Verdict(name, "failed", str(fault))
+    except EnvironmentFault as fault:
+        return Verdict(name, "failed", f"the environment failed before anything was compared: {fault}")
+
+
+class _Trials:
+    def __init__(self, environment: Environment, stack: ExitStack, deterministic: bool) -> None:
+        self.spec, self.deterministic = environment.spec, deterministic
+        self.env = stack.enter_context(environment.make(TRAINING.num_envs))
+
+    def off_is_plain_ppo(self) -> str:
+        ours = self._trained_off
+        _compare(ours, PlainPPO(self.env, self._network(), TRAINING, SEED).train(), "plain PPO", exact=False)
+        return f"{TRAINING.updates} updates match a separate single-action PPO in actions, rewards, losses and weights"
+
+    def off_ignores_settings(self) -> str:
+        _compare(self._trained_off, self._train(ALTERED), "a run with other multi_action settings", exact=True)
+        return f"changing the other {len(fields(ALTERED)) - 1} multi_action keys changes nothing, bit for bit"
+
+    def one_pick_is_off(self) -> str:
+        self._require_single_action()
+        network, rng, rows = self._network(), np.random.default_rng(SEED), np.arange(self.env.size)
+        with torch.no_grad():
+            for parameter in network.parameters():  # a new policy is uniform, which would hide differences
+                parameter += torch.from_numpy(rng.normal(0, 0.2, tuple(parameter.shape)))
+        decoders = [Decoder(network, Decoding.of(settings, self.spec.actions)) for settings in (OFF, NEUTRAL)]
+        fresh = rows
+        for step in range(TRAINING.num_steps):
+            self.env.reset(fresh, rng.integers(2**31, size=len(fresh)))
+            turn, refine = self.env.observe(), self.env.refiner(rows)
+            off, on = (_first_distribution(decoder, turn.map(torch.as_tensor), refine) for decoder in decoders)
+            if off.shape != on.shape or not torch.allclose(off, on, atol=1e-6):
+                raise Mismatch(f"a cap of 1 in flat mode and enabled=false give other probabilities at step {step}")
+            picks = random_picks(turn.offer, PickRules.of(self.spec.actions), rng, refine)
+            fresh = rows[self.env.step(picks).done]
+        return f"a cap of 1 in flat mode gives the probabilities of enabled=false in {len(rows) * (step + 1)} states"
+
+    def picks_one_by_one(self) -> str:
+        if self.spec.actions.max_picks == 1 or self.spec.actions.per_segment:
+            raise Unsupported("the environment takes one action a step")
+        self._require_repeatable()
+        steps, fault = compare_pick_orders(self.env, SEED)
+        if fault:
+            raise Mismatch(fault)
+        return f"{steps} steps of several picks equal the same picks one by one, and as legacy ids"
+
+    @cached_property
+    def _trained_off(self) -> Trace:
+        self._require_single_action()
+        self._require_repeatable()
+        return self._train(OFF)
+
+    def _train(self, settings: MultiActionSettings) -> Trace:
+        network, trace = self._network(), Trace()
+        decoder = Decoder(network, Decoding.of(settings, self.spec.actions))
+        ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, TRAINING, SEED)
+        optimizer = make_optimizer(network, TRAINING)
+
+        def descend(loss: torch.Tensor) -> None:
+            trace.losses.append(loss.detach().numpy())
+            optimizer.zero_grad()
+            loss.backward()
+            clip_gradients(optimizer, TRAINING)
+            optimizer.step()
+
+        for _ in range(TRAINING.updates):
+            rollout = ppo.collect()
+            trace.log_probs.append(rollout.samples.log_prob.numpy())
+            ppo.learn(rollout, optimizer, descend)
+        trace.weights = [parameter.detach().numpy() for parameter in network.parameters()]
+        return trace
+
+    def _network(self) -> Network:
+        return Network.seeded(self.spec.observations, self.spec.actions, POLICY, SEED)
+
+    def _require_single_action(self) -> None:
+        if self.spec.actions.min_picks > 1 or self.spec.actions.per_segment:
+            raise Unsupported("every step takes several picks, so multi-action cannot be turned off")
+
+    def _require_repeatable(self) -> None:
+        if not self.deterministic:
+            raise Unsupported("checks.deterministic is false, so two runs cannot be compared")
+
+
+class _Tapped:
+    """An environment whose picks and rewards are written to a trace."""
+
+    def __init__(self, env: BatchEnv, trace: Trace) -> None:
+        self._env, self._trace = env, trace
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        outcome = self._env.step(picks)
+        self._trace.picks.append(picks[:, 0].copy())
+        self._trace.rewards.append(outcome.rewards.copy())
+        return outcome
+
+
+def _first_distribution(decoder: Decoder, turn: Turn, refine: Refine | None) -> torch.Tensor:
+    with torch.no_grad():
+        choices = decoder.decide(turn.observation, turn.offer, None, refine=refine).choices
+        return decoder.score(choices, decoder.network(choices.scene)).distributions.first.exp()
+
+
+def _compare(ours: Trace, theirs: Trace, other: str, *, exact: bool) -> None:
+    for name, tolerance in TOLERANCE.items():
+        limit = 0.0 if exact else tolerance
+        for position, (mine, its) in enumerate(zip(getattr(ours, name), getattr(theirs, name), strict=True)):
+            if mine.shape != its.shape or not np.allclose(mine, its, rtol=limit, atol=limit):
+                raise Mismatch(
+                    f"with multi_action.enabled=false, {name.replace('_', '-')} differ from those of {other}, "
+                    f"first at entry {position}. If a seed does not decide an episode, set checks.deterministic=false"
+                )

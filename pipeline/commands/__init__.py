@@ -1,0 +1,1 @@
+"""The commands of `maskwright`. Each takes its arguments as a list of strings."""

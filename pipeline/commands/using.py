@@ -1,0 +1,93 @@
+"""The commands that use a saved policy: `evaluate`, `plan` and `play`."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.commands.arguments import config_for_stored, take, take_integer, take_required, with_params
+from pipeline.composition import compose_config
+from pipeline.console import say
+from pipeline.data.headers import read_manifest
+from pipeline.envs.contract import Unsupported
+from pipeline.errors import InputError
+from pipeline.evaluation.players import PolicyPlayer
+from pipeline.evaluation.replays import play_episode
+from pipeline.settings import require
+from pipeline.workflow import evaluating
+from pipeline.workflow.job import Job
+from pipeline.workflow.stages import tracked
+
+if TYPE_CHECKING:
+    from pipeline.data.policies import SavedPolicy
+
+
+def evaluate(arguments: list[str]) -> None:
+    job, policy = open_job(Path(take_required(arguments, "policy")), arguments, "evaluate")
+    require(
+        not job.outputs.clone.exists(),
+        f"{job.outputs.root} holds a training run, whose results this would overwrite: choose another out_dir",
+    )
+    with tracked(job, kind="evaluate") as session:
+        with session.stage("baselines") as logs:
+            evaluating.baselines(job, logs)
+        with session.stage("evaluate") as logs:
+            evaluating.evaluate_policies(job, logs, {policy.training.get("stage", "ppo"): policy}, trained=False)
+
+
+def plan(arguments: list[str]) -> None:
+    folder, solver = take(arguments, "policy"), (take(arguments, "solver") or "").lower() == "true"
+    require(bool(folder) != solver, "give one of policy=PATH and solver=true")
+    with _supported("plan"):
+        if folder:
+            job, policy = open_job(Path(folder), arguments, "plan")
+            require(not job.spec.competitive, f"cannot plan: the seats of {job.spec.name} are rivals")
+            with job.environment.make(1) as env:
+                picks = play_episode(env, PolicyPlayer(env, policy.decoder()), None, job.config.seed, frames=0).picks
+        else:
+            job = Job(compose_config(["out_dir=outputs/${experiment}-plan", *with_params(arguments)]))
+            picks = job.environment.bound(job.config.seed).plan
+        say(job.environment.export_plan(job.config.seed, picks, job.outputs.root))
+
+
+def play(arguments: list[str]) -> None:
+    from pipeline.policy.actor import Actor
+
+    record, seat = take(arguments, "record"), take_integer(arguments, "seat", 0, 1_000)
+    seed = take_integer(arguments, "seed", secrets.randbelow(2**31), 2**31)
+    job, policy = open_job(Path(take_required(arguments, "policy")), arguments, "play")
+    require(seat < len(job.spec.seats), f"seat must be below {len(job.spec.seats)}, got {seat}")
+    actor, row = Actor(policy.decoder(), 1, len(job.spec.seats), job.spec.name), np.array([0])
+    with _supported("play"):
+        job.environment.play(
+            lambda turn: actor.probabilities(turn, row)[0],
+            seed=seed,
+            seat=seat,
+            record_path=Path(record) if record else None,
+        )
+
+
+def open_job(folder: Path, arguments: list[str], command: str) -> tuple[Job, "SavedPolicy"]:
+    """The policy in the environment that it was trained in, with both as the arguments change them."""
+    header, manifest = read_manifest(folder, "policy")
+    stored = {key: manifest.get(key) for key in ("policy", "multi_action")}
+    stored["experiment"] = manifest.get("training", {}).get("experiment")
+    job = Job(config_for_stored(header, stored, arguments, [f"out_dir=outputs/${{experiment}}-{command}"]))
+
+    from pipeline.workflow.policies import open_policy
+
+    policy = replace(open_policy(job, folder), multi_action=job.config.multi_action)
+    policy.decoder()  # refuses settings that the policy cannot play under
+    return job, policy
+
+
+@contextmanager
+def _supported(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as reason:
+        raise InputError(f"cannot {action}: {reason}") from None

@@ -1,0 +1,54 @@
+"""A policy as an MLflow `pyfunc` model. It carries this package's code, and nothing in it is pickled."""
+
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.settings import require
+
+if TYPE_CHECKING:
+    from pipeline.tracking import RunLog
+
+REQUIREMENTS = ("gymnasium", "numpy", "pydantic", "safetensors", "torch")
+
+
+def log_policy(log: "RunLog", folder: Path) -> None:
+    """It then loads from `runs:/<run id>/model`."""
+    import mlflow.pyfunc
+
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch) / "model"
+        mlflow.pyfunc.save_model(
+            model,
+            loader_module=__name__,
+            data_path=str(folder),
+            code_paths=[str(Path(__file__).parents[1])],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+        )
+        log.artifact(model)
+
+
+class PolicyModel:
+    def __init__(self, folder: str) -> None:
+        from pipeline.deploy.agent import load_policy
+
+        self.agent = load_policy(folder)
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        """Takes a dict of `observation` and `mask`, with `seat` and `reset` if needed, or a list of such dicts."""
+        if isinstance(model_input, list):
+            return [self.predict(entry) for entry in model_input]
+        require(
+            isinstance(model_input, Mapping) and {"observation", "mask"} <= set(model_input),
+            "the model takes a dict with an observation and a mask, or a list of them",
+        )
+        if model_input.get("reset"):
+            self.agent.reset()
+        return self.agent.act(model_input["observation"], model_input["mask"], seat=model_input.get("seat", 0))
+
+
+def _load_pyfunc(data_path: str) -> PolicyModel:
+    """MLflow calls this by name."""
+    return PolicyModel(data_path)

@@ -1,0 +1,89 @@
+"""Exports greedy decoding, masks and all picks included, as one ONNX graph."""
+
+import json
+import logging
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipeline.actions.constraints import Offer
+from pipeline.actions.observations import Observation, Turn
+from pipeline.data.policies import SavedPolicy
+from pipeline.files import replacing
+from pipeline.policy.network import Memory
+from pipeline.settings import require
+
+_PER_POINT = ("points", "mask", "cost", "conflicts", "priority")
+_EXAMPLE_ROWS = 3
+
+
+def model_inputs(turn: Turn) -> dict[str, np.ndarray]:
+    """The graph's inputs by name: `features` and `mask`, then those of the other arrays that the turn has."""
+    offer, seen = turn.offer, turn.observation
+    arrays = {
+        "features": (seen.features, np.float32),
+        "mask": (offer.legal, bool),
+        "points": (seen.points, np.float32),
+        "cost": (offer.cost, np.float64),
+        "budget": (offer.budget, np.float64),
+        "conflicts": (offer.conflicts, np.int64),
+        "requires": (offer.requires, np.int64),
+        "priority": (offer.priority, np.float32),
+    }
+    return {name: np.array(array, dtype) for name, (array, dtype) in arrays.items() if array is not None}
+
+
+class _Greedy(nn.Module):
+    def __init__(self, policy: SavedPolicy, names: list[str]) -> None:
+        super().__init__()
+        self.network, self.decoder, self.names = policy.network, policy.decoder(), names
+
+    def forward(self, arrays: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        inputs = dict(zip(self.names, arrays, strict=True))
+        observation = Observation(inputs.pop("features"), inputs.pop("points", None))
+        memory = Memory(inputs.pop("state")) if "state" in inputs else None
+        decision = self.decoder.decide(observation, Offer(inputs.pop("mask"), **inputs), None, memory)
+        return decision.picks, decision.log_prob, *([] if decision.state is None else [decision.state])
+
+
+def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
+    """`example` shows which arrays the environment offers. The batch size, and a number of points, stay free."""
+    require(find_spec("onnxscript"), "ONNX export needs Maskwright's `onnx` extra: onnx, onnxscript and onnxruntime")
+    spec = policy.header.spec
+    require(not spec.actions.refined, "this policy's masks come from a Python callback, which ONNX cannot hold")
+    inputs = model_inputs(example.take(np.zeros(_EXAMPLE_ROWS, np.int64)))
+    if policy.network.settings.recurrent:
+        inputs["state"] = np.zeros((_EXAMPLE_ROWS, policy.network.settings.hidden), np.float32)
+    free: dict[str, list[int]] = {name: [0] for name in inputs}
+    for name, array in inputs.items():
+        if name in _PER_POINT and spec.observations.point_features:
+            free[name] += [1, 2] if name == "conflicts" else [1]
+        # The exporter takes an axis of length 0 or 1 for a constant.
+        widths = [(0, 2 * (axis in free[name] and size < 2)) for axis, size in enumerate(array.shape)]
+        inputs[name] = np.pad(array, widths)
+
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            _Greedy(policy, list(inputs)).eval(),
+            (tuple(map(torch.from_numpy, inputs.values())),),
+            input_names=list(inputs),
+            output_names=["picks", "log_prob", *(["next_state"] if "state" in inputs else [])],
+            dynamic_shapes=(tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in free.values()),),
+            verbose=False,
+        )
+    assert program is not None
+    program.model.metadata_props.update(
+        action_names=json.dumps(spec.actions.layout.names),
+        layout_fingerprint=spec.actions.layout.fingerprint,
+        codec=json.dumps(policy.codec),
+    )
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
+    with replacing(path) as draft:
+        program.save(draft, external_data=False)

@@ -1,0 +1,40 @@
+"""Where a project's files are: in the working directory, or else those that ship with the package."""
+
+import os
+import sys
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+INPUTS = Path("inputs")
+"""DVC watches this folder, so the user's maps and environment modules belong in it."""
+
+_PACKAGE = Path(__file__).parent
+
+
+def shipped() -> Path:
+    """The folder with our own `conf/`, `stages/` and `dvc.yaml`: inside a wheel, or a checkout's root."""
+    return _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
+
+
+def in_project() -> bool:
+    """Many repositories have a `conf/config.yaml`; ours is known by its `effort` group."""
+    return Path("conf/config.yaml").is_file() and Path("conf/effort").is_dir()
+
+
+def conf_dir() -> Path:
+    return (Path.cwd() if in_project() else shipped()) / "conf"
+
+
+def project_root() -> Path:
+    """Queued DVC experiments run in a temporary copy, and `DVC_ROOT` leads back to the original."""
+    return Path(os.environ.get("DVC_ROOT") or Path.cwd()).resolve()
+
+
+def prepare_process() -> None:
+    """Find users' modules in the working directory, and send no usage data unless the user chose to."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    if "DO_NOT_TRACK" not in os.environ:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

@@ -1,0 +1,138 @@
+"""Charts as inline SVG."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from pipeline.actions.layout import ActionLayout
+from pipeline.report.wording import PLAYERS
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "maskwright",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#9aa3ad",
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+}
+BLUE, ORANGE = "#2563a8", "#d9822b"
+WIDTH = 10.0
+MOST_GROUPS = 12
+PPO_PANELS = {
+    "episode_score": "Training score (sampled play)",
+    "approx_kl": "Approximate KL",
+    "entropy": "Entropy of a step",
+    "value_loss": "Value loss",
+    "explained_variance": "Explained variance",
+    "picks_per_step": "Picks per step",
+}
+Rows = list[dict[str, float]]
+
+
+class Chart:
+    """Draw within `panels`, then read `svg`."""
+
+    svg = ""
+
+    @contextmanager
+    def panels(self, rows: int, columns: int, height: float, *, shared: bool = False) -> Iterator[list[Axes]]:
+        with matplotlib.rc_context(STYLE):
+            figure = Figure((WIDTH, height), layout="constrained")
+            yield list(figure.subplots(rows, columns, squeeze=False, sharey=shared).flat)
+            text = io.StringIO()
+            figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        self.svg = "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def comparison_chart(metrics: dict[str, Any]) -> str:
+    """Scores and, beside them, the paired differences, whose intervals are far narrower."""
+    scores = {label: metrics[name] for name, label in PLAYERS.items() if name in metrics and name != "solver"}
+    gaps = {
+        f"{PLAYERS[name]} minus {PLAYERS[other].lower()}": metrics[name][f"vs_{other}"]
+        for name in ("bc", "ppo")
+        for other in ("expert", "bc")
+        if f"vs_{other}" in metrics.get(name, {})
+    }
+    chart = Chart()
+    with chart.panels(1, 1 + bool(gaps), 2.2) as axes:
+        _intervals(axes[0], "Mean score, with 95% intervals", scores)
+        if gaps:
+            _intervals(axes[1], "Paired differences on the same seeds", gaps)
+            axes[1].axvline(0, color="#555", linewidth=0.8)
+    return chart.svg
+
+
+def progress_chart(validation: Rows, cloning: Rows) -> str:
+    chart = Chart()
+    with chart.panels(1, 1 + bool(cloning), 2.6) as axes:
+        _curve(axes[0], validation, "validation_score", marker="o", markersize=3)
+        axes[0].set(title="PPO: score on validation seeds", xlabel="environment steps")
+        if cloning:
+            _curve(axes[1], cloning, "train_loss", label="training")
+            _curve(axes[1], cloning, "held_out_loss", label="held out", color=ORANGE)
+            axes[1].set(title="Cloning: loss", xlabel="expert steps seen")
+            axes[1].legend()
+    return chart.svg
+
+
+def diagnostics_chart(updates: Rows) -> str:
+    chart = Chart()
+    with chart.panels(2, 3, 4.2) as axes:
+        for panel, (name, title) in zip(axes, PPO_PANELS.items(), strict=True):
+            _curve(panel, updates, name, linewidth=1)
+            panel.set_title(title)
+        for panel in axes[3:]:
+            panel.set_xlabel("environment steps")
+    return chart.svg
+
+
+def mix_chart(layout: ActionLayout, mixes: dict[str, np.ndarray]) -> str:
+    """`mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest."""
+    labels = list(layout.names)
+    if len(labels) > MOST_GROUPS and len(layout.segments) > 1:
+        labels = [segment.name for segment in layout.segments]
+        mixes = {name: np.add.reduceat(mix, layout.starts[:-1], axis=1) for name, mix in mixes.items()}
+    totals = np.sum([mix.sum(0) for mix in mixes.values()], axis=0)
+    shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_GROUPS])
+    colours = [*matplotlib.color_sequences["tab10"], "#000000", "#f2c14e"]
+    chart = Chart()
+    with chart.panels(1, len(mixes), 2.8, shared=True) as axes:
+        for panel, (name, mix) in zip(axes, mixes.items(), strict=True):
+            edges, floor = np.arange(len(mix) + 1) - 0.5, np.zeros(len(mix))
+            for group, colour in zip(shown, colours, strict=False):
+                panel.stairs(floor + mix[:, group], edges, baseline=floor, fill=True, color=colour, label=labels[group])
+                floor = floor + mix[:, group]
+            panel.set(title=PLAYERS[name], xlabel="step of the episode")
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes[0].set_ylabel("picks an episode")
+        axes[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    return chart.svg
+
+
+def _intervals(axes: Axes, title: str, rows: dict[str, dict[str, float]]) -> None:
+    mean, low, high = (np.array([row[key] for row in rows.values()]) for key in ("mean", "ci_low", "ci_high"))
+    axes.hlines(range(len(rows)), low, high, color=BLUE, linewidth=2)
+    axes.plot(mean, range(len(rows)), "o", color=BLUE, markersize=4)
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set(title=title, ylim=(len(rows) - 0.5, -0.5))
+    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.grid(axis="x", alpha=0.3)
+
+
+def _curve(axes: Axes, rows: Rows, name: str, **style: Any) -> None:
+    rows = [row for row in rows if name in row]
+    axes.plot([row["step"] for row in rows], [row[name] for row in rows], **{"color": BLUE} | style)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(alpha=0.3)

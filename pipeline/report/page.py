@@ -1,0 +1,85 @@
+"""Fills the report's template. Everything is escaped but for our charts and the environment's drawings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pipeline.checks.verdicts import Findings
+from pipeline.envs.contract import EnvSpec
+from pipeline.evaluation.replays import Replay
+from pipeline.report.wording import PLAYERS, findings_in_words, number
+
+MOST_COVERAGE_CELLS = 2_000
+_IN_MAIN_COLUMNS = ("mean", "ci_low", "ci_high")
+
+
+@dataclass(frozen=True)
+class Content:
+    """A report of the checks alone has no metrics, mixes, curves or replay."""
+
+    spec: EnvSpec
+    config: dict[str, Any]
+    findings: dict[str, Findings]
+    metrics: dict[str, Any]
+    mixes: dict[str, np.ndarray]
+    curves: dict[str, list[dict[str, float]]]
+    replay: Replay | None
+
+
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("pipeline.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["number"] = number
+    return environment
+
+
+def render_report(content: Content) -> str:
+    players = {label: content.metrics[name] for name, label in PLAYERS.items() if name in content.metrics}
+    verdicts = [verdict for findings in content.findings.values() for verdict in findings.verdicts]
+    coverage = [entry for findings in content.findings.values() for entry in findings.coverage.items()]
+    if len(coverage) > MOST_COVERAGE_CELLS:
+        coverage = sorted(coverage, key=lambda entry: entry[1][1])[:MOST_COVERAGE_CELLS]
+    return (
+        templates()
+        .get_template("report.html.jinja")
+        .render(
+            content=content,
+            players=players,
+            figures=_figure_names(players),
+            summary=findings_in_words(content.metrics),
+            failed=[verdict for verdict in verdicts if verdict.status == "failed"],
+            warned=[verdict for verdict in verdicts if verdict.status == "warning"],
+            coverage=coverage,
+            charts=_charts(content),
+            config=yaml.safe_dump(content.config, sort_keys=False, allow_unicode=True),
+        )
+    )
+
+
+def _figure_names(players: dict[str, dict[str, Any]]) -> list[str]:
+    """The figures that every player has: the environment's own, and those of the match."""
+    first = next(iter(players.values()), {})
+    shared = [name for name in first if all(name in row for row in players.values())]
+    return [name for name in shared if name not in _IN_MAIN_COLUMNS]
+
+
+def _charts(content: Content) -> dict[str, str]:
+    if not content.metrics:
+        return {}
+    from pipeline.report import charts
+
+    mixes = {name: mix for name, mix in content.mixes.items() if name not in ("random", "ppo_last")}
+    if "ppo" in mixes:
+        mixes.pop("bc", None)
+    drawn = {
+        "comparison": charts.comparison_chart(content.metrics),
+        "mix": charts.mix_chart(content.spec.actions.layout, mixes),
+    }
+    if content.curves:
+        drawn["progress"] = charts.progress_chart(content.curves["validation"], content.curves["bc"])
+        drawn["diagnostics"] = charts.diagnostics_chart(content.curves["ppo"])
+    return drawn

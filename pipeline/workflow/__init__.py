@@ -1,0 +1,1 @@
+"""The stages, as `maskwright run` and DVC both call them."""

@@ -1,0 +1,91 @@
+"""The three check stages."""
+
+import shlex
+from dataclasses import replace
+
+from pipeline.checks.verdicts import Findings, Verdict
+from pipeline.console import progress_bar, say
+from pipeline.errors import CheckFailed
+from pipeline.files import fingerprint, read_json, write_json
+from pipeline.parsing import parse, plain
+from pipeline.tracking import flatten
+from pipeline.workflow.job import Job
+from pipeline.workflow.stages import CHECKS, Logs
+
+STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
+
+
+def validate(job: Job, logs: Logs) -> None:
+    from pipeline.checks import validation
+
+    with progress_bar("validate") as advance:
+        findings = validation.validate(job.environment, job.config.checks, job.config.seed, advance)
+    _publish(job, logs, "validate", findings)
+
+
+def mask_regression(job: Job, logs: Logs) -> None:
+    from pipeline.checks.regression import check_regression
+
+    _publish(job, logs, "mask_regression", check_regression(job.environment, job.config.mask_regression))
+
+
+def rollback(job: Job, logs: Logs) -> None:
+    from pipeline.checks.rollback import check_rollback
+
+    _publish(job, logs, "rollback", check_rollback(job.environment, deterministic=job.config.checks.deterministic))
+
+
+def current_findings(job: Job) -> dict[str, Findings]:
+    """What the check stages found under today's settings. Files left by other settings do not count."""
+    found = {}
+    for stage in CHECKS:
+        path = job.outputs.findings(stage.name)
+        if path.is_file() and (stored := read_json(path))["settings"] == _settings_key(job, stage.name):
+            found[stage.name] = parse(Findings, stored["findings"], str(path))
+    return found
+
+
+def write_summary(job: Job) -> None:
+    found = current_findings(job)
+    checks = [
+        {"name": verdict.name, "stage": stage, "status": verdict.status, "detail": verdict.detail}
+        for stage, findings in found.items()
+        for verdict in findings.verdicts
+    ]
+    write_json(job.outputs.checks, {"passed": all(findings.passed for findings in found.values()), "checks": checks})
+
+
+def show(verdict: Verdict) -> None:
+    say(f"  {verdict.status:<8} {verdict.name}: {verdict.detail}", STYLES[verdict.status])
+
+
+def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
+    findings = replace(findings, verdicts=tuple(_save_replay(job, logs, verdict) for verdict in findings.verdicts))
+    write_json(job.outputs.findings(stage), {"settings": _settings_key(job, stage), "findings": plain(findings)})
+    write_summary(job)
+    statuses = [verdict.status for verdict in findings.verdicts]
+    logs.stage.metrics(findings.figures | {status: statuses.count(status) for status in STYLES})
+    logs.stage.tags({f"check.{verdict.name}": verdict.status for verdict in findings.verdicts})
+    logs.stage.artifact(job.outputs.findings(stage))
+    for verdict in findings.verdicts:
+        show(verdict)
+    if not findings.passed:
+        failed = ", ".join(verdict.name for verdict in findings.verdicts if verdict.status == "failed")
+        raise CheckFailed(f"{stage} failed ({failed})")
+
+
+def _save_replay(job: Job, logs: Logs, verdict: Verdict) -> Verdict:
+    path = job.outputs.replays / f"{verdict.name}.json"
+    if verdict.replay is None:
+        path.unlink(missing_ok=True)
+        return verdict
+    write_json(path, verdict.replay)
+    logs.stage.artifact(path)
+    command = f"maskwright check replay={shlex.quote(str(path))}"
+    return replace(verdict, detail=f"{verdict.detail.rstrip('.')}. To see it again: {command}", replay=None)
+
+
+def _settings_key(job: Job, name: str) -> str:
+    reads = next(stage.reads for stage in CHECKS if stage.name == name)
+    flat = flatten(job.resolved)
+    return fingerprint({key: flat[key] for key in flat if any(f"{key}.".startswith(f"{read}.") for read in reads)})

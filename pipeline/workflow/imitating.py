@@ -1,0 +1,99 @@
+"""The `collect` and `pretrain` stages."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pipeline.console import progress_bar, say
+from pipeline.data.trajectories import Steps, Trajectories
+from pipeline.evaluation.arena import best_expert
+from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer
+from pipeline.evaluation.seeds import Stream, stream, training_seeds
+from pipeline.files import write_json
+from pipeline.learn.demonstrations import record_episodes, recording_size
+from pipeline.workflow.job import Job
+from pipeline.workflow.outputs import mark_skipped, skip_reason
+from pipeline.workflow.stages import Logs
+
+
+def collect(job: Job, logs: Logs) -> None:
+    settings, folder = job.config.collect, job.outputs.trajectories
+    if not job.config.bc.enabled:
+        return _skip(folder, "bc.enabled is false", logs)
+    if settings.trajectories:
+        stored = Trajectories.open(Path(settings.trajectories))
+        written = Trajectories.write(folder, stored.header, stored.contents.source, stored.contents.seeds, stored)
+    elif settings.minari:
+        from pipeline.workflow.exchange import import_minari
+
+        written = import_minari(settings.minari, job.environment, folder)
+    elif settings.policy or job.environment.experts:
+        with progress_bar("collect") as advance:
+            written = _record(job, advance)
+    else:
+        return _skip(folder, "there is no expert and no other source of demonstrations", logs)
+    logs.stage.tags({"source": written.contents.source})
+    logs.stage.metrics({"episodes": len(written.contents.seeds), "steps": written.contents.steps})
+
+
+def pretrain(job: Job, logs: Logs) -> None:
+    if reason := skip_reason(job.outputs.trajectories):
+        say(f"Cloning is skipped: {reason}.")
+        write_json(job.outputs.curve("bc"), [])
+        return _skip(job.outputs.clone, reason, logs)
+    from pipeline.learn.cloning import CloningModule, fit_clone
+    from pipeline.learn.lessons import prepare_lessons
+    from pipeline.workflow.policies import fresh_decoder, save_policy
+
+    trajectories = Trajectories.open(job.outputs.trajectories)
+    trajectories.header.require_fit(job.spec, trajectories.folder)
+    decoder = fresh_decoder(job)
+    with progress_bar("pretrain") as advance:
+
+        def report(steps: int, share: float, metrics: dict[str, float]) -> None:
+            logs.stage.metrics(metrics, steps)
+            advance(share, f"held-out agreement {metrics['held_out_agreement']:.1%}")
+
+        lessons = prepare_lessons(decoder, trajectories, len(job.spec.seats))
+        module = CloningModule(decoder, job.config.bc, report)
+        fit_clone(module, lessons, job.config.trainer, job.config.seed)
+    if lessons.pruned or lessons.barred:
+        say(
+            f"Of {len(lessons.episode):,} expert decisions, {lessons.pruned:,} were cut short at a pick that "
+            f"candidate_topP drops, and {lessons.barred:,} at one that the multi_action rules forbid."
+        )
+    figures = {
+        "expert_steps": len(lessons.episode),
+        "pruned_decisions": lessons.pruned,
+        "barred_decisions": lessons.barred,
+        "held_out_agreement": module.history[module.best_epoch]["held_out_agreement"],
+    }
+    logs.stage.metrics({"clone": figures})
+    save_policy(job, decoder.network, job.outputs.clone, "bc", figures)
+    write_json(job.outputs.curve("bc"), module.history)
+
+
+def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:
+    settings, rules = job.config.collect, job.decoding.rules
+    seeds = training_seeds(stream(job.config.seed, Stream.DEMONSTRATIONS), settings.episodes)
+    with job.environment.make(recording_size(job.environment, len(seeds))) as env:
+        player: Player
+        if settings.policy:
+            from pipeline.workflow.policies import open_policy
+
+            player = PolicyPlayer(env, open_policy(job, Path(settings.policy)).decoder())
+            source = f"policy {settings.policy}"
+        else:
+            expert = str(best_expert(job.environment, rules))
+            player, source = ExpertPlayer(env, expert, rules), f"expert {expert}"
+
+        def shards() -> Iterator[Steps]:
+            for shard in record_episodes(env, player, seeds):
+                advance((shard.episode[-1] + 1) / len(seeds))
+                yield shard
+
+        return Trajectories.write(job.outputs.trajectories, job.header, source, seeds.tolist(), shards())
+
+
+def _skip(folder: Path, reason: str, logs: Logs) -> None:
+    mark_skipped(folder, reason)
+    logs.stage.tags({"skipped": reason})

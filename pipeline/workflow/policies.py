@@ -1,0 +1,38 @@
+"""Making, opening and saving a job's policies."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pipeline.data.policies import SavedPolicy
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Network
+from pipeline.workflow.job import Job
+
+
+def fresh_decoder(job: Job) -> Decoder:
+    _limit_threads(job)
+    network = Network.seeded(job.spec.observations, job.spec.actions, job.config.policy, job.config.seed)
+    return Decoder(network, job.decoding)
+
+
+def open_policy(job: Job, folder: Path) -> SavedPolicy:
+    """Refused unless it fits the job's environment, whose limits on picks then apply."""
+    _limit_threads(job)
+    policy = SavedPolicy.load(folder)
+    policy.header.require_fit(job.spec, folder)
+    return replace(policy, header=job.header)
+
+
+def save_policy(job: Job, network: Network, folder: Path, stage: str, figures: dict[str, Any]) -> None:
+    codec = job.environment.codec
+    header = replace(job.header, spec=replace(job.spec, actions=network.actions))
+    training = {"experiment": job.config.experiment, "seed": job.config.seed, "stage": stage, "figures": figures}
+    SavedPolicy(header, network, job.config.multi_action, codec.to_json() if codec else None, training).save(folder)
+
+
+def _limit_threads(job: Job) -> None:
+    if job.config.trainer.threads:
+        torch.set_num_threads(job.config.trainer.threads)

@@ -1,0 +1,26 @@
+"""The refusals that need torch: devices, encoders, and stored files that do not fit the environment."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipeline.data.checkpoints import read_checkpoint
+from pipeline.data.headers import read_manifest
+from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.policy.network import Network
+
+if TYPE_CHECKING:
+    from pipeline.workflow.job import Job
+
+
+def require_usable_hardware(job: "Job") -> None:
+    choose_precision(job.config.trainer, choose_device(job.config.trainer))
+    Network.seeded(job.spec.observations, job.spec.actions, job.config.policy, seed=0)
+
+
+def require_usable_stores(job: "Job") -> None:
+    collect, ppo = job.config.collect, job.config.ppo
+    for name, kind in ((collect.policy, "policy"), (collect.trajectories, "trajectories"), (ppo.init, "policy")):
+        if name:
+            read_manifest(Path(name), kind)[0].require_fit(job.spec, Path(name))
+    if ppo.resume:
+        read_checkpoint(Path(ppo.resume))[0].require_fit(job.spec, Path(ppo.resume))
