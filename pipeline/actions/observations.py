@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 from pipeline.actions.constraints import Offer
@@ -58,13 +59,19 @@ class ObservationSpec:
     def fingerprint(self) -> str:
         return fingerprint({key: value for key, value in asdict(self).items() if key != "type_rows"})
 
+    @cached_property
+    def columns(self) -> dict[str, range]:
+        """Where each field lies in the flat feature vector."""
+        ends = accumulate(field.size for field in self.fields)
+        return {field.name: range(end - field.size, end) for field, end in zip(self.fields, ends, strict=True)}
+
+    def read(self, features: Array, field: Field) -> Array:
+        """One field of [B, D], as [B, *shape]."""
+        columns = self.columns[field.name]
+        return features[:, columns.start : columns.stop].reshape(-1, *field.shape)
+
     def split(self, features: Array) -> dict[str, Array]:
-        """[B, D] as one [B, *shape] array for each field."""
-        parts, start = {}, 0
-        for field in self.fields:
-            parts[field.name] = features[:, start : start + field.size].reshape(-1, *field.shape)
-            start += field.size
-        return parts
+        return {field.name: self.read(features, field) for field in self.fields}
 
 
 @dataclass(frozen=True)

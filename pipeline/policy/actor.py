@@ -53,11 +53,9 @@ class Actor:
 
     @torch.no_grad()
     def probabilities(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
-        """[n, T], where a decision is one of T actions. Leaves the memory as it is."""
-        device, memory = self._upload(turn), self.memory(turn, rows)
-        choices = self.decoder.decide(device.observation, device.offer, None, memory).choices
-        scores = self.decoder.score(choices, self.decoder.network(choices.scene, memory))
-        return scores.distributions.first[:, 0].exp().cpu().numpy()
+        """[n, T]: the chance that the first pick is of each type. Leaves the memory as it is."""
+        device = self._upload(turn)
+        return self.decoder.opening(device.observation, device.offer, self.memory(turn, rows))[1].sum(1).cpu().numpy()
 
     def memory(self, turn: Turn, rows: np.ndarray) -> Memory | None:
         return None if self.state is None else Memory(self.state[rows, turn.seat])

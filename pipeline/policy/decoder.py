@@ -63,6 +63,18 @@ class Decoder:
                 return self.segments.score(encoded, choices)
             return Points(self.network.pick_head, self.decoding, encoded).score(choices)
 
+    def opening(self, observation: Observation, offer: Offer, memory: Memory | None = None) -> tuple[Tensor, Tensor]:
+        """The probabilities of a step's first pick: STOP [B] and the pairs [B, P, T]. Each segment's sum to 1."""
+        scene, chosen = self.stage(observation, offer)
+        encoded = self.network(scene, memory)
+        with _float32(encoded):
+            if not self.network.has_points:
+                chances = self.segments.chances(encoded, scene)
+                return torch.zeros_like(chances[:, 0]), chances[:, None]
+            options = Walk(scene, chosen, self.decoding, None).options()
+            stop, pairs = Points(self.network.pick_head, self.decoding, encoded).opening(options)
+            return stop, pairs.new_zeros(offer.legal.shape).scatter_add(1, scene.ids[..., None].expand_as(pairs), pairs)
+
     def follow(self, observation: Observation, offer: Offer, picks: Tensor, refine: Refine | None = None) -> Followed:
         """Put picks [B, K, 2] that the environment allows into the form that `score` takes."""
         scene, offer = self.stage(observation, offer, refine)

@@ -104,6 +104,20 @@ class Network(nn.Module):
             logits = self.type_head(context, scene.observation.features, scene.present)
         return Encoded(context, codes, logits, state)
 
+    def action_rows(self) -> dict[str, tuple[int, int]]:
+        """The parameters that end with a block of rows for each action: (first such row, rows in a block)."""
+        keys = self.settings.key_size
+        layers = {
+            "type_head.logits": (0, 1),
+            "type_head.identity": (0, 1),
+            "trunk.points.codes": (keys + 1, 1),
+            "critic.trunk.points.codes": (keys + 1, 1),
+            "pick_head.kind": (0, 1),
+            "pick_head.out": (keys + 1, keys),
+        }
+        owners = {name: name.rpartition(".")[0] for name, _ in self.named_parameters()}
+        return {name: layers[owner] for name, owner in owners.items() if owner in layers}
+
     def calibrate(self, scene: Scene) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""
         self.trunk.calibrate(scene.observation, scene.present)

@@ -90,6 +90,15 @@ class Points:
         entropies = torch.stack([of_stop, of_points - of_stop, of_type], 2).sum(1)
         return Scores(log_prob.sum(1), entropies, Distributions(log_probs, type_log_probs))
 
+    def opening(self, options: Options) -> tuple[Tensor, Tensor]:
+        """The first pick's probabilities: STOP [B] and the pairs [B, W, T]."""
+        queries = self._queries(0, torch.zeros_like(self.codes.keys[:, :1]), options.left[:, None])
+        chances = probabilities(masked_log_softmax(self._first_logits(queries)[:, 0], options.first))
+        if self.decoding.flat:
+            return chances[:, STOP], chances[:, 1:].unflatten(1, (-1, self.head.types))
+        types = probabilities(masked_log_softmax(pair_logits(self.codes, queries)[:, 0], options.pairs))
+        return chances[:, STOP], chances[:, 1:, None] * types
+
     def _queries(self, position: int, traces: Tensor, left: Tensor) -> Queries:
         if self.decoding.settings.pick_summary:
             return self.head(self.situation + self.head.summarise(position, traces, left))

@@ -8,7 +8,7 @@ from torch import Tensor
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
 from pipeline.policy.candidates import Scene
-from pipeline.policy.categorical import entropy, masked_log_softmax, pick_out, sample
+from pipeline.policy.categorical import entropy, masked_log_softmax, pick_out, probabilities, sample
 from pipeline.policy.decisions import Choices, Decision, Distributions, Scores, as_picks
 from pipeline.policy.network import Encoded
 
@@ -29,6 +29,10 @@ class Segments:
         first = log_probs.argmax(2) if generator is None else sample(log_probs, generator)
         picks = as_picks(torch.zeros_like(first), first + self.starts, pick_out(masks, first))
         return Decision(picks, pick_out(log_probs, first).sum(1), Choices(scene, first), encoded.context, encoded.state)
+
+    def chances(self, encoded: Encoded, scene: Scene) -> Tensor:
+        """[B, T]"""
+        return probabilities(self._log_probs(encoded, scene)[0])[:, self.inside]
 
     def follow(self, scene: Scene, picks: Tensor) -> Choices:
         return Choices(scene, picks[:, : len(self.starts), TYPE] - self.starts)

@@ -1,0 +1,125 @@
+"""Encoders of the flat feature vector, [B, D] to [B, hidden]."""
+
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.actions.observations import Field, ObservationSpec
+from pipeline.errors import InputError
+from pipeline.policy.layers import Moments, embedding, linear, mlp
+from pipeline.policy.settings import PolicySettings
+
+GRID_CHANNELS = 32
+GRID_LAYERS = 2
+GRID_SIDE = 8
+"""Strided convolutions halve a grid until neither side is longer than this."""
+
+
+class Columns(nn.Module):
+    """Some fields' values as floats, scaled or standardised. One pass serves all, however many there are."""
+
+    index: Tensor
+    scale: Tensor
+
+    def __init__(self, spec: ObservationSpec, fields: list[Field]) -> None:
+        super().__init__()
+        columns = [column for field in fields for column in spec.columns[field.name]]
+        scales = [field.scale for field in fields for _ in range(field.size)]
+        self.size, self.start = len(columns), columns[0]
+        self.contiguous = columns[-1] - columns[0] == len(columns) - 1
+        self.register_buffer("index", torch.tensor(columns), persistent=False)
+        self.register_buffer("scale", torch.tensor(scales, dtype=torch.float32), persistent=False)
+        self.moments = Moments(self.size) if fields[0].normalise else None
+
+    def raw(self, features: Tensor) -> Tensor:
+        return features[:, self.start : self.start + self.size] if self.contiguous else features[:, self.index]
+
+    def forward(self, features: Tensor) -> Tensor:
+        values = self.raw(features).float()
+        return values * self.scale if self.moments is None else self.moments(values)
+
+
+class Grid(nn.Module):
+    def __init__(self, spec: ObservationSpec, field: Field) -> None:
+        super().__init__()
+        self.columns, self.shape, self.convolutions = Columns(spec, [field]), field.shape, nn.Sequential()
+        (channels, height, width), layers = field.shape, 0
+        while layers < GRID_LAYERS or max(height, width) > GRID_SIDE:
+            stride = 2 if max(height, width) > GRID_SIDE else 1
+            self.convolutions.extend([nn.Conv2d(channels, GRID_CHANNELS, 3, stride, padding=1), nn.ReLU()])
+            channels, height, width, layers = GRID_CHANNELS, -(-height // stride), -(-width // stride), layers + 1
+        self.size = channels * height * width
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.convolutions(self.columns(features).unflatten(1, self.shape)).flatten(1)
+
+
+class Categories(nn.Module):
+    """The first layer over one-hot inputs, computed as a sum of its rows."""
+
+    offsets: Tensor
+
+    def __init__(self, spec: ObservationSpec, fields: list[Field], hidden: int) -> None:
+        super().__init__()
+        counts = [count for field in fields for count in field.categories]
+        self.columns = Columns(spec, fields)
+        self.register_buffer("offsets", torch.tensor([0, *accumulate(counts[:-1])]), persistent=False)
+        self.rows = embedding(sum(counts), hidden, std=0.3 / len(counts) ** 0.5)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.rows(self.columns.raw(features).long() + self.offsets).sum(1)
+
+
+class FieldEncoder(nn.Module):
+    """The default. A grid as small as a board is read as a vector, which is many times faster."""
+
+    def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
+        super().__init__()
+        grids = [f for f in spec.fields if f.kind == "grid" and f.size // f.shape[0] > settings.flat_grid_cells]
+        flat = [field for field in spec.fields if field.kind in ("vector", "grid") and field not in grids]
+        categories = [field for field in spec.fields if field.kind == "category"]
+        groups = [[field for field in flat if field.normalise == normalise] for normalise in (False, True)]
+        parts: list[Columns | Grid] = [Columns(spec, group) for group in groups if group]
+        parts += [Grid(spec, field) for field in grids]
+        self.parts = nn.ModuleList(parts)
+        self.first = linear(sum(part.size for part in parts), settings.hidden) if parts else None
+        self.categories = Categories(spec, categories, settings.hidden) if categories else None
+        self.rest = mlp(*[settings.hidden] * settings.layers)
+
+    def forward(self, features: Tensor) -> Tensor:
+        terms = [] if self.categories is None else [self.categories(features)]
+        if self.first is not None:
+            values = [part(features) for part in self.parts]
+            terms.append(self.first(torch.cat(values, 1) if len(values) > 1 else values[0]))
+        return self.rest(sum(terms[1:], terms[0]).relu())
+
+    def calibrate(self, features: Tensor) -> None:
+        for module in self.modules():
+            if isinstance(module, Columns) and module.moments is not None:
+                module.moments.update(module.raw(features))
+
+
+class UserEncoder(nn.Module):
+    """`policy.encoder`, given float32 fields by name. It is tried once, so that faults show before any work."""
+
+    def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
+        from pipeline.parsing import locate
+
+        super().__init__()
+        self.spec, factory = spec, locate(str(settings.encoder), "policy.encoder")
+        try:
+            self.encoder = factory(spec, settings.hidden).eval()
+            with torch.no_grad():
+                shape = tuple(self(torch.zeros(2, spec.size)).shape)
+        except Exception as error:
+            raise InputError(f"policy.encoder: {settings.encoder} raised {error!r}") from error
+        if shape != (2, settings.hidden):
+            raise InputError(f"policy.encoder must map a batch of 2 to shape (2, {settings.hidden}), got {shape}")
+
+    def train(self, mode: bool = True) -> "UserEncoder":
+        """Stays in evaluation mode: dropout or batch statistics would make re-scoring inexact."""
+        return self
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.encoder(self.spec.split(features.float()))
