@@ -89,7 +89,7 @@ def test_fingerprints_do_not_depend_on_the_number_of_slots():
 
 
 def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
-    batch = advanced(city("city_rules", agents={"EDU": {"budget": 3000}}), 1, 11)
+    batch = city("city_rules", hubs={"industry": {"radius": 20}}, agents={"IND": {"budget": 9000}}).start(0)
     twin, rules, picks = batch.city.make(1), PickRules.of(batch.spec.actions), []
     twin.restore(0, batch.snapshot(0))
     picking = Picking(batch.observe().offer.copy(), rules)
@@ -209,7 +209,9 @@ def test_the_audit_finds_a_planted_fault(array, field, fault):
 
 
 def test_a_frame_is_small_well_formed_and_shows_the_books():
-    batch = advanced(city(), 1, 12)
+    batch = city().start(0)
+    for decision in expert_plan(batch.city, 0)[:12]:
+        batch.step(decision[None])
     frame = batch.draw(0)
     words = list(ElementTree.fromstring(frame).itertext())
     assert {"Month 12 of 30", f"Budget {batch.state.accounts['budget'][0, 1]:,.0f}"} <= set(words)

@@ -150,7 +150,7 @@ class CityBatch(BatchEnv):
 
     def _columns(self) -> dict[str, np.ndarray]:
         """The whole state as views of plain dtypes, which can go into a checkpoint."""
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, array in (self.maps._asdict() | self.state._asdict()).items():
             fields = array.dtype.names
             columns |= {f"{name}.{field}": array[field] for field in fields} if fields else {name: array}

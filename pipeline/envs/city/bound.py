@@ -4,8 +4,8 @@ A variable says that an agent builds a type on a slot in a month. Branching on t
 slot there are many much like it. What makes the linear relaxation loose is the part of a building that it buys
 with each turn's spare cash. So the program is solved twice:
 
-1. With only the number of buildings of each type in each turn whole. That is a relaxation, so its dual bound
-   holds for every plan, and it is tighter than the full program's after the same work.
+1. With only the number of buildings of each type whole, in each turn while cash is short. That is a
+   relaxation, so its dual bound holds for every plan, and is tighter than the full program's for the work.
 2. With those numbers fixed and every variable whole, which gives the plan.
 """
 
@@ -42,9 +42,9 @@ def solve(batch: "CityBatch") -> Bound:
     if rules.payer != NONE:
         raise Unsupported("rent transfer makes income depend on the nearest building, which is not linear")
     worthwhile = _worthwhile(batch)
-    wanted = worthwhile.any((2, 3))
-    conflicts = _conflicts(batch, wanted.any(0))
-    groups = _groups(batch, wanted.any(0), conflicts)
+    wanted = worthwhile.max((2, 3))
+    conflicts = _conflicts(batch, wanted.max(0))
+    groups = _groups(batch, wanted.max(0), conflicts)
     options = _options(batch, worthwhile, list(groups))
     builds, objective, limit = [], 0.0, 0.0
     for agents in _teams(wanted, conflicts):
@@ -75,6 +75,7 @@ class Model:
             self._builds[self._program.variable(net_value, len(groups[option.slot]))] = option
         self._counts: dict[tuple[int, int, int], int] = {}
         self._occupied: dict[int, int] = {}
+        self._cash_rows: dict[tuple[int, int], int] = {}
         self._limit_slots(groups, conflicts)
         for agent in agents:
             mine = {variable: option for variable, option in self._builds.items() if option.agent == agent}
@@ -85,7 +86,7 @@ class Model:
 
     def solve(self) -> tuple[list[Option], float, float]:
         """The plan's builds, its gain, and the limit on any plan's."""
-        counts = list(self._counts.values())
+        counts = self._counts_while_cash_is_short()
         whole = [*counts, *self._occupied.values()]
         relaxed = _found(self._program.solve(whole, {}))
         numbers = {count: round(relaxed.values[count]) for count in counts}
@@ -96,9 +97,17 @@ class Model:
         )
         copies = {variable: round(plan.values[variable]) for variable in self._builds}
         # A solution that a limit cut short may overstate its penalties, so price the builds exactly.
-        exact = _found(self._program.solve(whole, {variable: (n, n) for variable, n in copies.items()}))
+        exact = _found(self._program.solve([], {variable: (n, n) for variable, n in copies.items()}))
         chosen = [option for variable, option in self._builds.items() for _ in range(copies[variable])]
         return chosen, exact.gain, relaxed.limit
+
+    def _counts_while_cash_is_short(self) -> list[int]:
+        """Up to each agent's last turn at which the linear relaxation leaves it less than a building's cost."""
+        slack = _found(self._program.solve([], {})).slack
+        dearest = max((option.cost for option in self._builds.values()), default=0.0)
+        short = [turn for turn, row in self._cash_rows.items() if slack[row] < dearest + self._rules.max_debt]
+        last = dict(sorted(short))
+        return [count for (agent, month, _), count in self._counts.items() if month <= last.get(agent, -1)]
 
     def _limit_slots(self, groups: dict[int, list[int]], conflicts: np.ndarray) -> None:
         program, uses, crowded = self._program, defaultdict(list), set(conflicts.flat)
@@ -135,7 +144,7 @@ class Model:
         cash = account["budget"] + account["income"] * month
         so_far = {build: option for build, option in mine.items() if option.month <= month}
         owed = {build: option.cost - option.income * (month - option.month) for build, option in so_far.items()}
-        self._program.constrain(owed.items(), most=cash + rules.max_debt)
+        self._cash_rows[agent, month] = self._program.constrain(owed.items(), most=cash + rules.max_debt)
         if rules.max_debt > 0:
             debt = self._program.variable(-rules.debt_penalty_coef)
             terms = [(build, owed[build] - option.income * (option.month < month)) for build, option in so_far.items()]

@@ -17,6 +17,8 @@ MAX_BYTES = 20_000_000
 MAX_ROWS = 20_000
 MAX_MAGNITUDE = 1e12
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+# Blank, a comment, or a spreadsheet's note of its separator. "#REF!" is a bad value, so a comment needs a space.
+_NO_DATA = re.compile(r'|#+(\s.*)?|"?sep=.?"?')
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -41,7 +43,7 @@ def read_columns(path: Path, columns: Mapping[str, float | None]) -> tuple[np.nd
     The columns come in their order, or in any order under a header that names them.
     """
     numbered = enumerate(read_text(path).split("\n"), 1)
-    lines = [(number, text) for number, text in numbered if text.strip() and text.lstrip()[0] != "#"]
+    lines = [(number, text) for number, text in numbered if not _NO_DATA.fullmatch(text.strip())]
     require(len(lines) <= 2 * MAX_ROWS, f"{path} has {len(lines):,} lines; the limit is {MAX_ROWS:,} rows")
     delimiter = _delimiter([text for _, text in lines])
     rows = [row for line in lines if (row := _split(path, *line, delimiter)).cells]

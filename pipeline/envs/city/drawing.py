@@ -76,7 +76,8 @@ def _river(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
     kept = np.linspace(0, len(points) - 1, min(len(points), MAX_RIVER_POINTS)).round().astype(int)
     path = " ".join(f"{x},{y}" for x, y in canvas.pixels(points[kept]))
     fill, width = (RIVER, 1) if is_outline else ("none", RIVER_WIDTH * canvas.scale)
-    yield f'<polyline points="{path}" fill="{fill}" stroke="{RIVER}" stroke-width="{width:.0f}" stroke-linejoin="round"/>'
+    stroke = f'stroke="{RIVER}" stroke-width="{width:.0f}" stroke-linejoin="round"'
+    yield f'<polyline points="{path}" fill="{fill}" {stroke}/>'
 
 
 def _ranges(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:

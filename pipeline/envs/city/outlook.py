@@ -64,9 +64,9 @@ def _rank(rules: Rules, state: State, row: int, agent: int, turn: int, leaders: 
             horizon = min(HORIZONS - 1, (month - turn) // rules.stride)
             counts[horizon] += 1
             if rate > leaders[horizon, LEADERS - 1, BEST_RATE]:
-                _enter(leaders, horizon, np.int64(BEST_RATE), rate, rate_cost)
+                _enter(leaders, horizon, BEST_RATE, rate, rate_cost)
             if value > leaders[horizon, LEADERS - 1, BEST_VALUE]:
-                _enter(leaders, horizon, np.int64(BEST_VALUE), value, value_cost)
+                _enter(leaders, horizon, BEST_VALUE, value, value_cost)
 
 
 @routine
