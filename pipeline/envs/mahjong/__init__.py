@@ -7,10 +7,9 @@ _HOMES = {
     "Mahjong": "environment",
     "MahjongSettings": "settings",
     "Rules": "settings",
-    "WuhanMahjongAECEnv": "aec",
+    "WuhanMahjongAECEnv": "views",
     "WuhanMahjongEnv": "views",
     "WuhanMahjongSeatEnv": "views",
-    "load_record": "records",
     "replay_record": "records",
 }
 __all__ = list(_HOMES)

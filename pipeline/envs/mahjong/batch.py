@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
 from pipeline.envs.mahjong import moves
 from pipeline.envs.mahjong.critic import fill_summaries
+from pipeline.envs.mahjong.drawing import draw_table
 from pipeline.envs.mahjong.expert import choose
 from pipeline.envs.mahjong.features import SUMMARY, VIEW, observation_spec
 from pipeline.envs.mahjong.hints import fill_hints
+from pipeline.envs.mahjong.invariants import violations
 from pipeline.envs.mahjong.layouts import CODECS, Action
 from pipeline.envs.mahjong.legality import fill_masks, permits
 from pipeline.envs.mahjong.observe import fill_views
@@ -23,6 +26,7 @@ from pipeline.envs.mahjong.settings import MahjongSettings
 from pipeline.envs.mahjong.state import BIG_HANDS, GAME, NO_SEAT, OVER, SEATS
 from pipeline.envs.mahjong.study import STUDY
 from pipeline.envs.mahjong.tables import tables
+from pipeline.envs.mahjong.tiles import COPIES, TILES
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
@@ -33,7 +37,7 @@ VEIL_STEEPNESS = 6
 
 
 @cache
-def env_spec(layout: int, hints: bool) -> EnvSpec:
+def env_spec(layout: Literal[145, 211], hints: bool) -> EnvSpec:
     codec = CODECS[layout]
     return EnvSpec(
         "mahjong", ActionSpec(codec.layout), observation_spec(codec, hints=hints), SEAT_NAMES, competitive=True
@@ -78,6 +82,10 @@ class MahjongBatch(BatchEnv):
 
     def start(self, row: int, wall: np.ndarray, dealer: int) -> None:
         """Deal from a given wall, all 136 tiles in order."""
+        require(
+            np.array_equal(np.sort(wall), np.arange(TILES) // COPIES) and dealer in range(SEATS),
+            f"a deal needs a wall with {COPIES} of each tile, and a dealer from 0 to {SEATS - 1}",
+        )
         self._bytes[row] = self._cleared.view(np.uint8)
         self.games["wall"][row], self.games["dealer"][row] = wall, dealer
         moves.deal(self.games[row], tables())
@@ -155,6 +163,12 @@ class MahjongBatch(BatchEnv):
 
     def restore(self, row: int, snapshot: dict[str, np.ndarray]) -> None:
         self._bytes[row] = snapshot["game"]
+
+    def violations(self, row: int) -> list[str]:
+        return violations(self.games[row : row + 1], self.masks()[row : row + 1], self.codec.layout)
+
+    def draw(self, row: int) -> str:
+        return draw_table(self.games[row])
 
     def set_progress(self, progress: float) -> None:
         require(0 <= progress <= 1, f"progress must be between 0 and 1, got {progress}")

@@ -1,16 +1,26 @@
-"""How the simulator is compiled. Nothing in it allocates, so it runs without reference counts."""
+"""How the simulator is compiled. Nothing in it allocates, so it runs without reference counts.
+
+Numba compiles a function again for each literal that it is given, so callers wrap constants in `np.int64`.
+"""
 
 from pathlib import Path
+from typing import Any
 
 from numba import njit
 
 from pipeline.files import file_digest, fingerprint
 
-kernel = njit(cache=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NO_WRAPPER: dict[str, Any] = {"no_cpython_wrapper": True}
+
+kernel: Any = njit(cache=True, **_LEAN)
 """A function that Python calls."""
 
-inner = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inner: Any = njit(**_LEAN, **_NO_WRAPPER)
 """A function that only compiled code can call. It is cached as part of its callers."""
+
+spliced: Any = njit(inline="always")
+"""A link in a long chain of calls, pasted into its caller. Each compiled link would optimise all below it again."""
 
 _MODULES = (
     "tiles", "layouts", "state", "tables", "scoring", "legality", "moves",

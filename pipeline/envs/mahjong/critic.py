@@ -4,25 +4,40 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.compiled import inner, kernel, spliced
 from pipeline.envs.mahjong.distance import Hand, appraise, load
 from pipeline.envs.mahjong.features import COMING_DRAWS, DISTANCES
 from pipeline.envs.mahjong.hints import payment_steps, winnings
 from pipeline.envs.mahjong.legality import WIN_CLAIM
-from pipeline.envs.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, claimed_melds, is_asked, seat_after, tiles_left
+from pipeline.envs.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, is_asked, seat_after, tiles_left
 from pipeline.envs.mahjong.study import Study, doublings_short, likely_doublings
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import RED, among
+from pipeline.envs.mahjong.tiles import COPIES, RED, among, count_bits
 
 SOON = 12
 
 
 @inner
-def _scan_wall(game: Game, place: int, useful: int, summary: Any) -> None:
+def _wall_tiles(game: Game) -> tuple[int, ...]:
+    """The sets of tiles that the wall holds more than 0, 1, 2 and 3 times."""
+    once = twice = thrice = four_times = 0
+    for index in range(game.front, game.back):
+        tile = 1 << game.wall[index]
+        once, twice, thrice, four_times = (
+            once | tile,
+            twice | once & tile,
+            thrice | twice & tile,
+            four_times | thrice & tile,
+        )
+    return once, twice, thrice, four_times
+
+
+@inner
+def _scan_wall(game: Game, wall: tuple[int, ...], place: int, useful: int, summary: Any) -> None:
     useful = useful & ~(game.skins | 1 << RED) | 1 << game.wild
     in_wall = soon = 0
-    for index in range(game.front, game.back):
-        in_wall += among(useful, game.wall[index])
+    for copies in range(COPIES):
+        in_wall += count_bits(wall[copies] & useful)
     for index in range(game.front, game.front + min(SOON, tiles_left(game))):
         soon += among(useful, game.wall[index])
     summary.useful[place], summary.useful_soon[place] = in_wall, soon
@@ -43,8 +58,8 @@ def _likely_winnings(game: Game, hand: Hand, seat: int) -> int:
     return points
 
 
-@inner
-def _summarise(game: Game, table: Tables, hand: Hand, place: int, summary: Any) -> None:
+@spliced
+def _summarise(game: Game, table: Tables, hand: Hand, wall: tuple[int, ...], place: int, summary: Any) -> None:
     seat = seat_after(game.actor, place)
     load(hand, game, seat)
     view = appraise(hand, table)
@@ -53,19 +68,21 @@ def _summarise(game: Game, table: Tables, hand: Hand, place: int, summary: Any) 
     summary.wilds[place] = hand.wilds
     summary.doublings[place] = game.doublings[seat] + hand.spares
     summary.doublings_short[place] = doublings_short(game, hand, seat)
-    summary.open[place] = claimed_melds(game, seat) > 0
+    summary.open[place] = game.claimed[seat] > 0
     may_win = (
         among(game.claims[seat], np.int64(WIN_CLAIM)) if is_asked(game) else place == 0 and game.stage == AFTER_DRAW
     )
     points = winnings(game, table, seat) if may_win else 0
     summary.can_win[place] = points > 0
     summary.winnings[place] = payment_steps(game, points if points else _likely_winnings(game, hand, seat))
-    _scan_wall(game, place, view.useful, summary)
+    _scan_wall(game, wall, place, view.useful, summary)
 
 
 @kernel
 def fill_summaries(games: np.ndarray, table: Tables, study: Study, summaries: np.ndarray) -> None:
     """`summaries`, `SUMMARY` [B], comes in cleared."""
     for row in range(len(games)):
-        for place in range(SEATS if games[row].stage != OVER else 0):
-            _summarise(games[row], table, study.hand, place, summaries[row])
+        if games[row].stage != OVER:
+            wall = _wall_tiles(games[row])
+            for place in range(SEATS):
+                _summarise(games[row], table, study.hand, wall, place, summaries[row])

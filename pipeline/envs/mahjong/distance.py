@@ -8,19 +8,17 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner
-from pipeline.envs.mahjong.scoring import SMALL_WIN_WILDS, meld_tiles
-from pipeline.envs.mahjong.state import SETS, Game, is_special
+from pipeline.envs.mahjong.compiled import inner, spliced
+from pipeline.envs.mahjong.scoring import SMALL_WIN_WILDS
+from pipeline.envs.mahjong.state import SETS, Game
 from pipeline.envs.mahjong.tables import (
-    ANY_PAIR,
-    EYE_PAIR,
+    BARE,
     FITTING,
-    NO_PAIR,
     PLACE_VALUE,
     TARGETS,
+    WITH_EYES,
+    WITH_PAIR,
     Tables,
-    empty_key,
-    target,
 )
 from pipeline.envs.mahjong.tiles import (
     ALL_TILES,
@@ -29,7 +27,6 @@ from pipeline.envs.mahjong.tiles import (
     FIRST_SUIT,
     GROUPS,
     HONOURS,
-    KINDS,
     RANKS,
     SUITS,
     count_bits,
@@ -48,9 +45,8 @@ NO_FIT = -FAR << FIT_SHIFT
 Hand: TypeAlias = Any
 HAND = np.dtype(
     [
-        ("counts", np.int64, (KINDS,)),  # ordinary tiles only
-        ("keys", np.int64, (GROUPS,)),
-        ("more_than", np.int64, (COPIES,)),  # the sets of tiles held more than 0, 1, 2 and 3 times
+        ("keys", np.int64, (GROUPS,)),  # with `more_than`, as in `GAME`
+        ("more_than", np.int64, (COPIES,)),
         ("wilds", np.int64),
         ("big_win_wilds", np.int64),
         ("spares", np.int64),  # red dragons and skins
@@ -77,40 +73,33 @@ class Outlook(NamedTuple):
 
 
 @inner
-def add(hand: Hand, tile: int) -> None:
-    hand.more_than[hand.counts[tile]] ^= 1 << tile
-    hand.counts[tile] += 1
-    hand.keys[tile // RANKS] += PLACE_VALUE[tile % RANKS]
+def add(keys: np.ndarray, more_than: np.ndarray, tile: int) -> None:
+    """Put an ordinary tile into a hand's index."""
+    keys[tile // RANKS] += PLACE_VALUE[tile % RANKS]
+    carry = 1 << tile
+    for copies in range(COPIES):
+        more_than[copies], carry = more_than[copies] | carry, more_than[copies] & carry
 
 
 @inner
-def remove(hand: Hand, tile: int) -> None:
-    hand.counts[tile] -= 1
-    hand.more_than[hand.counts[tile]] ^= 1 << tile
-    hand.keys[tile // RANKS] -= PLACE_VALUE[tile % RANKS]
+def remove(keys: np.ndarray, more_than: np.ndarray, tile: int) -> None:
+    keys[tile // RANKS] -= PLACE_VALUE[tile % RANKS]
+    borrow = 1 << tile
+    for copies in range(COPIES - 1, -1, -1):
+        more_than[copies], borrow = more_than[copies] & ~borrow, borrow & ~more_than[copies]
 
 
 @inner
 def load(hand: Hand, game: Game, seat: int) -> None:
-    once = twice = thrice = four_times = specials = 0
     for group in range(GROUPS):
-        key = empty_key(group)
-        for tile in range(group * RANKS, min((group + 1) * RANKS, KINDS)):
-            held = game.hands[seat, tile] * (not is_special(game, tile))
-            specials += game.hands[seat, tile] - held
-            hand.counts[tile] = held
-            key += held * PLACE_VALUE[tile - group * RANKS]
-            once |= (held > 0) << tile
-            twice |= (held > 1) << tile
-            thrice |= (held > 2) << tile
-            four_times |= (held > 3) << tile
-        hand.keys[group] = key
-    hand.more_than[0], hand.more_than[1], hand.more_than[2], hand.more_than[3] = once, twice, thrice, four_times
+        hand.keys[group] = game.keys[seat, group]
+    for copies in range(COPIES):
+        hand.more_than[copies] = game.more_than[seat, copies]
     hand.wilds = game.hands[seat, game.wild]
     hand.big_win_wilds = game.big_win_wilds
-    hand.spares = specials - hand.wilds
+    hand.spares = game.spares[seat]
     hand.sets = SETS - game.melds[seat]
-    hand.meld_tiles, hand.has_run = meld_tiles(game, seat)
+    hand.meld_tiles, hand.has_run = game.meld_tiles[seat], game.chows[seat] > 0
 
 
 @inner
@@ -127,15 +116,14 @@ def _better(one: int, other: int) -> int:
 @inner
 def _merge(hand: Hand) -> None:
     """Add `addend` to `others`, sharing out the sets and the 2/5/8 pair in every way."""
-    bare, paired = NO_PAIR * (SETS + 1), EYE_PAIR * (SETS + 1)
     for sets in range(hand.sets, -1, -1):
-        without = with_pair = 0
+        without = pair_kept = pair_given = 0
         for given in range(sets + 1):
             kept = sets - given
-            without = _better(without, hand.others[bare + kept] + hand.addend[bare + given])
-            with_pair = _better(with_pair, hand.others[paired + kept] + hand.addend[bare + given])
-            with_pair = _better(with_pair, hand.others[bare + kept] + hand.addend[paired + given])
-        hand.others[bare + sets], hand.others[paired + sets] = without, with_pair
+            without = _better(without, hand.others[BARE + kept] + hand.addend[BARE + given])
+            pair_kept = _better(pair_kept, hand.others[WITH_EYES + kept] + hand.addend[BARE + given])
+            pair_given = _better(pair_given, hand.others[BARE + kept] + hand.addend[WITH_EYES + given])
+        hand.others[BARE + sets], hand.others[WITH_EYES + sets] = without, _better(pair_kept, pair_given)
 
 
 @inner
@@ -146,8 +134,9 @@ def focus(hand: Hand, table: Tables, group: int) -> None:
         other = (group + step) % GROUPS
         reach = table.reach[table.row[hand.keys[other]]]
         fits = hand.others if step == 1 else hand.addend
-        for aim in range(TARGETS):
-            fits[aim] = _fit(reach[aim], other)
+        for sets in range(hand.sets + 1):
+            fits[BARE + sets] = _fit(reach[BARE + sets], other)
+            fits[WITH_EYES + sets] = _fit(reach[WITH_EYES + sets], other)
         if step > 1:
             _merge(hand)
 
@@ -157,8 +146,8 @@ def _small_fit(hand: Hand, table: Tables) -> int:
     reach, best = table.reach[table.row[hand.keys[hand.group]]], 0
     for given in range(hand.sets + 1):
         kept = hand.sets - given
-        best = _better(best, hand.others[target(EYE_PAIR, kept)] + _fit(reach[target(NO_PAIR, given)], hand.group))
-        best = _better(best, hand.others[target(NO_PAIR, kept)] + _fit(reach[target(EYE_PAIR, given)], hand.group))
+        best = _better(best, hand.others[WITH_EYES + kept] + _fit(reach[BARE + given], hand.group))
+        best = _better(best, hand.others[BARE + kept] + _fit(reach[WITH_EYES + given], hand.group))
     return best
 
 
@@ -181,7 +170,7 @@ def _suit_fit(hand: Hand, table: Tables) -> int:
     best = NO_FIT
     for suit in range(SUITS):
         if hand.meld_tiles & ~(FIRST_SUIT << suit * RANKS) == 0:
-            best = _better(best, _fit(table.reach[table.row[hand.keys[suit]], target(ANY_PAIR, hand.sets)], suit))
+            best = _better(best, _fit(table.reach[table.row[hand.keys[suit]], WITH_PAIR + hand.sets], suit))
     return best
 
 
@@ -219,7 +208,7 @@ def outlook(hand: Hand, table: Tables) -> Outlook:
     return Outlook(_distance(hand, best), _distance(hand, small), _distance(hand, big), best & ALL_TILES)
 
 
-@inner
+@spliced
 def appraise(hand: Hand, table: Tables) -> Outlook:
     """The outlook of a hand that changed in any way."""
     focus(hand, table, np.int64(0))

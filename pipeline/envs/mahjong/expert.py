@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.compiled import kernel, spliced
 from pipeline.envs.mahjong.layouts import DISCARD, KONG_CONCEALED, KONG_SUPPLEMENT, PASS, WIN
 from pipeline.envs.mahjong.legality import KONG_CLAIM, claim_index, single_kong_index
 from pipeline.envs.mahjong.scoring import SMALL_WIN_WILDS, can_win
-from pipeline.envs.mahjong.state import AFTER_CLAIM, OVER, Game, claimed_melds, is_asked, is_special
+from pipeline.envs.mahjong.state import AFTER_CLAIM, OVER, Game, is_asked, is_special
 from pipeline.envs.mahjong.study import CLAIM_ROWS, PASS_ROW, WILD_ROW, Study, best_row, doublings_short, study_turn
 from pipeline.envs.mahjong.tables import Tables
 from pipeline.envs.mahjong.tiles import COPIES, KINDS, among
@@ -17,7 +17,7 @@ NEAR = 2
 """Within this distance, a hand that is closed or too cheap takes a claim that gains it nothing else."""
 
 
-@inner
+@spliced
 def _answer_offer(game: Game, codec: Any, study: Study) -> int:
     """Claim what brings a win nearer or widens the way to it, and a kong that costs nothing."""
     seat, distance = game.actor, study.distance[PASS_ROW]
@@ -26,7 +26,7 @@ def _answer_offer(game: Game, codec: Any, study: Study) -> int:
     if among(study.rows, kong) and study.distance[kong] <= study.distance[best]:
         best = kong
     too_cheap = study.small[PASS_ROW] < study.big[PASS_ROW] and doublings_short(game, study.hand, seat) > 0
-    if best == PASS_ROW and distance <= NEAR and (too_cheap or claimed_melds(game, seat) == 0):
+    if best == PASS_ROW and distance <= NEAR and (too_cheap or game.claimed[seat] == 0):
         study.rows ^= 1 << PASS_ROW
         best = best_row(game, study)
         if best < 0 or study.distance[best] > distance:
@@ -34,16 +34,16 @@ def _answer_offer(game: Game, codec: Any, study: Study) -> int:
     return codec.starts[PASS] if best == PASS_ROW else claim_index(codec, best - CLAIM_ROWS)
 
 
-@inner
+@spliced
 def _gives_up_wild(game: Game, study: Study, discard: int) -> bool:
     """A wild goes when it is one too many, or when even a self-draw would miss the minimum payment."""
     if study.hand.wilds > SMALL_WIN_WILDS:
         return study.distance[WILD_ROW] <= study.distance[discard]
-    ready_for_small = study.small[discard] <= 1 < study.big[discard] and claimed_melds(game, game.actor) > 0
+    ready_for_small = study.small[discard] <= 1 < study.big[discard] and game.claimed[game.actor] > 0
     return study.hand.wilds > 0 and ready_for_small and doublings_short(game, study.hand, game.actor) > 1
 
 
-@inner
+@spliced
 def _take_turn(game: Game, codec: Any, study: Study) -> int:
     """Free draws come first: red dragons, skins, idle wilds, and kongs that cost nothing."""
     hand = game.hands[game.actor]

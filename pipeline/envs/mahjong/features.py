@@ -20,6 +20,8 @@ SMALL_SETBACK, BIG_SETBACK, BIG_LEAD, LINKS, FREE_KONG, COLUMNS = range(USEFUL_L
 ONE = 32
 """What the policy reads as 1 in the table."""
 
+SPARE, WILD = 1, 2
+"""How the `special` field marks a red dragon or skin, and the wild."""
 DISTANCES = 6
 """One-hot distances run from 1 to this, which stands for all greater ones too."""
 PAYMENT_STEPS = 16
@@ -28,7 +30,7 @@ PAYMENT_STEPS = 16
 FIELDS = (
     Field("hand", (KINDS,), scale=1 / 2),
     Field("unseen", (KINDS,), scale=1 / 4),
-    Field("special", (KINDS,), scale=1 / 2),  # 1 for the red dragon and the skins, 2 for the wild
+    Field("special", (KINDS,), scale=1 / 2),
     Field("stage", (ON_KONG,)),
     Field("replacement", (1,)),
     Field("wall_left", (1,), scale=1 / 40),

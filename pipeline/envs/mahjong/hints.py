@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.compiled import inner, kernel, spliced
 from pipeline.envs.mahjong.distance import ROUTES, SMALL_ROUTE, TRIPLETS_ROUTE
 from pipeline.envs.mahjong.features import (
     BIG_LEAD,
@@ -31,7 +31,6 @@ from pipeline.envs.mahjong.state import (
 )
 from pipeline.envs.mahjong.study import (
     PASS_ROW,
-    ROWS,
     Study,
     best_row,
     doublings_short,
@@ -39,10 +38,13 @@ from pipeline.envs.mahjong.study import (
     study_turn,
 )
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, KINDS, among
+from pipeline.envs.mahjong.tiles import COPIES, KINDS, among, lowest
 
 MOST_SETBACK = 3
 BYTE = 255
+PER_TILE = ONE // 16
+EVEN_LEAD = 2
+"""The `BIG_LEAD` of a move after which a big win and a small one are equally far."""
 
 
 @inner
@@ -50,7 +52,7 @@ def payment_steps(game: Game, points: int) -> int:
     return min(points * PAYMENT_STEPS // game.payment_cap, BYTE)
 
 
-@inner
+@spliced
 def winnings(game: Game, table: Tables, seat: int) -> int:
     """What a win would bring now, or 0 where there is none."""
     reading, points = winning_reading(game, table, seat), 0
@@ -73,26 +75,27 @@ def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
     for route in range(TRIPLETS_ROUTE, ROUTES):
         big = min(big, study.routes[route])
     view.table[best, IS_BEST] = ONE
-    for row in range(ROWS):
-        if not among(study.rows, row):
-            continue
+    rows = study.rows
+    while rows:
+        row = lowest(rows)
+        rows &= rows - 1
         hints = view.table[row]
         hints[IS_NEARER] = _graded(study.distance[base] - study.distance[row])
         hints[SETBACK] = _graded(study.distance[row] - study.distance[base])
-        hints[USEFUL] = min(study.useful[row] * 2, BYTE)
+        hints[USEFUL] = min(study.useful[row] * PER_TILE, BYTE)
         if study.distance[row] == study.distance[best]:
             lost = max(study.useful[best] - study.useful[row], 0)
-            hints[USEFUL_LOST] = 2 * ONE * lost // (lost + COPIES)
+            hints[USEFUL_LOST] = 2 * ONE * lost // (lost + COPIES)  # steepest where choices are close
         hints[SMALL_SETBACK] = _graded(study.small[row] - small + is_asked(game))
         hints[BIG_SETBACK] = _graded(study.big[row] - big + is_asked(game))
-        hints[BIG_LEAD] = _graded(study.small[row] - study.big[row] + 2)
+        hints[BIG_LEAD] = _graded(study.small[row] - study.big[row] + EVEN_LEAD)
         if row < KINDS:
-            hints[LINKS] = links(study, row) * 2
+            hints[LINKS] = links(study, row) * PER_TILE
             if among(study.kongs, row) and study.kong_distance[row] <= study.distance[best]:
                 hints[FREE_KONG] = ONE
 
 
-@inner
+@spliced
 def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -> None:
     seat, base = game.actor, PASS_ROW if is_asked(game) else best
     view.distance[min(study.distance[base], DISTANCES) - 1] = 1
@@ -118,7 +121,7 @@ def fill_hints(games: np.ndarray, table: Tables, study: Study, views: np.ndarray
             continue
         study_turn(game, table, study)
         best = best_row(game, study)
-        while best < 0 or not among(study.rows, best):  # only special tiles are left, so take the first
-            best += 1
+        if best < 0:  # only special tiles are left
+            best = lowest(study.rows)
         _hint_rows(game, study, best, views[row])
         _hint_hand(game, table, study, best, views[row])

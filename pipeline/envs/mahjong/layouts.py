@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def _codec(by_tile: tuple[int, ...], version: int, *, exclusive: bool) -> Codec:
 
 
 _BY_TILE = (DISCARD, KONG_SUPPLEMENT, KONG_CONCEALED, KONG_SKIN)
-CODECS = {
+CODECS: dict[Literal[145, 211], Codec] = {
     211: _codec((*_BY_TILE, KONG_RED, KONG_LAZY), version=1, exclusive=False),
     145: _codec(_BY_TILE, version=2, exclusive=True),
 }

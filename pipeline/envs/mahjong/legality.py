@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.compiled import inner, kernel, spliced
 from pipeline.envs.mahjong.layouts import (
     CHOW,
     DISCARD,
@@ -19,9 +19,18 @@ from pipeline.envs.mahjong.layouts import (
     WIN,
 )
 from pipeline.envs.mahjong.scoring import can_win
-from pipeline.envs.mahjong.state import AFTER_DRAW, ON_DISCARD, OVER, Game, is_asked, is_special, seat_after
+from pipeline.envs.mahjong.state import (
+    AFTER_DRAW,
+    ON_DISCARD,
+    OVER,
+    Game,
+    is_asked,
+    is_special,
+    seat_after,
+    special_tiles,
+)
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, EAST, KINDS, RANKS, RED, among
+from pipeline.envs.mahjong.tiles import COPIES, EAST, KINDS, RANKS, RED, among, lowest
 
 CHOW_CLAIMS = 3
 PONG_CLAIM, KONG_CLAIM, WIN_CLAIM = range(CHOW_CLAIMS, CHOW_CLAIMS + 3)
@@ -72,16 +81,16 @@ def find_pong(game: Game, seat: int, tile: int) -> int:
 
 @inner
 def _can_chow(game: Game, seat: int, place: int) -> bool:
-    lowest = game.tile - place
+    first = game.tile - place
     if game.tile >= EAST or not 0 <= game.tile % RANKS - place <= RANKS - 3:
         return False
-    for tile in range(lowest, lowest + 3):
+    for tile in range(first, first + 3):
         if tile != game.tile and (game.hands[seat, tile] == 0 or is_special(game, tile)):
             return False
     return True
 
 
-@inner
+@spliced
 def claims_of(game: Game, table: Tables, seat: int) -> int:
     """A bit for each claim that a seat has on the tile on offer."""
     claims = can_win(game, table, seat) << WIN_CLAIM
@@ -100,16 +109,21 @@ def _mask_claims(game: Game, codec: Any, mask: np.ndarray) -> None:
     mask[codec.starts[PASS]] = True
 
 
-@inner
+@spliced
 def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
     seat, hand = game.actor, game.hands[game.actor]
+    discards = mask[codec.starts[DISCARD] :]
     for tile in range(KINDS):
-        if is_special(game, tile):
-            mask[single_kong_index(game, codec, tile)] = hand[tile] > 0
-            mask[codec.starts[DISCARD] + tile] = hand[tile] > 0 and not codec.exclusive
-        else:
-            mask[codec.starts[DISCARD] + tile] = hand[tile] > 0
-            mask[codec.starts[KONG_CONCEALED] + tile] = hand[tile] == COPIES
+        discards[tile] = hand[tile] > 0
+    specials, fours = special_tiles(game), game.more_than[seat, COPIES - 1]
+    while specials:
+        tile = lowest(specials)
+        specials &= specials - 1
+        mask[single_kong_index(game, codec, tile)] = hand[tile] > 0
+        discards[tile] &= not codec.exclusive
+    while fours:
+        mask[codec.starts[KONG_CONCEALED] + lowest(fours)] = True
+        fours &= fours - 1
     for meld in range(game.melds[seat]):
         if game.meld_kind[seat, meld] == PONG:
             tile = game.meld_tile[seat, meld]

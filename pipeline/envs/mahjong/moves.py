@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.envs.chance import below, seed_stream, shuffle, uniform
-from pipeline.envs.mahjong.compiled import inner, kernel
+from pipeline.envs.mahjong.compiled import inner, kernel, spliced
+from pipeline.envs.mahjong.distance import add, remove
 from pipeline.envs.mahjong.layouts import (
     CHOW,
     DISCARD,
@@ -21,13 +22,12 @@ from pipeline.envs.mahjong.legality import (
     KONG_CLAIM,
     NO_CLAIM,
     PONG_CLAIM,
-    WIN_CLAIM,
     claims_of,
     decode,
     find_pong,
     permits,
 )
-from pipeline.envs.mahjong.scoring import settle
+from pipeline.envs.mahjong.scoring import KONG_DOUBLINGS, settle
 from pipeline.envs.mahjong.state import (
     AFTER_CLAIM,
     AFTER_DRAW,
@@ -39,27 +39,45 @@ from pipeline.envs.mahjong.state import (
     SEATS,
     TURNED_PLACE,
     Game,
-    count_melds,
     is_asked,
     is_special,
     seat_after,
     tiles_left,
 )
-from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, KINDS, SKINS_FOR, TILES, WILD_FOR
+from pipeline.envs.mahjong.tables import HONOUR_KEYS, Tables
+from pipeline.envs.mahjong.tiles import COPIES, HONOUR_GROUP, KINDS, RUN, SKINS_FOR, TILES, WILD_FOR
 
-KONG_DOUBLINGS = 2
 ALL_LEGAL = -1
+
+
+@inner
+def _gain(game: Game, seat: int, tile: int) -> None:
+    game.hands[seat, tile] += 1
+    if is_special(game, tile):
+        game.spares[seat] += tile != game.wild
+    else:
+        add(game.keys[seat], game.more_than[seat], tile)
+
+
+@inner
+def _lose(game: Game, seat: int, tile: int) -> None:
+    game.hands[seat, tile] -= 1
+    if is_special(game, tile):
+        game.spares[seat] -= tile != game.wild
+    else:
+        remove(game.keys[seat], game.more_than[seat], tile)
 
 
 @kernel
 def deal(game: Game, table: Tables) -> None:
     """Start a cleared game from its wall and dealer. Each seat takes its 13 tiles in one block."""
-    for place in range(TURNED_PLACE):
-        game.hands[seat_after(game.dealer, place // HAND_SIZE), game.wall[place]] += 1
     turned = game.wall[TURNED_PLACE]
     game.shown[turned] = 1
     game.wild, game.skins = WILD_FOR[turned], SKINS_FOR[turned]
+    for seat in range(SEATS):
+        game.keys[seat, HONOUR_GROUP] = HONOUR_KEYS
+    for place in range(TURNED_PLACE):
+        _gain(game, seat_after(game.dealer, place // HAND_SIZE), np.int64(game.wall[place]))
     game.front, game.back = TURNED_PLACE + 1, TILES
     game.stage, game.tile = AFTER_DRAW, game.wall[TURNED_PLACE - 1]
     game.turn = game.actor = game.dealer
@@ -75,7 +93,7 @@ def deal_seeds(games: np.ndarray, table: Tables, rows: np.ndarray, seeds: np.nda
         for index in range(TILES):
             game.wall[index] = index // COPIES
         shuffle(game.chance, game.wall)
-        game.dealer = below(game.chance, np.int64(SEATS))
+        game.dealer = below(game.chance, SEATS)
         deal(game, table)
 
 
@@ -90,24 +108,26 @@ def _draw(game: Game, seat: int, replacement: bool) -> None:
     else:
         game.tile = game.wall[game.front]
         game.front += 1
-    game.hands[seat, game.tile] += 1
+    _gain(game, seat, game.tile)
     game.stage, game.replacement = AFTER_DRAW, replacement
     game.turn = game.actor = seat
 
 
 @inner
 def _count_doublings(game: Game, seat: int) -> None:
-    claims = count_melds(game, seat, np.int64(CHOW)) + count_melds(game, seat, np.int64(PONG))
+    claims = 0
+    for meld in range(game.melds[seat]):
+        claims += game.meld_kind[seat, meld] in (CHOW, PONG)
     doublings = KONG_DOUBLINGS * (game.melds[seat] - claims)
     doublings += claims if game.every_claim_doubles else min(claims, 1)
     for tile in range(KINDS):
         doublings += game.singles[seat, tile]
-    game.doublings[seat] = doublings + game.singles[seat, game.wild]
+    game.doublings[seat] = doublings + (KONG_DOUBLINGS - 1) * game.singles[seat, game.wild]
 
 
 @inner
 def _show(game: Game, seat: int, tile: int) -> None:
-    game.hands[seat, tile] -= 1
+    _lose(game, seat, tile)
     game.shown[tile] += 1
 
 
@@ -116,17 +136,20 @@ def _add_meld(game: Game, seat: int, kind: int, tile: int) -> None:
     meld = game.melds[seat]
     game.meld_kind[seat, meld], game.meld_tile[seat, meld], game.meld_source[seat, meld] = kind, tile, game.turn
     game.melds[seat] += 1
+    game.claimed[seat] += kind != KONG_CONCEALED
+    game.chows[seat] += kind == CHOW
+    game.meld_tiles[seat] |= (RUN if kind == CHOW else 1) << tile
     _count_doublings(game, seat)
 
 
-@inner
+@spliced
 def _take_discard(game: Game) -> None:
     seat, claim = game.claimant, game.claim
     chow, kong = claim < CHOW_CLAIMS, claim == KONG_CLAIM
     lowest = game.tile - claim if chow else game.tile
     game.river_size -= 1
     game.shown[game.tile] -= 1
-    game.hands[seat, game.tile] += 1
+    _gain(game, seat, game.tile)
     for member in range(3 + kong):
         tile = lowest + member * chow
         _show(game, seat, tile)
@@ -138,7 +161,7 @@ def _take_discard(game: Game) -> None:
         _draw(game, seat, kong)
 
 
-@inner
+@spliced
 def _complete_supplement(game: Game) -> None:
     seat = game.turn
     game.meld_kind[seat, find_pong(game, seat, game.tile)] = KONG_SUPPLEMENT
@@ -153,12 +176,13 @@ def _ask_next(game: Game) -> None:
 
     Each seat answers once and is offered all of its claims, so its mask tells nothing about the others.
     """
-    for claim in range(WIN_CLAIM, game.claim, -1):
-        for places in range(1, SEATS):
-            seat = seat_after(game.turn, places)
-            if game.claims[seat] >> claim:
-                game.actor = seat
-                return
+    strongest = game.claim
+    for places in range(1, SEATS):
+        seat = seat_after(game.turn, places)
+        while game.claims[seat] >> strongest + 1:
+            strongest, game.actor = strongest + 1, seat
+    if strongest > game.claim:
+        return
     if game.claim != NO_CLAIM:
         _take_discard(game)
     elif game.stage == ON_KONG:
@@ -167,7 +191,7 @@ def _ask_next(game: Game) -> None:
         _draw(game, seat_after(game.turn, np.int64(1)), np.bool_(False))
 
 
-@inner
+@spliced
 def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
     """Put out a discard, or the tile of a supplement kong."""
     seat = game.actor
@@ -182,7 +206,7 @@ def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
     _ask_next(game)
 
 
-@inner
+@spliced
 def _answer(game: Game, kind: int, place: int) -> None:
     claim = place if kind == CHOW else PONG_CLAIM if kind == PONG else KONG_CLAIM
     if kind != PASS and claim > game.claim:
@@ -191,17 +215,17 @@ def _answer(game: Game, kind: int, place: int) -> None:
     _ask_next(game)
 
 
-@inner
+@spliced
 def _win(game: Game, table: Tables) -> None:
     settle(game, table, game.actor)
     if is_asked(game):
         game.river_size -= game.stage == ON_DISCARD
         game.shown[game.tile] -= 1
-        game.hands[game.actor, game.tile] += 1
+        _gain(game, game.actor, game.tile)
     game.stage = OVER
 
 
-@inner
+@spliced
 def _lay_down(game: Game, tile: int) -> None:
     """A single-tile kong, or a concealed one."""
     seat = game.actor
@@ -210,12 +234,13 @@ def _lay_down(game: Game, tile: int) -> None:
         game.singles[seat, tile] += 1
         _count_doublings(game, seat)
     else:
-        game.hands[seat, tile] = 0
+        for _ in range(COPIES):
+            _lose(game, seat, tile)
         _add_meld(game, seat, np.int64(KONG_CONCEALED), tile)
     _draw(game, seat, np.bool_(True))
 
 
-@inner
+@spliced
 def _apply(game: Game, table: Tables, kind: int, parameter: int) -> None:
     if kind == WIN:
         _win(game, table)

@@ -15,9 +15,11 @@ from pipeline.envs.mahjong.features import (
     IS_WILD,
     MELDED_BY,
     ONE,
+    SPARE,
     UNSEEN,
+    WILD,
 )
-from pipeline.envs.mahjong.layouts import CHOW, KONG_CONCEALED
+from pipeline.envs.mahjong.layouts import KONG_CONCEALED
 from pipeline.envs.mahjong.scoring import SEA_FLOOR_TILES
 from pipeline.envs.mahjong.state import (
     AFTER_CLAIM,
@@ -26,8 +28,8 @@ from pipeline.envs.mahjong.state import (
     SEATS,
     Game,
     is_asked,
-    is_special,
     seat_after,
+    special_tiles,
     tiles_left,
 )
 from pipeline.envs.mahjong.study import (
@@ -37,7 +39,7 @@ from pipeline.envs.mahjong.study import (
     count_unseen,
 )
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, EYES, KINDS, RANKS, among
+from pipeline.envs.mahjong.tiles import COPIES, EYES, KINDS, RANKS, among, lowest
 
 View: TypeAlias = Any
 """One row of features, as a `VIEW` record."""
@@ -54,15 +56,20 @@ def _show_tiles(game: Game, view: View) -> None:
         view.table[tile, HELD] = hand[tile] * PER_COPY
         view.table[tile, UNSEEN] = view.unseen[tile] * (ONE // COPIES)
         view.table[tile, IS_EYE] = among(EYES, tile) * ONE
-        if is_special(game, tile):
-            wild = tile == game.wild
-            view.special[tile] = 1 + wild
-            view.table[tile, IS_WILD if wild else IS_SPARE] = ONE
-            view.spares[0] += 0 if wild else hand[tile]
+    specials = special_tiles(game)
+    while specials:
+        tile = lowest(specials)
+        specials &= specials - 1
+        view.special[tile] = WILD if tile == game.wild else SPARE
+        view.table[tile, IS_WILD if tile == game.wild else IS_SPARE] = ONE
     for place in range(SEATS):
         seat = seat_after(game.actor, place)
         for tile in range(KINDS):
             view.table[tile, DISCARDED_BY + place] = game.discards[seat, tile] * PER_COPY
+        laid_down = game.meld_tiles[seat] | special_tiles(game)
+        while laid_down:
+            tile = lowest(laid_down)
+            laid_down &= laid_down - 1
             view.table[tile, MELDED_BY + place] = (game.melded[seat, tile] + game.singles[seat, tile]) * PER_COPY
     if game.stage != AFTER_CLAIM:
         view.table[game.tile, IS_FRESH] = ONE
@@ -79,13 +86,11 @@ def _show_seats(game: Game, view: View) -> None:
         view.dealer[place] = seat == game.dealer
         view.offered_by[place] = is_asked(game) and seat == game.turn
         view.doublings[place] = game.doublings[seat]
+        view.open[place], view.has_chow[place] = game.claimed[seat] > 0, game.chows[seat] > 0
         view.melds[place] = game.melds[seat]
         view.wild_kongs[place] = game.singles[seat, game.wild]
         for meld in range(game.melds[seat]):
-            kind = game.meld_kind[seat, meld]
-            view.open[place] |= kind != KONG_CONCEALED
-            view.has_chow[place] |= kind == CHOW
-            if kind != KONG_CONCEALED or place == 0:
+            if game.meld_kind[seat, meld] != KONG_CONCEALED or place == 0:
                 view.meld_groups[place, game.meld_tile[seat, meld] // RANKS] += 1
 
 
@@ -93,6 +98,7 @@ def _show_seats(game: Game, view: View) -> None:
 def _show_moment(game: Game, view: View) -> None:
     view.stage[game.stage - AFTER_DRAW] = 1
     view.replacement[0] = game.stage == AFTER_DRAW and game.replacement
+    view.spares[0] = game.spares[game.actor]
     view.wall_left[0] = tiles_left(game)
     view.sea_floor[0] = tiles_left(game) <= SEA_FLOOR_TILES
     for count in range(len(view.wilds)):

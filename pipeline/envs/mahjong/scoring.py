@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner
-from pipeline.envs.mahjong.layouts import CHOW, KONG_CONCEALED
+from pipeline.envs.mahjong.compiled import inner, spliced
+from pipeline.envs.mahjong.layouts import KONG_CONCEALED
 from pipeline.envs.mahjong.state import (
     AFTER_DRAW,
     ALL_258,
@@ -22,12 +22,12 @@ from pipeline.envs.mahjong.state import (
     SEATS,
     SETS,
     Game,
-    claimed_melds,
     is_asked,
     tiles_left,
 )
-from pipeline.envs.mahjong.tables import ANY_PAIR, EYE_PAIR, NO_PAIR, PLACE_VALUE, Tables, empty_key
+from pipeline.envs.mahjong.tables import ANY_PAIR, EYE_PAIR, NO_PAIR, Tables, key_step
 from pipeline.envs.mahjong.tiles import (
+    COPIES,
     EYES,
     FIRST_SUIT,
     GROUPS,
@@ -42,11 +42,12 @@ from pipeline.envs.mahjong.tiles import (
 )
 
 BIG_BASE = 10
+KONG_DOUBLINGS = 2
+"""A four-tile kong or a wild kong multiplies by 4."""
 SEA_FLOOR_TILES = 4
 SMALL_WIN_WILDS = 1
 LIABLE_MELD = 3
 NO_WIN = -1
-RUN = 0b111
 
 
 class Reading(NamedTuple):
@@ -65,37 +66,24 @@ class Shape(NamedTuple):
     tiles: int
 
 
-@inner
-def meld_tiles(game: Game, seat: int) -> tuple[int, bool]:
-    """The set of tiles in a seat's melds, and whether there is a run among them."""
-    tiles, runs = 0, False
-    for meld in range(game.melds[seat]):
-        run = game.meld_kind[seat, meld] == CHOW
-        tiles |= (RUN if run else 1) << game.meld_tile[seat, meld]
-        runs |= run
-    return tiles, runs
-
-
-@inner
+@spliced
 def _shape(game: Game, table: Tables, seat: int, extra: int, natural_wilds: int) -> Shape:
-    """The hand and `extra`. The other wilds fill every gap, since the number of tiles is right."""
-    tiles, runs = meld_tiles(game, seat)
-    sets = triplets = any_saving = eye_saving = triplet_saving = 0
+    """The hand and an ordinary `extra` tile. The other wilds fill every gap, as the number of tiles is right."""
+    sets = any_saving = eye_saving = 0
     for group in range(GROUPS):
-        key = empty_key(group)
-        for tile in range(group * RANKS, min((group + 1) * RANKS, KINDS)):
-            held = natural_wilds if tile == game.wild else game.hands[seat, tile] + (tile == extra)
-            key += held * PLACE_VALUE[tile - group * RANKS]
-            tiles |= (held > 0) << tile
-            triplets += (held > 0) + (held > 3)
-            triplet_saving |= (held > 0) & (held != 3)
+        key = game.keys[seat, group] + natural_wilds * key_step(game.wild, group) + key_step(extra, group)
         cover = table.cover[table.row[key]]
         sets += cover[NO_PAIR]
         any_saving = max(any_saving, cover[NO_PAIR] - cover[ANY_PAIR])
         eye_saving = max(eye_saving, cover[NO_PAIR] - cover[EYE_PAIR])
+    added, held = 0 if extra == NO_TILE else 1 << extra, game.more_than[seat]
+    once = held[0] | added | (natural_wilds > 0) << game.wild
+    thrice = held[2] | held[1] & added | (natural_wilds > 2) << game.wild
+    four_times = held[3] | held[2] & added | (natural_wilds > 3) << game.wild
+    triplets = count_bits(once) + count_bits(four_times) - (once & ~thrice | four_times != 0)
     room = SETS - game.melds[seat]
-    all_triplets = triplets - triplet_saving <= room and not runs
-    return Shape(sets - any_saving <= room, sets - eye_saving <= room, all_triplets, tiles)
+    all_triplets = triplets <= room and game.chows[seat] == 0
+    return Shape(sets - any_saving <= room, sets - eye_saving <= room, all_triplets, once | game.meld_tiles[seat])
 
 
 @inner
@@ -119,17 +107,21 @@ def _worth(reading: Reading) -> tuple[int, int, int]:
 
 
 @inner
+def _may_win(game: Game, seat: int) -> bool:
+    """The hand is open, and holds no red dragon or skin."""
+    return game.claimed[seat] > 0 and game.spares[seat] == 0
+
+
+@inner
 def _read(game: Game, table: Tables, seat: int, extra: int, occasion: int) -> Reading:
     """The best reading of the hand and `extra`. `occasion` holds the big hands that the moment allows."""
-    best, hand = Reading(np.int64(NO_WIN), np.bool_(False)), game.hands[seat]
-    if hand[RED] or claimed_melds(game, seat) == 0:
+    best = Reading(NO_WIN, False)
+    if not _may_win(game, seat):
         return best
-    for tile in range(KINDS):
-        if among(game.skins, tile) and hand[tile]:
-            return best
-    wilds = hand[game.wild] + (extra == game.wild)
+    wilds = game.hands[seat, game.wild] + (extra == game.wild)
+    ordinary = NO_TILE if extra == game.wild else extra
     for standing_in in range(wilds + 1):
-        shape = _shape(game, table, seat, extra, wilds - standing_in)
+        shape = _shape(game, table, seat, ordinary, wilds - standing_in)
         big_hands = 0
         if standing_in <= game.big_win_wilds:
             big_hands = _patterns(shape)
@@ -147,7 +139,7 @@ def _occasion(game: Game, seat: int) -> int:
     if game.stage == ON_KONG:
         return ROBBED_KONG
     if game.stage == ON_DISCARD:
-        return FULLY_CLAIMED * (claimed_melds(game, seat) == SETS)
+        return FULLY_CLAIMED * (game.claimed[seat] == SETS)
     return KONG_BLOOM * game.replacement | SEA_FLOOR * (tiles_left(game) < SEA_FLOOR_TILES)
 
 
@@ -179,13 +171,13 @@ def winning_reading(game: Game, table: Tables, seat: int) -> Reading:
     """How a seat would win now, with the tile that it drew or the one on offer."""
     reading = _read(game, table, seat, game.tile if is_asked(game) else NO_TILE, _occasion(game, seat))
     if reading.big_hands == 0 and _smallest_owed(game, seat, reading) < game.minimum_payment:
-        return Reading(np.int64(NO_WIN), reading.hard)
+        return Reading(NO_WIN, reading.hard)
     return reading
 
 
-@inner
+@spliced
 def can_win(game: Game, table: Tables, seat: int) -> bool:
-    return winning_reading(game, table, seat).big_hands != NO_WIN
+    return _may_win(game, seat) and winning_reading(game, table, seat).big_hands != NO_WIN
 
 
 @inner
@@ -195,18 +187,18 @@ def payment(game: Game, winner: int, loser: int, reading: Reading) -> int:
     return min(_owed(game, winner, loser, reading), game.payment_cap)
 
 
-@inner
+@spliced
 def _is_ready(game: Game, table: Tables, seat: int) -> bool:
     """One more tile would make a winning hand, the minimum payment aside."""
     occasion = _occasion(game, seat)
     for tile in range(KINDS):
-        usable = tile != RED and not among(game.skins, tile) and game.hands[seat, tile] < 4
+        usable = tile != RED and not among(game.skins, tile) and game.hands[seat, tile] < COPIES
         if usable and _read(game, table, seat, tile, occasion).big_hands != NO_WIN:
             return True
     return False
 
 
-@inner
+@spliced
 def _liable_seat(game: Game, table: Tables, winner: int, big_hands: int) -> int:
     """The seat that pays for all three, if any."""
     if game.stage == ON_KONG or (big_hands & FULLY_CLAIMED and not _is_ready(game, table, game.turn)):
@@ -219,7 +211,7 @@ def _liable_seat(game: Game, table: Tables, winner: int, big_hands: int) -> int:
     return NO_SEAT
 
 
-@inner
+@spliced
 def settle(game: Game, table: Tables, winner: int) -> None:
     reading = winning_reading(game, table, winner)
     liable = _liable_seat(game, table, winner, reading.big_hands)

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pipeline.envs.mahjong.compiled import inner
-from pipeline.envs.mahjong.layouts import KONG_CONCEALED
 from pipeline.envs.mahjong.settings import Rules
-from pipeline.envs.mahjong.tiles import KINDS, RED, TILES, among
+from pipeline.envs.mahjong.tiles import COPIES, GROUPS, KINDS, RED, TILES, among
 
 SEATS, HAND_SIZE, SETS = 4, 13, 4
 NO_SEAT = -1
@@ -43,6 +42,11 @@ GAME = np.dtype(
         ("skins", np.int64),  # a set of tiles
         # Each seat's tiles
         ("hands", np.int8, (SEATS, KINDS)),
+        # An index of the hands' ordinary tiles: each group's key in the tables, and the sets of tiles
+        # held more than 0, 1, 2 and 3 times.
+        ("keys", np.int64, (SEATS, GROUPS)),
+        ("more_than", np.int64, (SEATS, COPIES)),
+        ("spares", np.int8, (SEATS,)),  # red dragons and skins in hand
         ("singles", np.int8, (SEATS, KINDS)),  # single-tile kongs
         ("discards", np.int8, (SEATS, KINDS)),  # claimed ones included
         ("melded", np.int8, (SEATS, KINDS)),  # laid face up in melds
@@ -50,6 +54,9 @@ GAME = np.dtype(
         ("meld_kind", np.int8, (SEATS, SETS)),  # an action type
         ("meld_tile", np.int8, (SEATS, SETS)),  # a chow's lowest
         ("meld_source", np.int8, (SEATS, SETS)),
+        ("claimed", np.int8, (SEATS,)),  # melds but for concealed kongs; a hand with one is open
+        ("meld_tiles", np.int64, (SEATS,)),  # a set of tiles
+        ("chows", np.int8, (SEATS,)),
         ("doublings", np.int8, (SEATS,)),  # log2 of the seat's own multiplier
         # The table
         ("shown", np.int8, (KINDS,)),  # everything that lies face up
@@ -87,24 +94,15 @@ def tiles_left(game: Game) -> int:
 
 
 @inner
+def special_tiles(game: Game) -> int:
+    return game.skins | 1 << RED | 1 << game.wild
+
+
+@inner
 def is_special(game: Game, tile: int) -> bool:
-    return among(game.skins | 1 << RED | 1 << game.wild, tile)
+    return among(special_tiles(game), tile)
 
 
 @inner
 def is_asked(game: Game) -> bool:
     return game.stage >= ON_DISCARD
-
-
-@inner
-def count_melds(game: Game, seat: int, kind: int) -> int:
-    count = 0
-    for meld in range(game.melds[seat]):
-        count += game.meld_kind[seat, meld] == kind
-    return count
-
-
-@inner
-def claimed_melds(game: Game, seat: int) -> int:
-    """A hand with one or more is open."""
-    return game.melds[seat] - count_melds(game, seat, np.int64(KONG_CONCEALED))

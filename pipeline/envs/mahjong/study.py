@@ -7,14 +7,26 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import inner
+from pipeline.envs.mahjong.compiled import inner, spliced
 from pipeline.envs.mahjong.distance import FAR, HAND, ROUTES, Hand, Outlook, add, appraise, focus, load, outlook, remove
 from pipeline.envs.mahjong.layouts import KONG_CONCEALED
 from pipeline.envs.mahjong.legality import CHOW_CLAIMS, KONG_CLAIM, NO_MELD, PONG_CLAIM, find_pong
-from pipeline.envs.mahjong.scoring import RUN, SMALL_WIN_WILDS
-from pipeline.envs.mahjong.state import SEATS, Game, is_asked, is_special
+from pipeline.envs.mahjong.scoring import KONG_DOUBLINGS, SMALL_WIN_WILDS
+from pipeline.envs.mahjong.state import SEATS, Game, is_asked, is_special, special_tiles
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, EAST, EYES, FIRST_SUIT, GROUPS, KINDS, RANKS, among, count_bits
+from pipeline.envs.mahjong.tiles import (
+    COPIES,
+    EAST,
+    EYES,
+    FIRST_SUIT,
+    GROUPS,
+    KINDS,
+    RANKS,
+    RUN,
+    among,
+    count_bits,
+    lowest,
+)
 
 # A row for each tile: discarding it or, for a red dragon or skin, laying it down. Then these.
 CLAIM_ROWS = KINDS
@@ -27,7 +39,7 @@ Study: TypeAlias = Any
 STUDY = np.dtype(
     [
         ("hand", HAND),
-        ("unseen", np.int64, (KINDS,)),
+        ("unseen", np.uint8, (KINDS,)),
         ("unseen_more_than", np.int64, (COPIES,)),  # sets of ordinary tiles, as in `HAND`
         ("routes", np.int64, (ROUTES,)),  # of the hand as it stands
         ("rows", np.int64),  # a bit for each row that was studied
@@ -81,7 +93,7 @@ def links(study: Study, tile: int) -> int:
 @inner
 def likely_doublings(game: Game, hand: Hand, seat: int, loser: int) -> int:
     """Log2 of a payment for a small win on another's discard, once the surplus special tiles are laid down."""
-    to_come = hand.spares + 2 * max(hand.wilds - SMALL_WIN_WILDS, 0) + (hand.wilds == 0)
+    to_come = hand.spares + KONG_DOUBLINGS * max(hand.wilds - SMALL_WIN_WILDS, 0) + (hand.wilds == 0)
     return game.doublings[seat] + to_come + game.doublings[loser] + (seat == game.dealer or loser == game.dealer)
 
 
@@ -112,17 +124,17 @@ def _note(study: Study, row: int, prospect: Prospect) -> None:
 @inner
 def _try_discards(study: Study, table: Tables, keep: bool) -> Prospect:
     """The best discard's prospect. With `keep`, each one's goes into its row."""
-    hand, best = study.hand, Prospect(np.int64(FAR), np.int64(FAR), np.int64(FAR), np.int64(0))
+    hand, best = study.hand, Prospect(FAR, FAR, FAR, 0)
     for group in range(GROUPS):
         tiles = hand.more_than[0] & FIRST_SUIT << group * RANKS
         if tiles:
             focus(hand, table, group)
         while tiles:
-            tile = count_bits((tiles & -tiles) - 1)
+            tile = lowest(tiles)
             tiles &= tiles - 1
-            remove(hand, tile)
+            remove(hand.keys, hand.more_than, tile)
             prospect = _prospect(study, outlook(hand, table))
-            add(hand, tile)
+            add(hand.keys, hand.more_than, tile)
             if keep:
                 _note(study, tile, prospect)
             if (prospect.distance, -prospect.useful) < (best.distance, -best.useful):
@@ -133,21 +145,21 @@ def _try_discards(study: Study, table: Tables, keep: bool) -> Prospect:
 @inner
 def _meld(hand: Hand, tile: int, copies: int) -> None:
     for _ in range(copies):
-        remove(hand, tile)
+        remove(hand.keys, hand.more_than, tile)
     hand.sets -= 1
     hand.meld_tiles |= 1 << tile
 
 
-@inner
+@spliced
 def _try_claim(game: Game, table: Tables, study: Study, claim: int) -> Prospect:
     hand = study.hand
     if claim < CHOW_CLAIMS:
-        lowest = game.tile - claim
-        for tile in range(lowest, lowest + 3):
+        first = game.tile - claim
+        for tile in range(first, first + 3):
             if tile != game.tile:
-                remove(hand, tile)
+                remove(hand.keys, hand.more_than, tile)
         hand.sets -= 1
-        hand.meld_tiles |= RUN << lowest
+        hand.meld_tiles |= RUN << first
         hand.has_run = True
     else:
         _meld(hand, game.tile, 2 if claim == PONG_CLAIM else 3)
@@ -157,18 +169,23 @@ def _try_claim(game: Game, table: Tables, study: Study, claim: int) -> Prospect:
     return prospect
 
 
-@inner
+@spliced
 def _try_kongs(game: Game, table: Tables, study: Study, standing: Prospect) -> None:
     hand, seat = study.hand, game.actor
-    for tile in range(KINDS):
-        if game.hands[seat, tile] and is_special(game, tile) and tile != game.wild:
+    tiles = special_tiles(game) & ~(1 << game.wild) | hand.more_than[-1] | hand.more_than[0] & hand.meld_tiles
+    while tiles:
+        tile = lowest(tiles)
+        tiles &= tiles - 1
+        if game.hands[seat, tile] == 0:
+            continue
+        if is_special(game, tile):
             _note(study, tile, standing)
-        elif hand.counts[tile] == COPIES:
-            _meld(hand, tile, hand.counts[tile])
+        elif among(hand.more_than[-1], tile):
+            _meld(hand, tile, np.int64(COPIES))
             study.kongs |= 1 << tile
             study.kong_distance[tile] = _prospect(study, appraise(hand, table)).distance
             load(hand, game, seat)
-        elif game.melded[seat, tile] == 3 and hand.counts[tile] and find_pong(game, seat, tile) != NO_MELD:
+        elif find_pong(game, seat, tile) != NO_MELD:
             study.kongs |= 1 << tile
             study.kong_distance[tile] = study.distance[tile]
     if hand.wilds:
@@ -185,8 +202,8 @@ def study_turn(game: Game, table: Tables, study: Study) -> None:
     for copies in range(COPIES):
         tiles = 0
         for tile in range(KINDS):
-            tiles |= ((study.unseen[tile] > copies) & (not is_special(game, tile))) << tile
-        study.unseen_more_than[copies] = tiles
+            tiles |= (study.unseen[tile] > copies) << tile
+        study.unseen_more_than[copies] = tiles & ~special_tiles(game)
     study.rows = study.kongs = 0
     load(study.hand, game, game.actor)
     standing = _prospect(study, appraise(study.hand, table))
@@ -209,9 +226,11 @@ def best_row(game: Game, study: Study) -> int:
     Among equal discards it is the tile with the fewest links. It is -1 where there is nothing to discard.
     """
     best, best_rank = -1, (FAR + 2, 0, 0)
-    for row in range(ROWS):
-        if among(study.rows, row) and (is_asked(game) or (row < KINDS and not is_special(game, row))):
-            rank = (study.distance[row], -study.useful[row], links(study, row) if row < KINDS else -row)
-            if rank < best_rank:
-                best, best_rank = row, rank
+    rows = study.rows if is_asked(game) else study.hand.more_than[0]
+    while rows:
+        row = lowest(rows)
+        rows &= rows - 1
+        rank = (study.distance[row], -study.useful[row], links(study, row) if row < KINDS else -row)
+        if rank < best_rank:
+            best, best_rank = row, rank
     return best

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pipeline.envs.mahjong.compiled import SOURCE_DIGEST, inner, kernel
+from pipeline.envs.mahjong.compiled import SOURCE_DIGEST, inner, kernel, spliced
 from pipeline.envs.mahjong.state import HAND_SIZE, SETS
-from pipeline.envs.mahjong.tiles import COPIES, EAST, EYES, HONOUR_GROUP, KINDS, RANKS, among
+from pipeline.envs.mahjong.tiles import COPIES, EAST, EYES, KINDS, RANKS, among
 
 BASE = COPIES + 1
-PLACE_VALUE = tuple(BASE**rank for rank in range(RANKS))
+PLACE_VALUE = BASE ** np.arange(RANKS)
 HONOUR_RANKS = KINDS - EAST
 HONOUR_KEYS = BASE**RANKS
 """Added to the key of the honours, which make no runs."""
@@ -26,8 +26,10 @@ HOLDINGS = 405_350 + 43_130
 
 NO_PAIR, ANY_PAIR, EYE_PAIR = range(3)
 PAIRS = 3
+FIRST_TARGET = BARE, WITH_PAIR, WITH_EYES = tuple(range(0, PAIRS * (SETS + 1), SETS + 1))
+"""A target is one of these plus its number of sets."""
 TARGETS = 16
-"""`pair * (SETS + 1) + sets`, padded so that a holding's row is one vector register."""
+"""Padded, so that a holding's row is one vector register."""
 FITTING = 1 << RANKS
 """In `reach`, the unit of the count. The bits below it are the ranks."""
 
@@ -62,21 +64,18 @@ def _tile_totals(ranks: int) -> np.ndarray:
 
 
 @inner
-def target(pair: int, sets: int) -> int:
-    return pair * (SETS + 1) + sets
-
-
-@inner
-def empty_key(group: int) -> int:
-    return HONOUR_KEYS if group == HONOUR_GROUP else 0
+def key_step(tile: int, group: int) -> int:
+    """What one such tile adds to the key of a group."""
+    rank = tile - group * RANKS
+    return PLACE_VALUE[rank] if 0 <= rank < RANKS else 0
 
 
 @inner
 def _held(key: int, rank: int) -> int:
-    return np.uint32(key % HONOUR_KEYS) // np.uint32(PLACE_VALUE[rank]) % BASE
+    return int(np.uint32(key % HONOUR_KEYS) // np.uint32(PLACE_VALUE[rank])) % BASE  # 32 bits divide faster
 
 
-@inner
+@spliced
 def _fill_cover(table: Tables, row: int, key: int) -> None:
     """The lowest tile lies in a triplet, a run or the pair, which may as well take all that it can."""
     rank = 0
@@ -95,13 +94,13 @@ def _fill_cover(table: Tables, row: int, key: int) -> None:
         table.cover[row, pair] = sets
 
 
-@inner
+@spliced
 def _fill_reach(table: Tables, row: int, key: int, total: int) -> None:
     """All of a holding fits a target, or one tile is idle. Smaller holdings learn here which ranks help them."""
     reach = table.reach[row]
     for pair in range(PAIRS):
         for sets in range(table.cover[row, pair], SETS + 1):
-            reach[target(pair, sets)] = total * FITTING
+            reach[FIRST_TARGET[pair] + sets] = total * FITTING
     for rank in range(RANKS):
         if _held(key, rank):
             smaller = table.reach[table.row[key - PLACE_VALUE[rank]]]

@@ -16,6 +16,7 @@ TILE_NAMES = (
 
 ALL_TILES = (1 << KINDS) - 1
 FIRST_SUIT = (1 << RANKS) - 1
+RUN = 0b111
 HONOURS = ALL_TILES >> EAST << EAST
 EYES = sum(1 << tile for tile in range(EAST) if tile % 3 == 1)
 """The 2s, 5s and 8s, which the pair of a small win is made of."""
@@ -46,3 +47,8 @@ def count_bits(bits: int) -> int:
         bits &= bits - 1
         count += 1
     return count
+
+
+@inner
+def lowest(tiles: int) -> int:
+    return count_bits((tiles & -tiles) - 1)
