@@ -1,0 +1,88 @@
+"""Random legal play on one core, with an observation and a mask at every step: ours against RLCard's mahjong.
+
+The headline leaves hints out, since RLCard's observation is raw tiles too. The hinted figures add the derived
+features and the critic's, as training uses them. Rates are per second of processor time.
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import numpy as np
+from numba import njit
+
+from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.envs.mahjong.batch import as_picks
+
+GAMES = 512
+ROUNDS, ROUND_SECONDS = 5, 0.4
+Play = Callable[[], int]
+"""Plays a little and returns the number of steps."""
+
+
+@njit
+def _sample(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """A uniform choice among each row's legal indices."""
+    chosen = np.zeros(len(masks), np.int64)
+    for row in range(len(masks)):
+        count = 0
+        for index in range(masks.shape[1]):
+            count += masks[row, index]
+        to_skip, index = int(draws[row] * count), -1
+        while to_skip >= 0:
+            index += 1
+            to_skip -= masks[row, index]
+        chosen[row] = index
+    return chosen
+
+
+def _ours(*, hints: bool) -> Play:
+    batch, rng = Mahjong(MahjongSettings(hints=hints)).make(GAMES), np.random.default_rng(0)
+    batch.reset(np.arange(GAMES), np.arange(GAMES))
+
+    def play() -> int:
+        masks = batch.observe().offer.legal[:, 0]
+        done = np.flatnonzero(batch.step(as_picks(_sample(masks, rng.random(GAMES)))).terminated)
+        batch.reset(done, rng.integers(2**31, size=len(done)))
+        return GAMES
+
+    return play
+
+
+def _rlcard() -> Play:
+    import rlcard
+
+    env, rng = rlcard.make("mahjong", config={"seed": 0}), np.random.default_rng(0)
+
+    def play() -> int:
+        (state, _), steps = env.reset(), 0
+        while not env.is_over():
+            legal = list(state["legal_actions"])
+            state, _ = env.step(legal[int(rng.random() * len(legal))])
+            steps += 1
+        return steps
+
+    return play
+
+
+def _rate(play: Play) -> float:
+    steps, start = 0, time.process_time()
+    while (spent := time.process_time() - start) < ROUND_SECONDS:
+        steps += play()
+    return steps / spent
+
+
+def measure() -> dict[str, float]:
+    """The three take turns, so that a change in the machine's load reaches them all."""
+    players = (_ours(hints=False), _ours(hints=True), _rlcard())
+    for play in players:
+        play()  # compiles
+    rounds = [[_rate(play) for play in players] for _ in range(ROUNDS)]
+    plain, hinted, theirs = map(median, zip(*rounds, strict=True))
+    return {
+        "mahjong_env_vs_rlcard": plain / theirs,
+        "mahjong_env_hinted_vs_rlcard": hinted / theirs,
+        "mahjong_env_steps_per_s": plain,
+        "mahjong_env_hinted_steps_per_s": hinted,
+        "rlcard_mahjong_steps_per_s": theirs,
+    }
