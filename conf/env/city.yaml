@@ -78,4 +78,5 @@ rent_transfer:          # each payer's building pays rate * cost * exp(-d / dist
 solver:                 # the bound stops at either limit, and never by the clock
   gap: 0.004
   nodes: 300
-  max_variables: 20000  # a larger program is refused
+  tight_variables: 5000  # a larger program plans on a shortlist of slots, under a looser bound
+  max_variables: 50000   # a larger one is refused

@@ -7,7 +7,7 @@ from pipeline.envs.contract import Unsupported
 from pipeline.errors import IllegalActionError
 from tests.city.cities import city, expert_plan, merged, replay, score
 
-SMALL = {"months": 16, "generator": {"slots_per_hub": 12, "reach": 20}}
+SMALL = {"months": 26, "generator": {"slots_per_hub": 12, "reach": 20}}
 STANDING = [{"agent": "IND", "type": "L", "slot": 3}, {"agent": "EDU", "type": "M", "slot": 15}]
 CASES = {
     "spatial": ("city", {"months": 20}),
@@ -66,6 +66,15 @@ def test_the_solver_finds_the_optimum_of_a_game_small_enough_to_enumerate(change
     assert best > 0
     assert bound.objective == pytest.approx(best)
     assert bound.value >= best - 1e-6
+
+
+def test_a_large_program_plans_on_a_shortlist_under_a_looser_bound():
+    settings = merged(SMALL, {"spacing": 6, "max_debt": 1000})
+    tight, environment = city(**settings).bound(2), city(**settings, solver={"tight_variables": 10})
+    with pytest.warns(UserWarning, match="shortlist"):
+        loose = environment.bound(2)
+    assert 0.95 * tight.objective <= loose.objective <= tight.value < loose.value
+    assert score(replay(environment, 2, loose.plan)) == pytest.approx(loose.objective)
 
 
 def test_the_bound_repeats():

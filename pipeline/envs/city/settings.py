@@ -118,7 +118,8 @@ class RentTransfer(Settings):
 class Solver(Settings):
     gap: float = ranged(0.004, 0, 1)
     nodes: int = ranged(300, 1, 10**9)
-    max_variables: int = ranged(20000, 1)
+    tight_variables: int = ranged(5000, 1)
+    max_variables: int = ranged(50000, 1)
 
 
 def _agents() -> dict[str, Agent]:
