@@ -14,7 +14,7 @@ CASES = {
     "flat": ("city_flat", {}),
     "debt": ("city", SMALL | {"max_debt": 5000, "standing": STANDING}),
     "spacing and dependency": ("city_rules", SMALL | {"spacing": 9, "rent_transfer": {"enabled": False}}),
-    "crossing": ("city", SMALL | {"agents": {"EDU": {"crosses_river": True}}, "same_month": True}),
+    "crossing": ("city", SMALL | {"agents": {"EDU": {"crosses_river": True}}, "same_month": True, "months": 15}),
     "nothing pays": ("city", {"months": 3, "standing": STANDING}),
 }
 
