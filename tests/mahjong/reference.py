@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, lru_cache
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 
 HONOUR_CYCLE = ["east", "south", "west", "north", "green", "white"]
 SUITED = [f"{rank}{suit}" for suit in "msp" for rank in range(1, 10)]
 PLAYABLE = SUITED + HONOUR_CYCLE
 EYES = {tile for tile in SUITED if tile[0] in "258"}
+ORDER = {tile: place for place, tile in enumerate(PLAYABLE)}
+FAMILY = {tile: tile[1] if tile in SUITED else tile for tile in PLAYABLE}
+MEMBERS = {family: [tile for tile in PLAYABLE if FAMILY[tile] == family] for family in FAMILY.values()}
 STRENGTH = {"PASS": 0, "CHOW": 1, "PONG": 2, "KONG_EXPOSED": 3, "WIN": 4}
 
 
@@ -52,14 +55,27 @@ def arrangements(tiles):
     return found
 
 
+def substitutions(kept, count):
+    """Every choice of `count` tiles, but for those that leave two suits or honours with tiles over."""
+    may_need_no_shape = EYES.issuperset(kept) or set(kept).issubset(HONOUR_CYCLE)
+    held = [FAMILY[tile] for tile in kept]
+    for families in combinations_with_replacement(MEMBERS, count):
+        sizes = Counter([*held, *families]).values()
+        if may_need_no_shape or sum(size % 3 > 0 for size in sizes) == 1:
+            yield from product(*(MEMBERS[family] for family in families))
+
+
 @lru_cache(maxsize=2**12)
 def readings(hand, melded, wild, most_wilds, occasions):
     """Each (big hands, hard) that a sorted hand can be read as. No big hands means a small win."""
     naturals, wilds = [tile for tile in hand if tile != wild], hand.count(wild)
     found = set()
     for standing_in in range(min(wilds, max(most_wilds, 1)) + 1):
-        for stand_ins in combinations_with_replacement([tile for tile in PLAYABLE if tile != wild], standing_in):
-            tiles = tuple(sorted([*naturals, *stand_ins, *[wild] * (wilds - standing_in)]))
+        kept = [*naturals, *[wild] * (wilds - standing_in)]
+        for stand_ins in substitutions(kept, standing_in):
+            if wild in stand_ins:
+                continue
+            tiles = tuple(sorted([*kept, *stand_ins], key=ORDER.get))
             everything = set(tiles).union(*melded)
             shapeless = {"all_honours"} if everything.issubset(HONOUR_CYCLE) else set()
             shapeless |= {"all_258"} if everything <= EYES else set()

@@ -44,12 +44,12 @@ def random_position(rng):
     table.tile, table.replacement = rng.choice(hand), rng.random() < 0.2
     table.wall = table.wall[: rng.choice([3, 4, 40, 40, 40, 40])]
     in_melds = [tile for tiles in sets[:melded] for tile in tiles]
-    if max(Counter(hand + in_melds).values()) > 4 or table.wild in in_melds:
+    if max(Counter(hand + in_melds).values()) > 4 or any(map(table.is_special, in_melds)):
         return None
     if table.stage != "drew":
         hand.remove(table.tile)
     player.hand = hand
-    return None if table.stage != "drew" and table.tile == table.wild else table
+    return None if table.stage != "drew" and table.is_special(table.tile) else table
 
 
 def copy_position(table, game):
