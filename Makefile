@@ -23,7 +23,7 @@ bench: $(READY)
 
 install: $(READY)
 
-$(READY): pyproject.toml requirements.txt
+$(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --requirement requirements.txt --editable ".[dev]"
+	$(VENV)/bin/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -26,14 +26,14 @@ multi_action:
   entropy_weights: {stop: 1.0, point: 1.0, type: 1.0}
 
 checks: # budgets count steps, never time
-  steps: 24_000
+  steps: ${by_effort:2_000,24_000,100_000}
   episode_steps: 1_000
-  branch_steps: 3_000
-  repeat_steps: 5_000
+  branch_steps: ${by_effort:500,3_000,12_000}
+  repeat_steps: ${by_effort:500,5_000,20_000}
   shorten_steps: 2_000
-  validator_calls: 60_000
-  round_trips: 4_000
-  invariant_states: 4_000
+  validator_calls: ${by_effort:5_000,60_000,240_000}
+  round_trips: ${by_effort:500,4_000,16_000}
+  invariant_states: ${by_effort:500,4_000,16_000}
   instances: 16
   heuristic_mask: false # waiver: up to rejection_rate of legal actions may be reported invalid
   rejection_rate: 0.0
@@ -68,6 +68,7 @@ ppo:
   lr: 1e-3
   critic_lr: null
   clone_lr_scale: 0.3 # a clone is confident, so the same step would move it much further
+  clone_temperature: 1.0 # above 1, a clone that never hesitates explores
   anneal_lr: true
   gamma: 1.0
   gae_lambda: 0.8

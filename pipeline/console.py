@@ -29,7 +29,7 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False),
     )
-    with Progress(*columns, console=out, refresh_per_second=2) as progress:
+    with Progress(*columns, console=err, refresh_per_second=2) as progress:
         task = progress.add_task(title, total=1.0, note="")
         yield lambda share, note="": progress.update(task, completed=share, note=note)
         progress.update(task, completed=1.0)

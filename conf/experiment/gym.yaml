@@ -15,7 +15,7 @@ bc:
   epochs: ${by_effort:5,30,60}
 
 ppo:
-  total_steps: ${by_effort:16_384,400_000,2_000_000}
+  total_steps: ${by_effort:16_384,300_000,2_000_000}
   num_envs: 64
   num_steps: 64
   update_epochs: 4
@@ -24,4 +24,4 @@ ppo:
   gamma: 0.99
   gae_lambda: 0.95
   ent_coef: 0.01
-  validation_episodes: ${by_effort:16,128,256}
+  validation_episodes: ${by_effort:16,256,512}

@@ -6,6 +6,6 @@ defaults:
 experiment: pettingzoo
 
 ppo:
-  total_steps: ${by_effort:16_384,300_000,2_000_000}
+  total_steps: ${by_effort:16_384,400_000,2_000_000}
   gae_lambda: 0.8
   ent_coef: 0.02

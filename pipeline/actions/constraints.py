@@ -105,9 +105,7 @@ def first_mask(offer: Offer, actions: ActionSpec, refine: Refine | None = None) 
     return mask if refine is None else mask & refine(np.empty((len(mask), 0, 2), np.int64))
 
 
-def first_illegal(
-    offer: Offer, rules: PickRules, picks: np.ndarray, refine: Refine | None = None
-) -> np.ndarray:
+def first_illegal(offer: Offer, rules: PickRules, picks: np.ndarray, refine: Refine | None = None) -> np.ndarray:
     """int [B]: the position of each row's first pick (or early stop) that breaks the rules, or -1."""
     batch, points, types = offer.legal.shape
     picking, rows = Picking(offer, rules), np.arange(batch)

@@ -62,9 +62,7 @@ class Sequence:
     def resolve(self, candidates: CandidateIndex) -> list[AtomicAction]:
         """`candidates` is the snapshot that was offered at the start of this step."""
         return [
-            candidates.to_atomic(int(action))
-            if isinstance(action, int | np.integer)
-            else AtomicAction(*action)
+            candidates.to_atomic(int(action)) if isinstance(action, int | np.integer) else AtomicAction(*action)
             for action in self.actions
         ]
 

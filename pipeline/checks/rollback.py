@@ -109,7 +109,7 @@ class _Trials:
         network, rng, rows = self._network(), np.random.default_rng(SEED), np.arange(self.env.size)
         with torch.no_grad():
             for parameter in network.parameters():  # a new policy is uniform, which would hide differences
-                parameter += torch.from_numpy(rng.normal(0, 0.2, tuple(parameter.shape)))
+                parameter.add_(torch.from_numpy(rng.normal(0, 0.2, tuple(parameter.shape))))
         decoders = [Decoder(network, Decoding.of(settings, self.spec.actions)) for settings in (OFF, NEUTRAL)]
         fresh = rows
         for step in range(TRAINING.num_steps):

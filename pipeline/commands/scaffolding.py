@@ -20,6 +20,8 @@ out_dir: outputs/dvc
 # For your own environment, put its module in inputs/ and name it here. For PettingZoo, change experiment too.
 env:
   factory: inputs.knapsack:Knapsack
+ppo:
+  total_steps: 80_000  # enough for the example
 mask_regression:
   baseline: null  # set it to inputs/mask-baseline.json, then record that with `maskwright baseline`
 """
@@ -35,13 +37,13 @@ WRITTEN = {
 def init(arguments: list[str]) -> None:
     require(len(arguments) == 1 and not arguments[0].startswith("-"), "init takes one argument: the folder to make")
     folder = Path(arguments[0])
-    taken = [name for name in (*COPIED, INPUTS, "dvc.yaml", *WRITTEN) if (folder / name).exists()]
-    require(not taken, f"{folder} already has {', '.join(map(str, taken))}: choose a new or empty folder")
+    taken = [name for name in (*COPIED, INPUTS.name, "dvc.yaml", *WRITTEN) if (folder / name).exists()]
+    require(not taken, f"{folder} already has {', '.join(taken)}: choose a new or empty folder")
     require(shutil.which("git"), "DVC needs git, which is not on the PATH")
 
     for name in COPIED:
         shutil.copytree(shipped() / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in (INPUTS, ".dvc"):
+    for name in (INPUTS.name, ".dvc"):
         (folder / name).mkdir(exist_ok=True)
     shutil.copy(shipped() / "examples" / "knapsack.py", folder / INPUTS)
     # Here the package is installed, and is no part of the project for DVC to watch.

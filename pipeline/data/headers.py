@@ -49,20 +49,23 @@ class Header:
         )
         return parse(cls, {"spec": data.get("spec"), "env": data.get("env")}, str(path))
 
+    def require_observations(self, spec: EnvSpec, path: Path) -> None:
+        require(
+            self.spec.observations.fingerprint == spec.observations.fingerprint,
+            f"{path} was made for other observations.\n  stored ({self.spec.name}): {_outline(self.spec)}\n"
+            f"  now ({spec.name}): {_outline(spec)}",
+        )
+
     def require_fit(self, spec: EnvSpec, path: Path) -> None:
         """Refuse to use the file at `path` in an environment where its numbers would mean something else."""
+        self.require_observations(spec, path)
         old, new = self.spec, spec
-        require(
-            old.observations.fingerprint == new.observations.fingerprint,
-            f"{path} was made for other observations.\n  stored ({old.name}): {_outline(old)}\n"
-            f"  now ({new.name}): {_outline(new)}",
-        )
         if old.actions.layout.fingerprint != new.actions.layout.fingerprint:
             raise InputError(
                 f"{path} was made under another action layout.\n"
                 f"{diff_layouts(old.actions.layout, new.actions.layout)}\n"
-                f"Convert it, with the overrides of this run:\n"
-                f"  maskwright migrate source={shlex.quote(str(path))} target=NEW_PATH [overrides]"
+                f"Convert it, adding the experiment= and env overrides of this run:\n"
+                f"  maskwright migrate source={shlex.quote(str(path))} target=NEW_PATH"
             )
         require(
             replace(old.actions, layout=new.actions.layout, max_picks=new.actions.max_picks) == new.actions

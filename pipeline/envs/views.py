@@ -163,6 +163,10 @@ class GymView(gymnasium.Env):
     def action_masks(self) -> np.ndarray:
         return self.game.mask.flatten()
 
+    def offer(self) -> Offer:
+        """The mask with its costs, conflicts and requirements: what a policy needs for several picks."""
+        return self.game.turn.offer
+
     def render(self) -> Any:
         return self.game.batch.draw(0) if self.render_mode else None
 
@@ -199,6 +203,10 @@ class AECView(AECEnv):
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self.agent_selection = self.game.seat
+
+    def offer(self) -> Offer:
+        """As `GymView.offer`, for the agent to act."""
+        return self.game.turn.offer
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         seen = self.game.observation()

@@ -73,7 +73,7 @@ class CloningModule(LightningModule):
         self._loss(batch, "held_out")
 
     def on_validation_epoch_end(self) -> None:
-        metrics = {}
+        metrics: dict[str, float] = {}
         for split, totals in self._totals.items():
             count, loss, matched = torch.stack(totals).sum(0).tolist()
             metrics |= {f"{split}_loss": loss / count, f"{split}_agreement": matched / count}

@@ -28,11 +28,15 @@ ADAM_EPS = 1e-5
 _LOSS_NAMES = [entry.name for entry in fields(Losses)]
 
 
+def parameter_groups(network: Network) -> list[dict[str, Tensor]]:
+    """The actor's parameters by name, then the critic's."""
+    named = list(network.named_parameters())
+    return [{name: value for name, value in named if name.startswith("critic.") == critic} for critic in (False, True)]
+
+
 def make_optimizer(network: Network, settings: PPOSettings, *, fused: bool = True) -> torch.optim.Adam:
-    critic = set(network.critic.parameters())
-    actor = [parameter for parameter in network.parameters() if parameter not in critic]
-    rates = ((actor, settings.lr), (list(network.critic.parameters()), settings.critic_lr or settings.lr))
-    groups = [{"params": parameters, "lr": lr, "initial_lr": lr} for parameters, lr in rates]
+    rates = zip(parameter_groups(network), (settings.lr, settings.critic_lr or settings.lr), strict=True)
+    groups = [{"params": list(group.values()), "lr": lr, "initial_lr": lr} for group, lr in rates]
     return torch.optim.Adam(groups, eps=ADAM_EPS, fused=fused)
 
 
@@ -55,11 +59,10 @@ class PPO:
         pretrained: bool = False,
         expert: str | None = None,
     ) -> None:
-        self.env, self.decoder, self.settings, self.pretrained = env, decoder, settings, pretrained
+        self.env, self.decoder, self.settings = env, decoder, settings
         self.network, self.decoding = decoder.network, decoder.decoding
         self.updates = 0
-        self.warmup = min(math.ceil(settings.critic_warmup * settings.updates), settings.updates - 1) * pretrained
-        self.clone = copy.deepcopy(self.network) if pretrained and settings.anchor_coef else None
+        self.clone = copy.deepcopy(self.network) if pretrained else None
         self.rngs = {use: stream(seed, use) for use in (Stream.EPISODES, Stream.OPPONENTS, Stream.MINIBATCHES)}
         self.generator = torch.Generator(self.network.device)
         self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
@@ -77,6 +80,12 @@ class PPO:
     def progress(self) -> float:
         return self.updates / self.settings.updates
 
+    @property
+    def warmup(self) -> int:
+        """The number of updates that fit the critic alone."""
+        total = self.settings.updates
+        return 0 if self.clone is None else min(math.ceil(self.settings.critic_warmup * total), total - 1)
+
     def collect(self) -> Rollout:
         self.env.set_progress(self.progress)
         self.league.rotate(self.updates)
@@ -89,11 +98,11 @@ class PPO:
         """One update. `descend` takes one optimiser step on a loss."""
         actor, critic = optimizer.param_groups
         share = 1 - self.progress * self.settings.anneal_lr
-        actor["lr"] = actor["initial_lr"] * share * (self.settings.clone_lr_scale if self.pretrained else 1)
+        actor["lr"] = actor["initial_lr"] * share * (1 if self.clone is None else self.settings.clone_lr_scale)
         critic["lr"] = critic["initial_lr"] * share
         samples, batches = self._prepare(rollout)
         metrics = self._optimise(samples, batches, descend)
-        if not self.pretrained:
+        if self.clone is None:
             self.network.calibrate(samples.choices.scene)
         self.decoder.decoding = self.decoding
         self.updates += 1
@@ -170,6 +179,7 @@ class PPO:
         for rng, saved in zip(self.rngs.values(), json.loads(state["rngs"]), strict=True):
             rng.bit_generator.state = saved
         self.generator.set_state(state["generator"].cpu())
+        self.clone = None if state["clone"] is None else copy.deepcopy(self.network)
         if self.clone is not None:
             self.clone.load_state_dict(state["clone"])
         self.league.load_state_dict(state["league"])

@@ -13,6 +13,8 @@ from torch import nn
 
 from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.learn.settings import TrainerSettings
+from pipeline.policy.fields import Grid
+from pipeline.policy.layers import MLP
 
 Report = Callable[[int, float, dict[str, float]], None]
 """Told (steps so far, share of the work done, metrics)."""
@@ -42,8 +44,6 @@ def lightning_trainer(settings: TrainerSettings, **options: Any) -> Iterator[Tra
 
 def compile_layers(network: nn.Module) -> None:
     """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
-    for module in network.children():
-        if isinstance(module, nn.Sequential) and len(module):
+    for module in network.modules():
+        if isinstance(module, MLP | Grid):
             module.compile(dynamic=True)
-        else:
-            compile_layers(module)

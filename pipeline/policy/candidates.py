@@ -35,16 +35,16 @@ def select_candidates(
         refunds = (offer.cost < 0).flatten(1).any(1)
         reachable = reachable & (offer.cost <= offer.budget.masked_fill(refunds, torch.inf)[:, None, None])
     keep = any_type(reachable)
-    width = min(keep.shape[1], limit or keep.shape[1])
     most = max(int(keep.sum(1).max()), 1) if may_branch(keep) else keep.shape[1]
-    if most > width:
+    width = most if limit is None else torch.sym_min(most, limit)
+    if limit is not None and (torch.compiler.is_exporting() or most > limit):
         at_once = reachable if first is None else reachable & first
         if offer.requires is not None:
             at_once = at_once & (offer.requires < 0)[:, None]
         keep = _prune(keep, any_type(at_once), offer.priority, width)
-    ids, present = _compact(keep, min(width, most))
+    ids, present = _compact(keep, width)
 
-    rows = torch.arange(len(ids), device=ids.device)[:, None]
+    rows = torch.arange(ids.shape[0], device=ids.device)[:, None]
     points = observation.points
     if points is not None:
         points = points[rows, ids].masked_fill_(~present[..., None], 0)

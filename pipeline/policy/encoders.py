@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import Observation, ObservationSpec
 from pipeline.policy.fields import FieldEncoder, UserEncoder
-from pipeline.policy.layers import QUIET_GAIN, Moments, embedding, linear, mlp, spread, worth_computing
+from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, linear, spread, worth_computing
 from pipeline.policy.settings import PolicySettings
 
 
@@ -29,11 +29,14 @@ class PointEncoder(nn.Module):
         self.moments = Moments(features) if spec.normalise_points else None
         self.own = linear(features, width) if features else embedding(spec.points, width, std=0.5)
         self.situation = linear(settings.hidden, width, gain=0.5)
-        self.body = mlp(width, width)
+        self.body = MLP(width, width)
         self.parts = (settings.key_size, 1, types)
         self.codes = linear(width, sum(self.parts), gain=1.0)
         self.codes.weight.data[settings.key_size :] *= QUIET_GAIN
-        self.pool = mlp(settings.hidden + settings.key_size + 1, settings.hidden)
+        self.pool = MLP(settings.hidden + settings.key_size + 1, settings.hidden)
+
+    def logit_rows(self) -> list[Tensor]:
+        return [parameter[self.parts[0] :] for parameter in self.codes.parameters()]
 
     def forward(
         self, situation: Tensor, features: Tensor | None, ids: Tensor, present: Tensor

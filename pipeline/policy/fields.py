@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import Field, ObservationSpec
 from pipeline.errors import InputError
-from pipeline.policy.layers import Moments, embedding, linear, mlp
+from pipeline.policy.layers import MLP, Moments, embedding, linear
 from pipeline.policy.settings import PolicySettings
 
 GRID_CHANNELS = 32
@@ -85,7 +85,7 @@ class FieldEncoder(nn.Module):
         self.parts = nn.ModuleList(parts)
         self.first = linear(sum(part.size for part in parts), settings.hidden) if parts else None
         self.categories = Categories(spec, categories, settings.hidden) if categories else None
-        self.rest = mlp(*[settings.hidden] * settings.layers)
+        self.rest = MLP(*[settings.hidden] * settings.layers)
 
     def forward(self, features: Tensor) -> Tensor:
         terms = [] if self.categories is None else [self.categories(features)]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.encoders import PointCodes
-from pipeline.policy.layers import QUIET_GAIN, Moments, embedding, linear, mlp, spread, worth_computing
+from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, linear, spread, worth_computing
 from pipeline.policy.settings import PolicySettings
 
 
@@ -27,7 +27,10 @@ class TypeHead(nn.Module):
             self.own = linear(self.table.shape[1], width)
             self.identity = embedding(types, width, std=0.05)
             self.situation = linear(settings.hidden, width, gain=0.5)
-            self.score = nn.Sequential(mlp(width, width), linear(width, 1, QUIET_GAIN))
+            self.score = nn.Sequential(MLP(width, width), linear(width, 1, QUIET_GAIN))
+
+    def logit_rows(self) -> list[Tensor]:
+        return [*self.logits.parameters(), *(self.score[-1].parameters() if self.table else ())]
 
     def forward(self, context: Tensor, features: Tensor, legal: Tensor) -> Tensor:
         logits = self.logits(context).float()
@@ -35,7 +38,7 @@ class TypeHead(nn.Module):
             return logits
         index = worth_computing(legal)
         row, atype = index // legal.shape[1], index % legal.shape[1]
-        own = self.spec.split(features)[self.table.name][row, self.type_rows[atype]] * self.table.scale
+        own = self.spec.read(features, self.table)[row, self.type_rows[atype]] * self.table.scale
         hidden = self.own(own) + self.identity(atype) + self.situation(context).index_select(0, row)
         return logits + spread(self.score(hidden.relu_()).float(), index, legal).squeeze(2)
 
@@ -60,6 +63,9 @@ class PickHead(nn.Module):
         self.kind = embedding(types, self.key_size, std=0.3)
         self.summary = linear(self.key_size + 1, width, gain=0.5)
         self.out = linear(width, 1 + (1 + types) * self.key_size, QUIET_GAIN)
+
+    def logit_rows(self) -> list[Tensor]:
+        return list(self.out.parameters())
 
     def trace(self, codes: PointCodes, point: Tensor, atype: Tensor) -> Tensor:
         """[B, K, D]: what each pick, [B, K], adds to the summary."""
@@ -100,7 +106,7 @@ class ValueHead(nn.Module):
 
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
-        self.body = mlp(inputs, hidden, hidden)
+        self.body = MLP(inputs, hidden, hidden)
         self.out = linear(hidden, 1, gain=0.1)
         self.returns = Moments()
 

@@ -17,9 +17,16 @@ def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
     return layer
 
 
-def mlp(*sizes: int) -> nn.Sequential:
-    """Linear layers, each followed by a ReLU."""
-    return nn.Sequential(*(part for pair in pairwise(sizes) for part in (linear(*pair), nn.ReLU(inplace=True))))
+class MLP(nn.ModuleList):
+    """Linear layers between the given sizes, each followed by a ReLU."""
+
+    def __init__(self, *sizes: int) -> None:
+        super().__init__(linear(*pair) for pair in pairwise(sizes))
+
+    def forward(self, values: Tensor) -> Tensor:
+        for layer in self:
+            values = layer(values).relu_()
+        return values
 
 
 def embedding(count: int, size: int, std: float) -> nn.Embedding:

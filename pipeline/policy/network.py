@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.candidates import Scene
-from pipeline.policy.encoders import PointCodes, Trunk
+from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
 from pipeline.policy.heads import PickHead, TypeHead, ValueHead
 from pipeline.policy.layers import Moments
 from pipeline.policy.settings import PolicySettings
@@ -117,6 +117,14 @@ class Network(nn.Module):
         }
         owners = {name: name.rpartition(".")[0] for name, _ in self.named_parameters()}
         return {name: layers[owner] for name, owner in owners.items() if owner in layers}
+
+    @torch.no_grad()
+    def soften(self, temperature: float) -> None:
+        """Divide every logit by `temperature`. The order of the choices in each softmax stays."""
+        for module in self.modules():
+            if isinstance(module, TypeHead | PickHead | PointEncoder):
+                for rows in module.logit_rows():
+                    rows /= temperature
 
     def calibrate(self, scene: Scene) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""

@@ -36,7 +36,7 @@ class Walk:
         picking = self.picking
         pairs = picking.mask()
         if self.refine is not None:
-            so_far = torch.stack(self._picks, 1) if self._picks else self.rows.new_empty(len(self.rows), 0, 2)
+            so_far = torch.stack(self._picks, 1) if self._picks else self.rows.new_empty(self.rows.shape[0], 0, 2)
             allowed = torch.as_tensor(self.refine(so_far.cpu().numpy()), device=pairs.device)
             pairs = pairs & allowed[self.rows[:, None], self.scene.ids]
         moves = (pairs.flatten(1) if self.decoding.flat else any_type(pairs)) & self.going[:, None]

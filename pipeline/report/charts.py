@@ -131,8 +131,8 @@ def _intervals(axes: Axes, title: str, rows: dict[str, dict[str, float]]) -> Non
     axes.grid(axis="x", alpha=0.3)
 
 
-def _curve(axes: Axes, rows: Rows, name: str, **style: Any) -> None:
+def _curve(axes: Axes, rows: Rows, name: str, color: str = BLUE, **style: Any) -> None:
     rows = [row for row in rows if name in row]
-    axes.plot([row["step"] for row in rows], [row[name] for row in rows], **{"color": BLUE} | style)
+    axes.plot([row["step"] for row in rows], [row[name] for row in rows], color=color, **style)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.3)

@@ -63,7 +63,7 @@ def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
     findings = replace(findings, verdicts=tuple(_save_replay(job, logs, verdict) for verdict in findings.verdicts))
     write_json(job.outputs.findings(stage), {"settings": _settings_key(job, stage), "findings": plain(findings)})
     write_summary(job)
-    statuses = [verdict.status for verdict in findings.verdicts]
+    statuses: list[str] = [verdict.status for verdict in findings.verdicts]
     logs.stage.metrics(findings.figures | {status: statuses.count(status) for status in STYLES})
     logs.stage.tags({f"check.{verdict.name}": verdict.status for verdict in findings.verdicts})
     logs.stage.artifact(job.outputs.findings(stage))

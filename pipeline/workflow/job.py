@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
+from pipeline.actions.observations import Turn
 from pipeline.config import Config
 from pipeline.data.headers import Header
 from pipeline.envs.loading import load_environment
@@ -34,6 +36,13 @@ class Job:
         """The whole config, defaults included, with digests of the users' files that each section names."""
         digests = {section: {str(path): _digest(path) for path in paths} for section, paths in self.sources().items()}
         return plain(self.config) | {"env": self.header.env, "sources": digests}
+
+    @cached_property
+    def training_settings(self) -> dict[str, Any]:
+        """What a checkpoint records, and must share with a run that resumes from it."""
+        free = ("total_steps", "validations", "init", "resume")
+        ppo = {key: value for key, value in self.resolved["ppo"].items() if key not in free}
+        return {"policy": self.resolved["policy"], "multi_action": self.resolved["multi_action"], "ppo": ppo}
 
     def sources(self) -> dict[str, list[Path]]:
         config, collect, regression = self.config, self.config.collect, self.config.mask_regression
@@ -68,14 +77,30 @@ class Job:
             require(
                 experts or config.evaluation.opponent != "expert", "evaluation.opponent=expert, but there is no expert"
             )
-        if self.decoding.settings.sampler == "gumbel":
-            with self.environment.make(1) as env:
-                env.reset(np.array([0]), np.array([0]))
-                self.decoding.require_exact_sampler(unlocks=env.observe().offer.requires is not None)
+        with self.environment.make(1) as env:
+            env.reset(np.array([0]), np.array([0]))
+            turn = env.observe().copy()
+        self.sources()
+        self.decoding.require_exact_sampler(unlocks=turn.offer.requires is not None)
+        self._require_memory(turn)
+
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
 
         require_usable_hardware(self)
         require_usable_stores(self)
+
+    def _require_memory(self, turn: Turn) -> None:
+        """A floor: the environments' own turns, and a rollout's observations, held twice while they are joined."""
+        ppo, seen = self.config.ppo, turn.observation
+        step = seen.features.nbytes + (0 if seen.critic is None else seen.critic.nbytes)
+        needed = ppo.num_envs * sum(array.nbytes for _, array in turn.arrays())
+        needed += 2 * step * ppo.steps_per_update // (len(self.spec.seats) if self.spec.competitive else 1)
+        total = psutil.virtual_memory().total
+        require(
+            needed < total,
+            f"a rollout needs at least {needed / 2**30:,.0f} GiB of memory, and this machine has "
+            f"{total / 2**30:,.0f}: lower ppo.num_envs or ppo.num_steps",
+        )
 
 
 def _module_file(reference: str | None, key: str) -> str | None:

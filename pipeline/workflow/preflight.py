@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pipeline.console import say
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest
 from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.policy.network import Network
+from pipeline.settings import require
+from pipeline.tracking import flatten
 
 if TYPE_CHECKING:
     from pipeline.workflow.job import Job
@@ -23,4 +26,10 @@ def require_usable_stores(job: "Job") -> None:
         if name:
             read_manifest(Path(name), kind)[0].require_fit(job.spec, Path(name))
     if ppo.resume:
-        read_checkpoint(Path(ppo.resume))[0].require_fit(job.spec, Path(ppo.resume))
+        header, content = read_checkpoint(Path(ppo.resume))
+        header.require_fit(job.spec, Path(ppo.resume))
+        then, now = flatten(content["header"]["config"]), flatten(job.training_settings)
+        changed = [f"{key}={then[key]}" for key in then if then[key] != now.get(key)]
+        require(not changed, f"{ppo.resume} can only resume under its own settings: {' '.join(changed)}")
+        if content["ppo"]["episodes"] is None:
+            say(f"{ppo.resume} holds no episodes, so training will resume from fresh ones.")

@@ -62,7 +62,7 @@ def run_stages(job: Job, stages: Sequence[Stage], *, continuing: bool = False) -
     """
     kind, closing = "check" if stages is CHECKS else "run", not continuing or stages[-1] is STAGES[-1]
     with tracked(job, kind=kind, continuing=continuing, closing=closing) as session:
-        failures = []
+        failures: list[str] = []
         for stage in stages:
             if failures and stage not in CHECKS:
                 break

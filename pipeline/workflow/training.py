@@ -24,8 +24,11 @@ def train(job: Job, logs: Logs) -> None:
     config, settings, environment = job.config, job.config.ppo, job.environment
     start = Path(settings.init) if settings.init else None if skip_reason(job.outputs.clone) else job.outputs.clone
     decoder = Decoder(open_policy(job, start).network, job.decoding) if start else fresh_decoder(job)
+    if start == job.outputs.clone:
+        decoder.network.soften(settings.clone_temperature)
     expert = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
     size = batch_size(environment, settings.validation_episodes, settings.num_envs)
+    header = job.header.to_json("checkpoint") | {"config": job.training_settings}
     resume = Path(settings.resume) if settings.resume else None
 
     with (
@@ -45,7 +48,7 @@ def train(job: Job, logs: Logs) -> None:
             start=lambda: PPO(env, decoder, settings, config.seed, pretrained=start is not None, expert=expert),
             validate=lambda: float(arena.play(arena.policy(decoder), audit=False).scores.mean()),
             report=report,
-            checkpoints=Checkpoints(job.outputs.checkpoint, job.header.to_json("checkpoint"), resume),
+            checkpoints=Checkpoints(job.outputs.checkpoint, header, resume),
         )
         training = fit_ppo(module, config.trainer)
 

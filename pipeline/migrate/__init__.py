@@ -1,0 +1,1 @@
+"""Converts stored trajectories, policies and checkpoints to another action layout."""

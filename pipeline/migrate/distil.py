@@ -1,0 +1,97 @@
+"""Where actions merge no copy is exact, so their rows are fitted to the old policy on recorded states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.actions.migration import NO_SUCCESSOR, Migration
+from pipeline.actions.observations import Turn
+from pipeline.migrate.steps import convert_turn
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Memory
+from pipeline.records import Array, Record
+
+OPTIMISER_STEPS = 400
+BATCH = 512
+LEARNING_RATE = 0.03
+
+
+@dataclass(frozen=True)
+class States(Record):
+    """The same N states in both layouts, and the `table` [N, old size] that maps their actions."""
+
+    old: Turn
+    new: Turn
+    table: Array
+
+    @classmethod
+    def of(cls, migration: Migration, turn: Turn) -> "States":
+        table = migration.table(turn)
+        return cls(turn, convert_turn(migration, table, turn), table).map(torch.from_numpy)
+
+    def offering(self, actions: tuple[int, ...]) -> Tensor:
+        return self.new.offer.legal[:, :, list(actions)].flatten(1).any(1)
+
+
+def distil(old: Decoder, new: Decoder, merged: tuple[int, ...], states: States) -> None:
+    """Trains the merged actions' own rows and nothing else, so every moved row stays an exact copy."""
+    states = states.take(states.offering(merged))
+    if not len(states.table):
+        return
+    parameters, frozen = dict(new.network.named_parameters()), {}
+    for name, (first, height) in new.network.action_rows().items():
+        frozen[name] = torch.ones(len(parameters[name]), dtype=torch.bool)
+        frozen[name][first:].view(-1, height)[list(merged)] = False
+    optimizer = torch.optim.Adam([parameters[name] for name in frozen], LEARNING_RATE)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, OPTIMISER_STEPS)
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(OPTIMISER_STEPS):
+        batch = states.take(torch.randint(len(states.table), (BATCH,), generator=generator))
+        optimizer.zero_grad()
+        _compare(old, new, batch)[0].mean().backward(inputs=[parameters[name] for name in frozen])
+        for name, rows in frozen.items():
+            if (gradient := parameters[name].grad) is not None:
+                gradient[rows] = 0
+        optimizer.step()
+        schedule.step()
+
+
+@torch.no_grad()
+def fidelity(old: Decoder, new: Decoder, merged: tuple[int, ...], states: States) -> dict[str, float]:
+    """Over states with a real choice: how often the likeliest first pick agrees, and the KL from the old policy."""
+    parts = [_compare(old, new, states.take(rows)) for rows in torch.arange(len(states.table)).split(BATCH)]
+    divergence, agrees = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
+    choice = (states.new.offer.legal.flatten(1).sum(1) + new.network.actions.has_stop > 1).numpy()
+    figures: dict[str, float] = {}
+    for prefix, chosen in (("", choice), ("merged_", choice & states.offering(merged).numpy())):
+        if chosen.any():
+            figures |= {
+                f"{prefix}states": int(chosen.sum()),
+                f"{prefix}agreement": float(np.mean(agrees[chosen])),
+                f"{prefix}kl": max(0.0, float(np.mean(divergence[chosen]))),
+            }
+    return figures
+
+
+def _compare(old: Decoder, new: Decoder, states: States) -> tuple[Tensor, Tensor]:
+    """For each state, KL(old || new) over first picks in the new layout, and whether the likeliest agrees."""
+    stop, pairs = _opening(new, states.new)
+    chances = torch.cat([stop[:, None], pairs.flatten(1)], 1)
+    with torch.no_grad():
+        old_stop, old_pairs = _opening(old, states.old)
+        # Each old option's place among the new ones. Dropped actions go to STOP's, with no weight.
+        kept, types = (states.table != NO_SUCCESSOR)[:, None], pairs.shape[2]
+        place = (1 + torch.arange(old_pairs.shape[1])[:, None] * types + states.table[:, None]) * kept
+        place = torch.nn.functional.pad(place.flatten(1), (1, 0))
+        old_chances = torch.cat([old_stop[:, None], (old_pairs * kept).flatten(1)], 1)
+        target = torch.zeros_like(chances).scatter_add(1, place, old_chances)
+    divergence = (torch.xlogy(target, target) - target * chances.clamp_min(1e-30).log()).sum(1)
+    return divergence, place.gather(1, old_chances.argmax(1, keepdim=True))[:, 0] == chances.argmax(1)
+
+
+def _opening(decoder: Decoder, turn: Turn) -> tuple[Tensor, Tensor]:
+    settings = decoder.network.settings
+    memory = Memory(torch.zeros(len(turn.seat), settings.hidden)) if settings.recurrent else None
+    return decoder.opening(turn.observation, turn.offer, memory)

@@ -1,0 +1,163 @@
+"""Writes the converted copy of each kind of stored file. The original is only read."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pipeline.actions.migration import Migration
+from pipeline.data.checkpoints import read_checkpoint
+from pipeline.data.headers import Header
+from pipeline.data.policies import SavedPolicy
+from pipeline.data.trajectories import Steps, Trajectories
+from pipeline.envs.contract import Environment, Unsupported
+from pipeline.envs.loading import load_environment
+from pipeline.errors import InputError
+from pipeline.evaluation.players import PolicyPlayer
+from pipeline.evaluation.seeds import Stream, stream, training_seeds
+from pipeline.files import replacing
+from pipeline.learn.demonstrations import record_episodes, recording_size
+from pipeline.learn.ppo import parameter_groups
+from pipeline.migrate.distil import States, distil, fidelity
+from pipeline.migrate.steps import convert_steps
+from pipeline.migrate.weights import RowMap
+from pipeline.parsing import parse
+from pipeline.policy.network import Network
+from pipeline.policy.settings import MultiActionSettings, PolicySettings
+from pipeline.settings import require
+
+MOST_STATES = 60_000
+MOST_STATE_BYTES = 2**27
+HELD_OUT_EVERY = 4
+"""Every fourth episode is kept from distillation, to measure it."""
+
+
+def migrate_trajectories(source: Path, target: Path, environment: Environment, migration: Migration) -> int:
+    """Returns the number of steps, each of which was found legal under its new mask."""
+    stored = Trajectories.open(source)
+
+    def shards() -> Iterator[Steps]:
+        for shard in stored:
+            converted = convert_steps(migration, shard)
+            converted.require_legal(environment.spec.actions)
+            yield converted
+
+    contents = stored.contents
+    return Trajectories.write(target, Header.of(environment), contents.source, contents.seeds, shards()).contents.steps
+
+
+def migrate_policy(
+    source: Path, target: Path, environment: Environment, migration: Migration, states: Path | None
+) -> dict[str, float]:
+    """Returns the fidelity on held-out states, or nothing if the copy is exact."""
+    old = SavedPolicy.load(source)
+    converter = _Converter(old, environment, migration, states)
+    new = converter.convert(old.network.state_dict())
+    figures = converter.fidelity(new)
+    codec = environment.codec.to_json() if environment.codec else None
+    training = old.training | {"migration": {"from": migration.old.fingerprint, **figures}}
+    replace(new, codec=codec, training=training).save(target)
+    return figures
+
+
+def migrate_checkpoint(
+    source: Path, target: Path, environment: Environment, migration: Migration, states: Path | None
+) -> dict[str, float]:
+    """Every network in it is converted, and Adam's moments follow their rows. Episodes under way are dropped."""
+    header, content = read_checkpoint(source)
+    config, learner = content["header"]["config"], content["ppo"]
+    settings = parse(PolicySettings, config["policy"], f"{source}: policy")
+    network = Network.seeded(header.spec.observations, header.spec.actions, settings, seed=0)
+    network.load_state_dict({name.removeprefix("network."): value for name, value in content["state_dict"].items()})
+    multi_action = parse(MultiActionSettings, config["multi_action"], f"{source}: multi_action")
+    converter = _Converter(SavedPolicy(header, network, multi_action), environment, migration, states)
+
+    def converted(weights: dict[str, Tensor] | None) -> dict[str, Tensor] | None:
+        return None if weights is None else converter.convert(weights).network.state_dict()
+
+    new = converter.convert(network.state_dict())
+    content["state_dict"] = {f"network.{name}": value for name, value in new.network.state_dict().items()}
+    content["training"]["best_weights"] = converted(content["training"]["best_weights"])
+    learner["league"]["pool"] = [converted(weights) for weights in learner["league"]["pool"]]
+    learner |= {"clone": converted(learner["clone"]), "episodes": None}
+    names = [name for group in parameter_groups(network) for name in group]
+    for index, moments in content["optimizer_states"][0]["state"].items():
+        moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in ("exp_avg", "exp_avg_sq")}
+    content["header"] |= new.header.to_json("checkpoint")
+    with replacing(target) as draft:
+        torch.save(content, draft)
+    return converter.fidelity(new)
+
+
+class _Converter:
+    def __init__(self, old: SavedPolicy, environment: Environment, migration: Migration, states: Path | None) -> None:
+        self.old, self.environment, self.migration, self.stored_states = old, environment, migration, states
+        self.rows = RowMap.of(migration)
+        actions = replace(old.header.spec.actions, layout=migration.new)
+        if actions.per_segment:
+            actions = environment.spec.actions
+        self.header = replace(Header.of(environment), spec=replace(environment.spec, actions=actions))
+
+    def convert(self, weights: dict[str, Tensor]) -> SavedPolicy:
+        """`weights` are those of the old network, or of another of its shape."""
+        old, new = (
+            self._build(self.old.header, weights),
+            self._build(self.header, self.rows.move_all(self.old.network, weights)),
+        )
+        if self.rows.merged:
+            distil(old.decoder(), new.decoder(), self.rows.merged, self._states[0])
+        return new
+
+    def fidelity(self, new: SavedPolicy) -> dict[str, float]:
+        if not self.rows.merged:
+            return {}
+        return fidelity(self.old.decoder(), new.decoder(), self.rows.merged, self._states[1])
+
+    def _build(self, header: Header, weights: dict[str, Any]) -> SavedPolicy:
+        network = Network.seeded(header.spec.observations, header.spec.actions, self.old.network.settings, seed=0)
+        network.load_state_dict(weights)
+        return SavedPolicy(header, network, self.old.multi_action)
+
+    @cached_property
+    def _states(self) -> tuple[States, States]:
+        """For training, and held out."""
+        parts, count, size = [], 0, 0
+        for shard in self._shards():
+            parts.append(shard.take(~shard.final))
+            count, size = count + len(shard.final), size + sum(array.nbytes for _, array in shard.arrays())
+            if count >= MOST_STATES or size >= MOST_STATE_BYTES:
+                break
+        steps = Steps.concat(parts)
+        held_out = steps.episode % HELD_OUT_EVERY == 0
+        require(not held_out.all(), "distillation needs the states of two episodes or more")
+        return States.of(self.migration, steps.turn.take(~held_out)), States.of(
+            self.migration, steps.turn.take(held_out)
+        )
+
+    def _shards(self) -> Iterator[Steps]:
+        if self.stored_states is not None:
+            stored = Trajectories.open(self.stored_states)
+            stored.header.require_fit(self.old.header.spec, self.stored_states)
+            yield from stored
+            return
+        earlier, decoder = self._earlier_environment(), self.old.decoder()
+        with earlier.make(recording_size(earlier, MOST_STATES)) as env:
+            player = PolicyPlayer(env, decoder, torch.Generator().manual_seed(0))
+            yield from record_episodes(env, player, training_seeds(stream(0, Stream.DEMONSTRATIONS), MOST_STATES))
+
+    def _earlier_environment(self) -> Environment:
+        with suppress(Unsupported):
+            return self.environment.under(self.migration.old)
+        with suppress(InputError):
+            earlier = load_environment(self.old.header.env)
+            if earlier.spec.actions.layout.names == self.migration.old.names:
+                return earlier
+        raise InputError(
+            "actions merge, so the policy must be distilled, but the old layout can no longer be played. "
+            "Give states=PATH, a trajectory set that was recorded under it"
+        )

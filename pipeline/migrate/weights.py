@@ -1,0 +1,43 @@
+"""Moves the rows of a network that belong to each action."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pipeline.actions.migration import Migration
+from pipeline.policy.network import Network
+
+
+@dataclass(frozen=True)
+class RowMap:
+    """`origins` has, for each new action, the old ones whose rows are averaged to start it off.
+
+    An action with one source is copied exactly. `merged` actions have several, and `added` ones have none.
+    """
+
+    origins: tuple[tuple[int, ...], ...]
+    merged: tuple[int, ...]
+    added: tuple[int, ...]
+
+    @classmethod
+    def of(cls, migration: Migration) -> "RowMap":
+        origins, sources = [], migration.sources
+        for names in sources.values():
+            certain = [name for name in names if name not in migration.dependent]
+            origins.append(tuple(migration.old.index[name] for name in certain or names))
+        counts = [len(names) for names in sources.values()]
+        merged = tuple(index for index, count in enumerate(counts) if count > 1)
+        return cls(tuple(origins), merged, tuple(index for index, count in enumerate(counts) if count == 0))
+
+    def move(self, network: Network, name: str, tensor: Tensor) -> Tensor:
+        """The old network's tensor called `name`, or one of its shape, in the new order. Added rows are zero."""
+        if name not in (layout := network.action_rows()):
+            return tensor
+        first, height = layout[name]
+        blocks = tensor[first:].unflatten(0, (-1, height))
+        rows = [blocks[list(origin)].mean(0) if origin else torch.zeros_like(blocks[0]) for origin in self.origins]
+        return torch.cat([tensor[:first], *rows])
+
+    def move_all(self, network: Network, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name: self.move(network, name, tensor) for name, tensor in weights.items()}

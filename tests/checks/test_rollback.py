@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import pytest
+
+from pipeline.actions.picks import CandidateIndex
+from pipeline.checks.rollback import check_rollback
+from pipeline.envs.city import City
+from pipeline.envs.city.settings import CitySettings
+from pipeline.envs.external import wrap
+from pipeline.learn import ppo, rollout
+from pipeline.policy.settings import MultiActionSettings
+
+CHECKS = ("off_is_plain_ppo", "off_ignores_settings", "one_pick_is_off", "picks_one_by_one")
+
+
+def statuses(environment=None, **options):
+    verdicts = check_rollback(environment or City(CitySettings()), **options).verdicts
+    assert tuple(verdict.name for verdict in verdicts) == CHECKS
+    return {verdict.name: verdict.status for verdict in verdicts}
+
+
+def failed(environment=None):
+    return [name for name, status in statuses(environment).items() if status == "failed"]
+
+
+@pytest.mark.parametrize("settings", [CitySettings(), CitySettings(spacing=4.0, same_month=True, reward="cash_flow")])
+def test_all_four_pass_on_the_city(settings):
+    assert set(statuses(City(settings)).values()) == {"passed"}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("examples.knapsack:Knapsack", ["passed"] * 4),
+        ("tictactoe_v3", ["passed"] * 3 + ["skipped"]),
+        ("CartPole-v1", ["passed"] * 3 + ["skipped"]),
+        ("sb3_contrib.common.envs:InvalidActionEnvMultiDiscrete", ["skipped"] * 4),
+    ],
+)
+def test_users_environments_pass_or_are_skipped(source, expected):
+    assert list(statuses(wrap(source)).values()) == expected
+
+
+def test_the_waiver_skips_what_needs_two_equal_runs():
+    assert list(statuses(deterministic=False).values()) == ["skipped", "skipped", "passed", "skipped"]
+
+
+def test_a_wrong_advantage_is_caught(monkeypatch):
+    right = rollout.estimate_advantages
+    monkeypatch.setattr(rollout, "estimate_advantages", lambda line, gamma, _: right(line, gamma, 1.0))
+    assert failed() == ["off_is_plain_ppo"]
+
+
+def test_a_loss_that_never_clips_is_caught(monkeypatch):
+    right = ppo.ppo_losses
+
+    def unclipped(decoder, batch, memory, settings, anchor):
+        return right(decoder, batch, memory, replace(settings, clip_coef=10), anchor)
+
+    monkeypatch.setattr(ppo, "ppo_losses", unclipped)
+    assert failed() == ["off_is_plain_ppo"]
+
+
+@pytest.mark.parametrize("key", ["stop_bias", "candidate_topP", "entropy_weights", "min_actions_per_step"])
+def test_a_setting_that_leaks_through_the_switch_is_caught(monkeypatch, key):
+    right = MultiActionSettings.effective
+    monkeypatch.setattr(
+        MultiActionSettings, "effective", lambda self: replace(right(self), **{key: getattr(self, key)})
+    )
+    assert failed() == ["off_ignores_settings"]
+
+
+def test_a_bias_that_only_the_multi_action_path_has_is_caught(monkeypatch):
+    right = MultiActionSettings.effective
+    monkeypatch.setattr(
+        MultiActionSettings, "effective", lambda self: replace(right(self), stop_bias=0.1 * self.enabled)
+    )
+    assert failed() == ["one_pick_is_off"]
+
+
+def test_income_paid_for_each_pick_is_caught():
+    from examples.knapsack import Knapsack
+
+    class PaidPerPick(Knapsack):
+        def step(self, action):
+            observation, reward, *rest = super().step(action)
+            return observation, reward + 0.5 * len(action), *rest
+
+    assert failed(wrap(PaidPerPick)) == ["picks_one_by_one"]
+
+
+def test_legacy_ids_that_are_off_by_one_are_caught(monkeypatch):
+    monkeypatch.setattr(CandidateIndex, "to_atomic", lambda self, number: self.pairs[number - 1])
+    assert failed() == ["picks_one_by_one"]

@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from pipeline.envs.city import City
+from pipeline.envs.city.settings import CitySettings
+from pipeline.errors import InputError
+from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.learn.losses import ppo_losses
+from pipeline.learn.rollout import Samples
+from pipeline.learn.settings import PPOSettings, TrainerSettings
+from pipeline.policy import layers
+from tests.learn.toys import Treadmill, make_ppo, train
+from tests.policy.scenes import SMALL, make_decoder, make_scene
+
+
+@pytest.mark.parametrize("mode", ["two_stage", "flat"])
+def test_a_decision_and_its_loss_stay_on_the_device_and_never_read_a_value(mode):
+    """Meta tensors have no values, and refuse to mix with CPU tensors."""
+    decoder = make_decoder(mode=mode, candidate_topP=4)
+    decoder.network.to("meta")
+    observation, offer = (record.map(lambda tensor: tensor.to("meta")) for record in make_scene(3, 6))
+    decision = decoder.decide(observation, offer, None)
+    values = decoder.network.critic(decision.choices.scene, decision.context).detach()
+    samples = Samples(decision.choices, decision.log_prob.detach(), values, values, values)
+    ppo_losses(decoder, samples, None, PPOSettings(), 0).total.backward()
+    assert decision.picks.is_meta
+    assert decision.picks.shape == (3, 5, 2)
+    assert all(parameter.grad.is_meta for parameter in decoder.network.parameters())
+
+
+@pytest.mark.parametrize("recurrent", [False, True])
+@pytest.mark.parametrize("make", [lambda: City(CitySettings(spacing=3.0)).make(2), lambda: Treadmill(2)])
+def test_training_makes_no_tensor_on_the_default_device(make, recurrent):
+    """With the network on the CPU and meta as the default, a forgotten `device=` is a mix-up, as on a GPU."""
+    ppo = make_ppo(make(), policy=replace(SMALL, recurrent=recurrent), pretrained=True, updates=2, critic_warmup=0.5)
+    with torch.device("meta"):
+        history = train(ppo)
+    assert history[-1]["entropy"] > 0
+
+
+def test_the_gpus_dense_path_equals_the_cpus_packed_one(monkeypatch):
+    decoder, scene = make_decoder(candidate_topP=5), make_scene(40, 9, density=0.4)
+    packed = decoder.decide(*scene, None)
+    for module in ("layers", "candidates", "points"):
+        monkeypatch.setattr(f"pipeline.policy.{module}.may_branch", lambda _: False)
+    assert len(layers.worth_computing(torch.zeros(7, dtype=torch.bool))) == 7
+    dense = decoder.decide(*scene, None)
+    assert torch.equal(dense.picks[:, : packed.picks.shape[1]], packed.picks)
+    torch.testing.assert_close(dense.log_prob, packed.log_prob)
+
+
+def test_hardware_that_is_not_there_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(InputError, match="no CUDA device"):
+        choose_device(TrainerSettings(accelerator="gpu"))
+    with pytest.raises(InputError, match="needs a GPU"):
+        choose_precision(TrainerSettings(precision="16-mixed"), choose_device(TrainerSettings()))

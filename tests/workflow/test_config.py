@@ -1,0 +1,111 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pipeline.cli import main
+from pipeline.composition import as_overrides, compose_config
+from pipeline.config import Config
+from pipeline.tracking import flatten
+from pipeline.workflow.job import Job
+from pipeline.workflow.stages import STAGES
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_yaml_defaults_are_the_dataclass_defaults():
+    composed = compose_config()
+    assert composed == Config(experiment="city", effort="quick", out_dir="outputs/city", env=composed.env)
+
+
+def test_every_setting_is_in_the_yaml():
+    conf = ROOT / "conf"
+    written = yaml.safe_load((conf / "config.yaml").read_text())
+    written |= {group: yaml.safe_load((conf / f"{group}/{name}.yaml").read_text()) for group, name in GROUPS}
+    keys = {key for key in flatten(asdict(compose_config())) if not key.startswith(("env.", "experiment", "effort"))}
+    assert keys <= set(flatten(written))
+
+
+GROUPS = (("policy", "default"), ("trainer", "auto"))
+
+
+def test_multi_action_keeps_its_documented_defaults():
+    settings = asdict(compose_config().multi_action)
+    keys = ("enabled", "max_actions_per_step", "mode", "candidate_topP", "dup_policy", "stop_bias", "penalty_k")
+    assert [settings[key] for key in keys] == [True, 5, "two_stage", 128, "no_repeat_point", 0, 0]
+
+
+@pytest.mark.parametrize("effort", ["smoke", "quick", "full"])
+@pytest.mark.parametrize("experiment", sorted(path.stem for path in (ROOT / "conf/experiment").iterdir()))
+def test_every_experiment_composes(experiment, effort):
+    own = {"gym": ["env.id=CartPole-v1"], "pettingzoo": ["env.id=tictactoe_v3"]}.get(experiment, [])
+    job = Job(compose_config([f"experiment={experiment}", f"effort={effort}", *own]))
+    job.require_trainable()
+    assert (job.config.experiment, job.config.effort) == (experiment, effort)
+
+
+@pytest.mark.parametrize("name", ["my maps/a (1).txt", "données/地图.txt", "a=b", "it's", "C:\\maps\\"])
+def test_awkward_text_survives_an_override(name):
+    assert compose_config([f"out_dir={name}"]).out_dir == name
+    assert compose_config(as_overrides({"out_dir": name})).out_dir == name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("ppo.clip_coeff=0.1", "ppo.clip_coeff: unknown key. Did you mean clip_coef?"),
+        ("+multiaction.enabled=false", "Did you mean multi_action?"),
+        ("env.month=3", "env.month: unknown key. Did you mean months?"),
+        ("ppo.gamma=1.5", "gamma must be at least 0 and at most 1, got 1.5"),
+        ("ppo.lr=fast", "ppo.lr: input should be a valid number"),
+        ("ppo.lr=nan", "ppo.lr: input should be a finite number"),
+        ("seed=-1", "seed must be at least 0"),
+        ("multi_action.mode=three_stage", "'two_stage' or 'flat'"),
+        ("multi_action.min_actions_per_step=6", "exceeds max_actions_per_step"),
+        ("multi_action.sampler=gumbel", "pick_summary=false"),
+        ("experiment=city_rules multi_action.sampler=gumbel multi_action.pick_summary=false", "unlock"),
+        ("experiment=town", "Choose from: city, city_flat"),
+        ("effort=max", "Choose from: full, quick, smoke"),
+        ("smoke", "expected key=value"),
+        ("env.slots=broken.txt", "line 2"),
+        ("env.slots=absent.txt", "absent.txt"),
+        ("ppo.init=absent", "absent holds no saved policy"),
+        ("ppo.resume=broken.txt", "is not a checkpoint"),
+        ("policy.encoder=nowhere:Encoder", "cannot import nowhere:Encoder"),
+        ("experiment=gym env.factory=nowhere:make", "nowhere"),
+        ("experiment=pettingzoo env.id=tictactoe_v3 ppo.opponents.expert=1", "there is no expert"),
+        ("ppo.num_envs=65536 ppo.num_steps=65536", "of memory"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause_before_any_work(workdir, capsys, arguments, cause):
+    (workdir / "broken.txt").write_text("1, 2\n3, oops\n")
+    assert main(["run", *arguments.split()]) == 2
+    message = capsys.readouterr().err
+    assert cause in message
+    assert "Traceback" not in message
+    assert [path.name for path in workdir.iterdir()] == ["broken.txt"]
+
+
+def test_dvc_yaml_mirrors_the_stage_table():
+    stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
+    assert list(stages) == ["configure", *(stage.name for stage in STAGES)]
+    for stage in STAGES:
+        assert stages[stage.name]["params"] == [{"${out_dir}/config.yaml": list(stage.reads)}]
+
+
+def test_every_setting_reruns_some_stage():
+    reads = [f"{key}." for stage in STAGES for key in stage.reads]
+    unread = [key for key in flatten(Job(compose_config()).resolved) if not f"{key}.".startswith(tuple(reads))]
+    assert unread == ["out_dir"]
+
+
+def test_help_imports_nothing_heavy():
+    import subprocess
+    import sys
+
+    script = (
+        "import sys; from pipeline.cli import build_parser; build_parser().format_help();"
+        "print(*sorted({'torch', 'lightning', 'mlflow', 'numba', 'hydra', 'numpy'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
