@@ -59,7 +59,7 @@ bc:
   patience: 6
 
 ppo:
-  total_steps: ${by_effort:15_360,300_000,900_000}
+  total_steps: ${by_effort:15_360,300_000,600_000}
   num_envs: 256
   num_steps: 30
   update_epochs: 1

@@ -61,6 +61,11 @@ class League:
         for player in self.players.values():
             player.forget(rows)
 
+    @property
+    def watching(self) -> np.ndarray:
+        """bool [B, S]: the seats whose players read observations."""
+        return (self.roles == Role.LEARNER) | (self.roles == Role.PAST)
+
     def move(self, turn: Turn, picks: np.ndarray) -> np.ndarray:
         """Fill in the opponents' picks. Returns the rows where the learner is to act."""
         acting = self.roles[np.arange(len(picks)), turn.seat]

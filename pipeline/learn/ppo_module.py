@@ -108,7 +108,8 @@ class PPOModule(LightningModule):
 
     def _keep_best(self) -> float:
         score, record = self._validate(), self.record
-        if score >= record.best_score:
+        unchanged = 0 < self.ppo.updates <= self.ppo.warmup
+        if score >= record.best_score and not unchanged:
             record.best_weights = copy.deepcopy(self.network.state_dict())
             record.best_score, record.best_step = score, self.ppo.steps
         return score

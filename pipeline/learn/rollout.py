@@ -80,7 +80,7 @@ class Collector:
         learned, episode = np.zeros((steps, env.size), bool), np.zeros((steps + 1, env.size), np.int64)
         parts = []
         for step in range(steps):
-            turn, picks = env.observe(), no_picks(env.size, env)
+            turn, picks = env.observe_for(self.league.watching), no_picks(env.size, env)
             line.seat[step] = turn.seat
             rows = self.league.move(turn, picks)
             if len(rows):

@@ -53,7 +53,8 @@ class Chart:
             yield list(figure.subplots(rows, columns, squeeze=False, sharey=shared).flat)
             text = io.StringIO()
             figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-        self.svg = "<svg" + text.getvalue().partition("<svg")[2]
+        # Inline, the chart's `*{...}` style rule would apply to the whole page, replays included.
+        self.svg = "<svg" + text.getvalue().partition("<svg")[2].replace("*{", ".chart *{", 1)
 
 
 def comparison_chart(metrics: dict[str, Any]) -> str:

@@ -43,6 +43,7 @@ def test_a_run_leaves_its_documented_outputs(home):
     assert {check["stage"] for check in checks["checks"]} == {"validate", "mask_regression", "rollback"}
     report = Path("first/report.html").read_text()
     assert report.count('class="frame"') == 31
+    assert ">*{" not in report  # a chart's style would hide the map's slots
     assert " src=" not in report
     assert 'href="http' not in report
 
