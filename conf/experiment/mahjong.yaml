@@ -6,24 +6,33 @@ experiment: mahjong
 
 policy:
   hidden: 64
-  critic_hidden: 64
+  critic_hidden: 96
 
 collect:
-  episodes: ${by_effort:200,2000,3000}
+  episodes: ${by_effort:200,2000,2000}
 
 bc:
-  epochs: ${by_effort:2,4,5}
+  epochs: 2
   batch_size: 256
 
+# A hand's result is mostly luck, and the expert leaves little to gain. So advantages lean on the critic,
+# which sees every hand; the clone is softened to explore; and the anchor lasts, to keep noise from moving it.
 ppo:
-  total_steps: ${by_effort:131_072,4_000_000,24_000_000}
-  num_envs: 512
-  num_steps: ${by_effort:128,256,256}
+  total_steps: ${by_effort:131_072,4_000_000,20_000_000}
+  num_envs: ${by_effort:512,2048,2048}
+  num_steps: 64
   minibatch_size: 1024
-  gae_lambda: 0.9
-  opponents: {latest: 0.1, past: 0.1, expert: 0.8, random: 0.0}
-  validations: ${by_effort:1,4,8}
-  validation_episodes: ${by_effort:128,2000,4000}
+  critic_lr: 2e-3
+  gae_lambda: 0.4
+  ent_coef: 0.0
+  critic_warmup: ${by_effort:0.25,0.2,0.06}
+  clone_lr_scale: 1.0
+  clone_temperature: 3.0
+  anchor_coef: 0.01
+  anchor_until: 1.0
+  opponents: {latest: 0.0, past: 0.1, expert: 0.9, random: 0.0}
+  validations: ${by_effort:1,2,3}
+  validation_episodes: ${by_effort:128,4000,8000}
 
 evaluation:
-  episodes: ${by_effort:128,2500,10_000}
+  episodes: ${by_effort:128,5000,30_000}

@@ -99,6 +99,10 @@ class BatchEnv(ABC):
     def results(self, rows: np.ndarray) -> Results:
         """Scores and figures of the episodes that these rows have just finished."""
 
+    def observe_for(self, seats: np.ndarray) -> Turn:
+        """As `observe`, but observations are read only where the seat to act is true in `seats`, bool [size, S]."""
+        return self.observe()
+
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         """The picks, [n, K, 2], of one of `Environment.experts`."""
         raise Unsupported("the environment has no expert")

@@ -59,8 +59,10 @@ def play_match(
         active = episode >= 0
         if not active.any():
             return tally.match(len(seeds))
-        turn, picks = env.observe(), no_picks(env.size, env)
-        own = active & ((tally.seat[episode] == WHOLE_TEAM) | (tally.seat[episode] == turn.seat))
+        held = (tally.seat[episode, None] == WHOLE_TEAM) | (tally.seat[episode, None] == np.arange(len(env.spec.seats)))
+        watching = np.where(held, challenger.reads_observations, opponent is not None and opponent.reads_observations)
+        turn, picks = env.observe_for(watching), no_picks(env.size, env)
+        own = active & held[np.arange(env.size), turn.seat]
         rows = np.flatnonzero(own)
         ask(challenger, turn, rows, picks)
         if opponent is not None:

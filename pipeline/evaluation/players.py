@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class Player(ABC):
     """Plays in some rows of one batch environment."""
 
+    reads_observations = False
+
     def __init__(self, env: BatchEnv) -> None:
         self.env = env
 
@@ -50,6 +52,8 @@ class ExpertPlayer(Player):
 
 class PolicyPlayer(Player):
     """Samples from `generator` or, without one, plays greedily."""
+
+    reads_observations = True
 
     def __init__(self, env: BatchEnv, decoder: "Decoder", generator: "torch.Generator | None" = None) -> None:
         from pipeline.policy.actor import Actor

@@ -127,3 +127,29 @@ def test_the_payment_on_offer_is_the_one_made():
         shown = np.where(in_play(batch), fields(batch)["win_payment"][:, 0], shown)
     won = batch.results(np.arange(64)).scores.max(axis=1)
     assert (shown == won * features.PAYMENT_STEPS // 300).all()
+
+
+def test_useful_tiles_are_told_apart_by_how_they_can_be_had():
+    """Keeping 78p waits on 6p and 9p, which make a run. Keeping 77p waits on the other two 7p."""
+    batch = tell(["1m", "11m 234s 567s 55p 778p", "", ""], "0 DISCARD:1m, 1 PONG")
+    seen = fields(batch)
+    row, unseen = seen["table"][0, TILE["8p"]], seen["unseen"][0].astype(int)
+
+    def margin(*tiles):
+        copies = sum(unseen[TILE[tile]] for tile in tiles)
+        return 2 * features.ONE * copies // (copies + 4)
+
+    assert seen["table"][0, TILE["7p"], features.IS_BEST]
+    assert (row[features.PONGS_GAINED], row[features.PONGS_LOST]) == (margin("7p"), 0)
+    assert (row[features.CHOWS_GAINED], row[features.CHOWS_LOST]) == (0, margin("6p", "9p"))
+    assert (row[features.OUTER_GAINED], row[features.OUTER_LOST]) == (0, margin("9p"))
+
+
+def test_observing_some_seats_gives_them_what_observing_all_does():
+    batch, twin, watched = dealt(32), dealt(32), np.tile([True, False, False, True], (32, 1))
+    for _ in play_out(batch, np.random.default_rng(0), 1):
+        twin.games[:] = batch.games
+        whole, part = batch.observe(), twin.observe_for(watched)
+        rows = np.flatnonzero(watched[0, whole.seat])
+        np.testing.assert_equal(dict(part.take(rows).arrays()), dict(whole.take(rows).arrays()))
+        np.testing.assert_equal(part.offer.legal, whole.offer.legal)

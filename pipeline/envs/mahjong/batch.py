@@ -97,13 +97,29 @@ class MahjongBatch(BatchEnv):
         return self._legal[:, 0]
 
     def observe(self) -> Turn:
-        self._features.fill(0)
-        views = self._features.view(VIEW).ravel()
-        fill_views(self.games, tables(), self._hidden_share, views)
+        self._describe(self.games, self._features, self._critic)
+        return self._turn()
+
+    def observe_for(self, seats: np.ndarray) -> Turn:
+        """The other rows keep stale observations."""
+        rows = np.flatnonzero(seats[np.arange(self.size), self.games["actor"]])
+        features, critic = self._features[rows], None if self._critic is None else self._critic[rows]
+        self._describe(self._bytes[rows].view(GAME).ravel(), features, critic)
+        self._features[rows] = features
         if self._critic is not None:
-            self._critic.fill(0)
-            fill_hints(self.games, tables(), self._study, views)
-            fill_summaries(self.games, tables(), self._study, self._critic.view(SUMMARY).ravel())
+            self._critic[rows] = critic
+        return self._turn()
+
+    def _describe(self, games: np.ndarray, features: np.ndarray, critic: np.ndarray | None) -> None:
+        features.fill(0)
+        views = features.view(VIEW).ravel()
+        fill_views(games, tables(), self._hidden_share, views)
+        if critic is not None:
+            critic.fill(0)
+            fill_hints(games, tables(), self._study, views)
+            fill_summaries(games, tables(), self._study, critic.view(SUMMARY).ravel())
+
+    def _turn(self) -> Turn:
         observation = Observation(self._features, critic=self._critic)
         return Turn(observation, Offer(self.masks()[:, None]), self.games["actor"].copy())
 

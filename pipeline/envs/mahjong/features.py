@@ -16,7 +16,11 @@ DISCARDED_BY = 6
 MELDED_BY = DISCARDED_BY + SEATS
 # Hints: where the row's move leaves the hand, mostly next to the best discard or answer.
 IS_BEST, IS_NEARER, SETBACK, USEFUL, USEFUL_LOST = range(MELDED_BY + SEATS, MELDED_BY + SEATS + 5)
-SMALL_SETBACK, BIG_SETBACK, BIG_LEAD, LINKS, FREE_KONG, COLUMNS = range(USEFUL_LOST + 1, USEFUL_LOST + 7)
+SMALL_SETBACK, BIG_SETBACK, BIG_LEAD, LINKS, FREE_KONG = range(USEFUL_LOST + 1, USEFUL_LOST + 6)
+# Useful tiles of each kind that `Study` counts, next to the best move.
+PONGS_GAINED, PONGS_LOST, CHOWS_GAINED, CHOWS_LOST, OUTER_GAINED, OUTER_LOST, COLUMNS = range(
+    FREE_KONG + 1, FREE_KONG + 8
+)
 ONE = 32
 """What the policy reads as 1 in the table."""
 

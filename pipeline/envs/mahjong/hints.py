@@ -7,13 +7,19 @@ from pipeline.envs.mahjong.distance import ROUTES, SMALL_ROUTE, TRIPLETS_ROUTE
 from pipeline.envs.mahjong.features import (
     BIG_LEAD,
     BIG_SETBACK,
+    CHOWS_GAINED,
+    CHOWS_LOST,
     DISTANCES,
     FREE_KONG,
     IS_BEST,
     IS_NEARER,
     LINKS,
     ONE,
+    OUTER_GAINED,
+    OUTER_LOST,
     PAYMENT_STEPS,
+    PONGS_GAINED,
+    PONGS_LOST,
     SETBACK,
     SMALL_SETBACK,
     USEFUL,
@@ -68,6 +74,17 @@ def _graded(steps: int) -> int:
 
 
 @inner
+def _margin(tiles: int) -> int:
+    """Steepest where choices are close."""
+    return 2 * ONE * max(tiles, 0) // (max(tiles, 0) + COPIES)
+
+
+@inner
+def _margins(tiles: int) -> tuple[int, int]:
+    return _margin(tiles), _margin(-tiles)
+
+
+@inner
 def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
     """Claims are measured against the pass, and everything else against the best discard."""
     base = PASS_ROW if is_asked(game) else best
@@ -84,8 +101,10 @@ def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
         hints[SETBACK] = _graded(study.distance[row] - study.distance[base])
         hints[USEFUL] = min(study.useful[row] * PER_TILE, BYTE)
         if study.distance[row] == study.distance[best]:
-            lost = max(study.useful[best] - study.useful[row], 0)
-            hints[USEFUL_LOST] = 2 * ONE * lost // (lost + COPIES)  # steepest where choices are close
+            hints[USEFUL_LOST] = _margin(study.useful[best] - study.useful[row])
+            hints[PONGS_GAINED], hints[PONGS_LOST] = _margins(study.pongs[row] - study.pongs[best])
+            hints[CHOWS_GAINED], hints[CHOWS_LOST] = _margins(study.chows[row] - study.chows[best])
+            hints[OUTER_GAINED], hints[OUTER_LOST] = _margins(study.outer[row] - study.outer[best])
         hints[SMALL_SETBACK] = _graded(study.small[row] - small + is_asked(game))
         hints[BIG_SETBACK] = _graded(study.big[row] - big + is_asked(game))
         hints[BIG_LEAD] = _graded(study.small[row] - study.big[row] + EVEN_LEAD)

@@ -34,6 +34,8 @@ CLAIM_ROWS = KINDS
 WIN_ROW = CLAIM_ROWS + KONG_CLAIM + 1
 PASS_ROW, WILD_ROW, ROWS = range(WIN_ROW + 1, WIN_ROW + 4)
 NEIGHBOURS = 0b11111
+RUN_STARTS = sum(1 << tile for tile in range(EAST) if tile % RANKS < RANKS - 2)
+OUTER = sum(1 << tile for tile in range(KINDS) if tile >= EAST or tile % RANKS in (0, RANKS - 1))
 
 Study: TypeAlias = Any
 STUDY = np.dtype(
@@ -47,6 +49,9 @@ STUDY = np.dtype(
         ("small", np.int64, (ROWS,)),
         ("big", np.int64, (ROWS,)),
         ("useful", np.int64, (ROWS,)),  # unseen copies
+        ("pongs", np.int64, (ROWS,)),  # those of them that could be claimed from any seat,
+        ("chows", np.int64, (ROWS,)),  # or else from the previous one
+        ("outer", np.int64, (ROWS,)),  # those that are honours, ones or nines, which others shed first
         ("kongs", np.int64),  # the tiles of the four-tile kongs that the seat can make on its turn
         ("kong_distance", np.int64, (KINDS,)),
     ],
@@ -61,6 +66,9 @@ class Prospect(NamedTuple):
     small: int
     big: int
     useful: int
+    pongs: int
+    chows: int
+    outer: int
 
 
 @inner
@@ -108,23 +116,34 @@ def doublings_short(game: Game, hand: Hand, seat: int) -> int:
 
 
 @inner
+def _run_completers(held: int) -> int:
+    """The tiles that make a run with two held ones. Each term is found at the run's lowest tile."""
+    lowest_missing = held >> 1 & held >> 2 & RUN_STARTS
+    middle_missing, highest_missing = held & held >> 2 & RUN_STARTS, held & held >> 1 & RUN_STARTS
+    return lowest_missing | middle_missing << 1 | highest_missing << 2
+
+
+@inner
 def _prospect(study: Study, view: Outlook) -> Prospect:
     """A wait that no unseen tile can fill is one step farther than it looks."""
     useful = _unseen_among(study, view.useful)
     distance = max(view.distance, 1) + (useful == 0 and view.distance > 0)
-    return Prospect(distance, view.small, view.big, useful)
+    pairs, runs = study.hand.more_than[1], _run_completers(study.hand.more_than[0])
+    pongs, chows = _unseen_among(study, view.useful & pairs), _unseen_among(study, view.useful & runs & ~pairs)
+    return Prospect(distance, view.small, view.big, useful, pongs, chows, _unseen_among(study, view.useful & OUTER))
 
 
 @inner
 def _note(study: Study, row: int, prospect: Prospect) -> None:
     study.rows |= 1 << row
-    study.distance[row], study.small[row], study.big[row], study.useful[row] = prospect
+    study.distance[row], study.small[row], study.big[row], study.useful[row] = prospect[:4]
+    study.pongs[row], study.chows[row], study.outer[row] = prospect[4:]
 
 
 @inner
 def _try_discards(study: Study, table: Tables, keep: bool) -> Prospect:
     """The best discard's prospect. With `keep`, each one's goes into its row."""
-    hand, best = study.hand, Prospect(FAR, FAR, FAR, 0)
+    hand, best = study.hand, Prospect(FAR, FAR, FAR, 0, 0, 0, 0)
     for group in range(GROUPS):
         tiles = hand.more_than[0] & FIRST_SUIT << group * RANKS
         if tiles:
