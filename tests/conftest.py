@@ -6,6 +6,14 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 
 
+SLOWEST = ("test_dvc", "test_city_run", "test_own_environment", "test_migrate", "test_taking_away")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that parallel workers finish together."""
+    items.sort(key=lambda item: (*SLOWEST, item.path.stem).index(item.path.stem))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -5,7 +5,8 @@ defaults:
 
 experiment: pettingzoo
 
+# Pure self-play forgets the positions that only a weak opponent leads to.
 ppo:
-  total_steps: ${by_effort:16_384,400_000,2_000_000}
+  gamma: 0.98
   gae_lambda: 0.8
-  ent_coef: 0.02
+  opponents: {latest: 0.2, past: 0.2, random: 0.6}

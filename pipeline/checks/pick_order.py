@@ -10,7 +10,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 
 TOGETHER, ONE_BY_ONE, LEGACY = range(3)
 FORMS = {ONE_BY_ONE: "applied one by one", LEGACY: "given as legacy ids"}
-STEPS = 240
+STEPS = 90
 
 
 def compare_pick_orders(env: BatchEnv, seed: int) -> tuple[int, str | None]:

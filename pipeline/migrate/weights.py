@@ -22,7 +22,9 @@ class RowMap:
 
     @classmethod
     def of(cls, migration: Migration) -> "RowMap":
-        origins, sources = [], migration.sources
+        # An action that keeps its name keeps its row, even if its old meaning went elsewhere.
+        sources = {new: old or (new,) * (new in migration.old.index) for new, old in migration.sources.items()}
+        origins = []
         for names in sources.values():
             certain = [name for name in names if name not in migration.dependent]
             origins.append(tuple(migration.old.index[name] for name in certain or names))

@@ -31,7 +31,7 @@ def in_play(batch):
 
 def mixed_actions(batch, rng, expert_share):
     """An index for each row: the expert's with this probability (one for all or one a row), else a random one."""
-    rows, types = np.nonzero(batch.masks())
+    rows, types = np.divmod(np.flatnonzero(batch.masks()), batch.codec.layout.size)
     counts = np.bincount(rows, minlength=batch.size)
     places = counts.cumsum() - counts + (rng.random(batch.size) * counts).astype(int)
     actions = np.where(counts > 0, np.append(types, -1)[places], -1)

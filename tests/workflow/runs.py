@@ -2,8 +2,11 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
+from pipeline.checks.rollback import check_rollback
 from pipeline.cli import main
+from pipeline.envs.loading import describe_environment
 
 TINY = [
     "effort=smoke",
@@ -16,8 +19,20 @@ TINY = [
 ]
 
 
+_rollbacks = {}
+
+
+def _rollback_once(environment, **options):
+    """Its verdicts follow from the environment alone, and it takes longer than a tiny run's training."""
+    key = repr((describe_environment(environment), options))
+    if key not in _rollbacks:
+        _rollbacks[key] = check_rollback(environment, **options)
+    return _rollbacks[key]
+
+
 def run(*overrides, command="run"):
-    return main([command, *TINY, *overrides])
+    with patch("pipeline.checks.rollback.check_rollback", _rollback_once):
+        return main([command, *TINY, *overrides])
 
 
 def read(path):
