@@ -11,6 +11,7 @@ from pipeline.evaluation.players import Player, PolicyPlayer, ask, no_picks
 
 MOST_FRAMES = 200
 SHOWN_OPTIONS = 5
+LEAST_SHOWN = 0.005
 _ROW = np.array([0])
 
 
@@ -74,4 +75,4 @@ def _options(player: Player, turn: Turn) -> list[tuple[str, float]]:
         return []
     chances = player.actor.probabilities(turn.take(_ROW), _ROW)[0]
     likeliest = np.argsort(-chances, kind="stable")[:SHOWN_OPTIONS]
-    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] > 0]
+    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] >= LEAST_SHOWN]

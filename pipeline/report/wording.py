@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 PLAYERS = {
     "random": "Random",
     "expert": "Expert",
@@ -13,7 +15,10 @@ PLAYERS = {
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    """Four significant digits, or two for a tiny value, and never an exponent."""
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 4 if abs(value) >= 0.01 else 2, fractional=False, trim="-")
 
 
 def findings_in_words(metrics: dict[str, Any]) -> list[str]:

@@ -51,6 +51,9 @@ def evaluate(job: Job, logs: Logs) -> None:
     outputs = job.outputs
     folders = {"bc": outputs.clone, "ppo_last": outputs.last_policy, "ppo": outputs.policy}
     policies = {name: open_policy(job, folder) for name, folder in folders.items() if not skip_reason(folder)}
+    figures = policies["ppo"].training["figures"]
+    if figures["best_step"] == figures["steps"]:
+        policies["ppo_last"] = policies["ppo"]
     write_summary(job)
     for name in ("ppo", "validation"):
         for row in read_json(outputs.curve(name)):
@@ -98,12 +101,15 @@ def _play(
         arena = Arena(env, seeds, settings, rival)
         players: dict[str, Player] = {"random": arena.random()}
         players |= {f"expert {name}": arena.expert(name) for name in environment.experts}
-        for name, policy in policies.items():
-            policy.network.to(device)
-            players[name] = shown = arena.policy(policy.decoder())
+        # One network under two names plays once.
+        owners = {policy.network: name for name, policy in policies.items()}
+        for network, name in owners.items():
+            network.to(device)
+            players[name] = shown = arena.policy(policies[name].decoder())
         matches = {}
         for done, (name, player) in enumerate(players.items()):
             matches[name] = arena.play(player, advance=partial(_advance, advance, done, len(players), name))
+        matches |= {name: matches[owners[policy.network]] for name, policy in policies.items()}
         if plans:
             matches["solver"] = play_match(env, PlanPlayer(env, plans), seeds[: len(plans)])
         return matches, play_episode(env, shown, arena.opponent(), int(seeds[0]))
