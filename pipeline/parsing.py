@@ -13,6 +13,15 @@ from pipeline.errors import InputError
 
 T = TypeVar("T")
 _adapter = cache(TypeAdapter)
+_SB3_NAMES = {
+    "learning_rate": "lr",
+    "batch_size": "minibatch_size",
+    "n_epochs": "update_epochs",
+    "clip_range": "clip_coef",
+    "net_arch": "hidden",
+    "device": "accelerator",
+}
+"""What those who come from Stable-Baselines3 type, where spelling alone would not lead to our key."""
 
 
 def parse(kind: type[T], data: Any, where: str = "") -> T:
@@ -45,7 +54,8 @@ def locate(reference: str, key: str) -> Any:
 def _describe(kind: type, fault: Any, where: str) -> str:
     path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
     if fault["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
-        near = get_close_matches(str(fault["loc"][-1]), set(_field_names(kind)), n=1)
+        key, names = str(fault["loc"][-1]), set(_field_names(kind))
+        near = get_close_matches(_SB3_NAMES.get(key, key), names, n=1)
         return f"{path}: unknown key." + (f" Did you mean {near[0]}?" if near else "")
     if fault["type"] == "value_error":
         return f"{path}: {fault['ctx']['error']}".removeprefix(": ")

@@ -64,7 +64,7 @@ class Header:
             raise InputError(
                 f"{path} was made under another action layout.\n"
                 f"{diff_layouts(old.actions.layout, new.actions.layout)}\n"
-                f"Convert it, adding the experiment= and env overrides of this run:\n"
+                f"Convert it with this command, and any experiment= or env overrides that you gave here:\n"
                 f"  maskwright migrate source={shlex.quote(str(path))} target=NEW_PATH"
             )
         require(

@@ -208,9 +208,7 @@ class Environment(ABC):
         """The episode that `picks`, [steps, K, 2], play from `seed`, in the environment's own JSON format."""
         raise Unsupported("the environment has no format for records")
 
-    def play(
-        self, advise: Callable[[Turn], np.ndarray], *, seed: int, seat: int, record_path: Path | None
-    ) -> None:
+    def play(self, advise: Callable[[Turn], np.ndarray], *, seed: int, seat: int, record_path: Path | None) -> None:
         """Seat a person in the terminal. `advise` gives a policy's probabilities, [T], for a batch of one."""
         raise Unsupported("the environment cannot be played in the terminal")
 

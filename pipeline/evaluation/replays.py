@@ -75,4 +75,6 @@ def _options(player: Player, turn: Turn) -> list[tuple[str, float]]:
         return []
     chances = player.actor.probabilities(turn.take(_ROW), _ROW)[0]
     likeliest = np.argsort(-chances, kind="stable")[:SHOWN_OPTIONS]
-    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] >= LEAST_SHOWN]
+    return [
+        (actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] >= LEAST_SHOWN
+    ]

@@ -30,6 +30,10 @@ def mask_regression(job: Job, logs: Logs) -> None:
 
 
 def rollback(job: Job, logs: Logs) -> None:
+    validated = current_findings(job).get("validate")
+    if validated and not validated.passed:
+        verdict = Verdict("rollback", "skipped", "Training cannot be compared in an environment that fails validation.")
+        return _publish(job, logs, "rollback", Findings((verdict,)))
     from pipeline.checks.rollback import check_rollback
 
     _publish(job, logs, "rollback", check_rollback(job.environment, deterministic=job.config.checks.deterministic))

@@ -17,7 +17,7 @@ from tests.workflow.runs import read, run
 
 OLD, NEW = ("experiment=mahjong", "env.layout=211"), ("experiment=mahjong",)
 CLONE_WELL = ("collect.episodes=150", "bc.epochs=4", "bc.batch_size=64", "policy.hidden=16")
-WALKER = '''
+WALKER = """
 import gymnasium
 
 class Walker(gymnasium.Env):
@@ -43,7 +43,7 @@ def expert(observation, mask):
     return 1
 
 RENAMED = {"rest": "wait"}
-'''
+"""
 
 
 def digests(path):

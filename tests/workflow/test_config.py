@@ -55,6 +55,7 @@ def test_awkward_text_survives_an_override(name):
     ("arguments", "cause"),
     [
         ("ppo.clip_coeff=0.1", "ppo.clip_coeff: unknown key. Did you mean clip_coef?"),
+        ("ppo.learning_rate=0.1", "Did you mean lr?"),
         ("+multiaction.enabled=false", "Did you mean multi_action?"),
         ("env.month=3", "env.month: unknown key. Did you mean months?"),
         ("ppo.gamma=1.5", "gamma must be at least 0 and at most 1, got 1.5"),

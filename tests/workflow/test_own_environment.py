@@ -34,6 +34,7 @@ def test_a_failed_check_stops_the_run_is_logged_and_replays(workdir, capsys):
     checks = read("out/checks.json")
     assert not checks["passed"]
     assert next(check for check in checks["checks"] if check["name"] == "never_empty")["status"] == "failed"
+    assert [check["status"] for check in checks["checks"] if check["stage"] == "rollback"] == ["skipped"]
     assert not Path("out/trajectories").exists()
     assert "<script>alert" not in Path("out/report.html").read_text()
     statuses = {logged.info.run_name: logged.info.status for logged in mlflow_runs(workdir)[1]}

@@ -4,6 +4,7 @@ import ast
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
@@ -46,8 +47,16 @@ def _find(name: str) -> tuple[Path | None, list[str]]:
 
 
 def _is_users(path: Path) -> bool:
-    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
+    installed = any(map(_holds_installed_packages, path.parents))
     return path.is_file() and not installed and not any(map(path.is_relative_to, FOREIGN))
+
+
+@cache
+def _holds_installed_packages(folder: Path) -> bool:
+    """`pip install --target` makes such a folder under any name."""
+    if folder.name in ("site-packages", "dist-packages"):
+        return True
+    return not Path.cwd().is_relative_to(folder) and any(folder.glob("*.dist-info"))
 
 
 def _imports(name: str, path: Path) -> Iterator[str]:

@@ -68,7 +68,10 @@ class Sitting:
         self.console = Console(highlight=False, markup=False, emoji=False)
         self.say = self.console.print
         self.batch = MahjongBatch(settings, 1)
-        self.batch.reset(np.array([0]), np.array([seed]))
+        with self.console.status("Setting the table. The first time, compiling the game takes about half a minute."):
+            self.batch.reset(np.array([0]), np.array([seed]))
+            self.batch.step(as_picks([int(self.batch.observe().offer.legal.argmax())]))
+            self.batch.reset(np.array([0]), np.array([seed]))
         self.scene = Scene.of(self.batch.games[0])
 
     def play(self) -> list[int]:
