@@ -68,7 +68,8 @@ ppo:
   lr: 1e-3
   critic_lr: null
   clone_lr_scale: 0.3 # a clone is confident, so the same step would move it much further
-  clone_temperature: 1.0 # above 1, a clone that never hesitates explores
+  clone_lr_ramp: 4
+  clone_temperature: 2.0 # above 1, a clone that never hesitates explores
   anneal_lr: true
   gamma: 1.0
   gae_lambda: 0.8

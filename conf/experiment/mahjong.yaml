@@ -27,6 +27,7 @@ ppo:
   ent_coef: 0.0
   critic_warmup: ${by_effort:0.25,0.2,0.06}
   clone_lr_scale: 1.0
+  clone_lr_ramp: 0
   clone_temperature: 3.0
   anchor_coef: 0.01
   anchor_until: 1.0

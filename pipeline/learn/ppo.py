@@ -98,7 +98,7 @@ class PPO:
         """One update. `descend` takes one optimiser step on a loss."""
         actor, critic = optimizer.param_groups
         share = 1 - self.progress * self.settings.anneal_lr
-        actor["lr"] = actor["initial_lr"] * share * (1 if self.clone is None else self.settings.clone_lr_scale)
+        actor["lr"] = actor["initial_lr"] * share * self._actor_lr_scale
         critic["lr"] = critic["initial_lr"] * share
         samples, batches = self._prepare(rollout)
         metrics = self._optimise(samples, batches, descend)
@@ -108,6 +108,14 @@ class PPO:
         self.updates += 1
         fit = explained_variance(samples.values, samples.returns).item()
         return metrics | _summary(rollout.tally) | {"explained_variance": fit}
+
+    @property
+    def _actor_lr_scale(self) -> float:
+        """Adam's first steps move every weight by the full rate, which would throw a confident clone far."""
+        if self.clone is None:
+            return 1.0
+        ramp = max(self.updates - self.warmup + 1, 0) / (self.settings.clone_lr_ramp + 1)
+        return self.settings.clone_lr_scale * min(ramp, 1.0)
 
     @property
     def _anchor_coef(self) -> float:

@@ -55,7 +55,8 @@ class PPOSettings(Settings):
     lr: float = ranged(1e-3, 0, 1, above=True)
     critic_lr: float | None = ranged(None, 0, 1, above=True)
     clone_lr_scale: float = ranged(0.3, 0, 10, above=True)
-    clone_temperature: float = ranged(1.0, 0, 1_000, above=True)
+    clone_lr_ramp: int = ranged(4, 0)
+    clone_temperature: float = ranged(2.0, 0, 1_000, above=True)
     anneal_lr: bool = True
     gamma: float = ranged(1.0, 0, 1)
     gae_lambda: float = ranged(0.8, 0, 1)

@@ -12,6 +12,7 @@ from pipeline.errors import EnvironmentFault
 from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.league import Role
 from pipeline.learn.losses import ppo_losses
+from pipeline.learn.ppo import make_optimizer
 from pipeline.learn.settings import Opponents
 from pipeline.policy.heads import ValueHead
 from pipeline.policy.layers import Moments
@@ -105,11 +106,21 @@ def test_the_warm_up_moves_the_critic_and_not_a_shared_encoder():
 def test_the_anchor_holds_the_policy_near_the_clone_and_then_lets_go():
     def run(coef):
         settings = {"anchor_coef": coef, "anchor_until": 0.5, "critic_warmup": 0, "clone_lr_scale": 1}
+        settings["clone_lr_ramp"] = 0
         return train(make_ppo(Buffet(16), pretrained=True, updates=16, gamma=0.0, lr=1e-2, **settings))
 
     held, free = run(30.0), run(1e-6)
     assert held[6]["anchor_kl"] < free[6]["anchor_kl"] / 10
     assert held[8]["anchor_kl"] == 0
+
+
+def test_a_clones_rate_ramps_up_after_the_warm_up():
+    ppo = make_ppo(Buffet(2), pretrained=True, updates=6, critic_warmup=0.1, clone_lr_ramp=2, anneal_lr=False)
+    optimizer, rates = make_optimizer(ppo.network, ppo.settings), []
+    for _ in range(6):
+        ppo.learn(ppo.collect(), optimizer, lambda loss: None)
+        rates.append(optimizer.param_groups[0]["lr"])
+    assert rates == pytest.approx([0, 1e-4, 2e-4, 3e-4, 3e-4, 3e-4])
 
 
 def test_an_update_stops_at_the_kl_target():

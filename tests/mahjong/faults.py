@@ -148,8 +148,8 @@ class SkinsBeforeWild(Planted):
         return batch
 
     class batch_type(MahjongBatch):
-        def observe(self):
-            turn = super().observe()
+        def _turn(self):
+            turn = super()._turn()
             return replace(turn, offer=replace(turn.offer, legal=turn.offer.legal[..., ORDER]))
 
         def step(self, picks):
