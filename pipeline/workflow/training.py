@@ -66,7 +66,8 @@ def _closing_figures(training: Training) -> dict[str, float]:
         "steps": updates[-1]["step"],
         "best_step": training.best_step,
         "validation_score": training.best_score,
-        "approx_kl": max(row["approx_kl"] for row in updates),
+        "approx_kl": float(np.mean([row["approx_kl"] for row in updates])),
+        "max_approx_kl": max(row["approx_kl"] for row in updates),
         "training_illegal_actions": sum(row["illegal_actions"] for row in updates),
         **{name: float(np.mean([row[name] for row in last])) for name in ("explained_variance", "value_loss")},
     }
