@@ -3,3 +3,13 @@ defaults:
   - override /env: city_flat
 
 experiment: city_flat
+
+# The better greedy expert builds only S here, and its clone never tries anything else.
+bc:
+  enabled: false
+
+# The monthly reward charges for a building at once and pays late. With a lower gae_lambda, PPO stops building.
+ppo:
+  total_steps: ${by_effort:10_240,150_000,600_000}
+  num_steps: 20
+  gae_lambda: 1.0
