@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 FLUSH_SECONDS = 5.0
 LONGEST_PARAMETER = 6_000
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
+"""Opens the experiment in the UI's view for training runs, and not in that for language-model traces."""
 
 
 def store_folder() -> Path:
@@ -124,7 +126,9 @@ class Tracker:
                 found = self.client.get_experiment_by_name(experiment)
                 artifacts = (folder / "artifacts").as_uri() if local else None
                 self.experiment_id = (
-                    found.experiment_id if found else self.client.create_experiment(experiment, artifacts)
+                    found.experiment_id
+                    if found
+                    else self.client.create_experiment(experiment, artifacts, _TRAINING_VIEW)
                 )
         except Exception as error:
             raise InputError(f"cannot open the MLflow store (see MLFLOW_TRACKING_URI): {error}") from error

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -82,11 +82,17 @@ def evaluate_policies(job: Job, logs: Logs, policies: dict[str, "SavedPolicy"], 
         metrics[name] |= policy.training.get("figures", {}) if name != "ppo_last" else {}
     write_json(job.outputs.metrics, metrics)
     _save_game(job, replay)
-    for log in (logs.stage, logs.pipeline):
-        log.metrics(metrics)
+    logs.stage.metrics(metrics)
+    logs.pipeline.metrics(_headline(metrics))
     logs.pipeline.artifact(job.outputs.metrics)
     write_report(job, logs.pipeline, metrics, matches, replay, trained=trained)
     show_table(job, metrics)
+
+
+def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
+    """For MLflow's compare view: all about the trained policy, and only the other players' scores."""
+    others = {name: row for name, row in metrics.items() if isinstance(row, dict) and name != "ppo"}
+    return metrics | {name: {key: row.get(key) for key in ("mean", "share_of_bound")} for name, row in others.items()}
 
 
 def _play(
