@@ -106,7 +106,7 @@ class MahjongBatch(BatchEnv):
         features, critic = self._features[rows], None if self._critic is None else self._critic[rows]
         self._describe(self._bytes[rows].view(GAME).ravel(), features, critic)
         self._features[rows] = features
-        if self._critic is not None:
+        if self._critic is not None and critic is not None:
             self._critic[rows] = critic
         return self._turn()
 
