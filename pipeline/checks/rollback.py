@@ -25,11 +25,11 @@ from pipeline.policy.settings import Curriculum, Decoding, EntropyWeights, Multi
 SEED = 0
 POLICY = PolicySettings(hidden=16, point_hidden=8, key_size=4, critic_hidden=16)
 TRAINING = PPOSettings(
-    total_steps=3 * 4 * 24,
+    total_steps=3 * 4 * 32,
     num_envs=4,
-    num_steps=24,
+    num_steps=32,
     update_epochs=2,
-    minibatch_size=48,
+    minibatch_size=64,
     lr=1e-3,
     critic_lr=None,
     anneal_lr=False,
