@@ -71,7 +71,7 @@ def test_awkward_text_survives_an_override(name):
         ("smoke", "expected key=value"),
         ("env.slots=broken.txt", "line 2"),
         ("env.slots=absent.txt", "absent.txt"),
-        ("ppo.init=absent", "absent holds no saved policy"),
+        ("ppo.init=absent", "absent does not exist"),
         ("ppo.resume=broken.txt", "is not a checkpoint"),
         ("policy.encoder=nowhere:Encoder", "cannot import nowhere:Encoder"),
         ("experiment=gym env.factory=nowhere:make", "nowhere"),
