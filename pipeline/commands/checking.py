@@ -22,10 +22,10 @@ def check(arguments: list[str]) -> None:
 
 
 def baseline(arguments: list[str]) -> None:
-    from pipeline.checks.regression import record_baseline
+    from pipeline.checks.regression import DEFAULT_BASELINE, record_baseline
 
     job = Job(compose_config(with_params(arguments)))
-    path = Path(job.config.mask_regression.baseline or "mask-baseline.json")
+    path = Path(job.config.mask_regression.baseline or DEFAULT_BASELINE)
     record_baseline(job.environment, path)
     say(f"Recorded {path}. Keep it under version control, and check against it with mask_regression.baseline={path}")
 
