@@ -85,6 +85,7 @@ ppo:
   validations: ${by_effort:2,8,12}
   validation_episodes: ${by_effort:32,256,256}
   opponents: {latest: 0.4, past: 0.4, expert: 0.0, random: 0.2, pool_size: 8, snapshot_every: 5}
+  hindsight: {enabled: true, every: 100, batch_size: 32, capacity: 2_048, coef: 0.05, ent_coef: 0.1}
   init: null
   resume: null
 

@@ -82,6 +82,8 @@ class BatchEnv(ABC):
 
     spec: EnvSpec
     size: int
+    heuristic_mask = False
+    """The mask is a guess, so a rejected action is a figure of the environment's and not an illegal one."""
 
     @abstractmethod
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
@@ -142,8 +144,31 @@ class BatchEnv(ABC):
         """One frame of a replay: HTML or SVG with inline styles, no scripts and all text escaped."""
         raise Unsupported("the environment cannot draw itself")
 
+    def describe(self, row: int, point: int, atype: int) -> str:
+        """A pick that is on offer, in words."""
+        raise Unsupported("the environment has no words for its points")
+
     def set_progress(self, progress: float) -> None:  # noqa: B027
-        """Told the share of training that is done, for curricula. Never called for evaluation."""
+        """Told the share of training that is done, and 0 when a run starts. Never called for evaluation."""
+
+    def busy(self) -> np.ndarray | None:
+        """In training: bool [size], rows still playing an earlier pick. They take none, and get its outcome later."""
+        return None
+
+    def training_figures(self) -> dict[str, float]:
+        """For the curves: figures of the steps since the last call."""
+        return {}
+
+    def training_state(self) -> Any:
+        """JSON data that training has adapted, beyond any episode. It goes into checkpoints."""
+        return None
+
+    def load_training_state(self, state: Any) -> None:  # noqa: B027
+        """Take back what `training_state` gave."""
+
+    def hindsight(self) -> tuple[Turn, np.ndarray] | None:
+        """Turns and picks of episodes that failed since the last call, relabelled with goals that they did reach."""
+        return None
 
     def close(self) -> None:  # noqa: B027
         """Release workers and other resources."""

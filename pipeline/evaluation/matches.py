@@ -70,7 +70,8 @@ def play_match(
         if audit and len(rows):
             tally.note(turn, rows, picks[rows], step[rows])
         outcome = env.step(picks)
-        tally.illegal_actions += int(outcome.rejected[rows].sum())
+        if not env.heuristic_mask:
+            tally.illegal_actions += int(outcome.rejected[rows].sum())
         step += 1
         idle = np.flatnonzero(active & outcome.done)
         if len(idle):

@@ -65,7 +65,10 @@ def _draw(env: BatchEnv) -> str | None:
 
 def _caption(env: BatchEnv, turn: Turn, picks: np.ndarray) -> str:
     names, located = env.spec.actions.layout.names, turn.offer.legal.shape[1] > 1
-    moves = [names[atype] + (f" at {point}" if located else "") for point, atype in unpack(picks)]
+    try:
+        moves = [env.describe(0, point, atype) for point, atype in unpack(picks)]
+    except Unsupported:
+        moves = [names[atype] + (f" at {point}" if located else "") for point, atype in unpack(picks)]
     return f"{env.spec.seats[turn.seat[0]]} picks {', '.join(moves) or 'nothing'}"
 
 

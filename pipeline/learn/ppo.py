@@ -15,6 +15,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.batches import Batches, Sequences
+from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.league import League
 from pipeline.learn.losses import Losses, explained_variance, ppo_losses, warmup_losses
 from pipeline.learn.rollout import Collector, Rollout, Samples, Tally
@@ -68,6 +69,7 @@ class PPO:
         self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
         self.league = League(env, decoder, settings.opponents, expert, self.rngs[Stream.OPPONENTS], self.generator)
         self.actor = Actor(decoder, env.size, len(env.spec.seats), env.spec.name)
+        self.hindsight = Hindsight(decoder, settings.hindsight, self.rngs[Stream.MINIBATCHES])
         env.set_progress(0.0)
         self.collector = Collector(env, self.actor, self.league, settings, self.rngs[Stream.EPISODES], self.generator)
 
@@ -101,7 +103,9 @@ class PPO:
         actor["lr"] = actor["initial_lr"] * share * self._actor_lr_scale
         critic["lr"] = critic["initial_lr"] * share
         samples, batches = self._prepare(rollout)
-        metrics = self._optimise(samples, batches, descend)
+        self.hindsight.remember(self.env.hindsight(), self.steps, self.steps + self.settings.steps_per_update)
+        metrics = self._optimise(samples, batches, descend) | self.hindsight.figures()
+        metrics |= {f"env_{name}": value for name, value in self.env.training_figures().items()}
         if self.clone is None:
             self.network.calibrate(samples.choices.scene)
         self.decoder.decoding = self.decoding
@@ -154,6 +158,7 @@ class PPO:
                     losses = warmup_losses(self.decoder, batch, memory, settings)
                 else:
                     losses = ppo_losses(self.decoder, batch, memory, settings, self._anchor_coef)
+                    losses = replace(losses, total=self.hindsight.added_to(losses.total))
                 seen.append(torch.stack(list(vars(losses).values())).detach())
                 if settings.target_kl and losses.approx_kl > settings.target_kl:
                     return self._means(seen)
@@ -179,6 +184,7 @@ class PPO:
             "league": self.league.state_dict(),
             "memory": self.actor.state,
             "episodes": _save_episodes(self.env),
+            "environment": json.dumps(self.env.training_state()),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -191,6 +197,8 @@ class PPO:
         if self.clone is not None:
             self.clone.load_state_dict(state["clone"])
         self.league.load_state_dict(state["league"])
+        if (adapted := json.loads(state.get("environment", "null"))) is not None:
+            self.env.load_training_state(adapted)
         if state["episodes"] is None:
             self.collector.restart(np.arange(self.env.size))
             return

@@ -53,7 +53,10 @@ class Rollout:
 
 
 class Collector:
-    """Episodes run on from one rollout to the next. A reset takes no step, so none can enter a loss."""
+    """Episodes run on from one rollout to the next. A reset takes no step, so none can enter a loss.
+
+    While a row is busy, the timeline gives its steps to an extra seat, from which nothing is learned.
+    """
 
     def __init__(
         self,
@@ -76,13 +79,15 @@ class Collector:
     @torch.no_grad()
     def collect(self) -> Rollout:
         env, steps, seats = self.env, self.settings.num_steps, len(self.env.spec.seats)
-        line, tally = Timeline.blank(steps, env.size, seats), Tally()
+        line, tally = Timeline.blank(steps, env.size, seats + 1), Tally()
         learned, episode = np.zeros((steps, env.size), bool), np.zeros((steps + 1, env.size), np.int64)
         parts = []
         for step in range(steps):
             turn, picks = env.observe_for(self.league.watching), no_picks(env.size, env)
-            line.seat[step] = turn.seat
+            line.seat[step], busy = turn.seat, env.busy()
             rows = self.league.move(turn, picks)
+            if busy is not None:
+                line.seat[step, busy], rows = seats, rows[~busy[rows]]
             if len(rows):
                 parts.append(self._decide(only(turn, rows), rows, picks))
             outcome = env.step(picks)
@@ -105,16 +110,19 @@ class Collector:
     ) -> None:
         if not np.isfinite(outcome.rewards).all():
             raise EnvironmentFault(f"{self.env.spec.name}: NaN or infinity in the reward at step {self.actor.steps}")
-        line.rewards[step], line.duration[step] = outcome.rewards, outcome.duration
+        line.rewards[step, :, :-1], line.duration[step] = outcome.rewards, outcome.duration
         line.terminated[step] = outcome.terminated
         counts = count_picks(picks[rows])
         penalty = self.actor.decoder.decoding.settings.penalty_k
         line.rewards[step, rows, line.seat[step, rows]] -= penalty * np.maximum(counts - 1, 0)
         tally.picks += int(counts.sum())
         tally.decisions += len(rows)
-        tally.rejected += int(outcome.rejected[rows].sum())
+        if not self.env.heuristic_mask:
+            tally.rejected += int(outcome.rejected[rows].sum())
 
     def _bootstrap(self, line: Timeline, step: int, cut: np.ndarray) -> None:
+        if (busy := self.env.busy()) is not None:
+            line.next_seat[step, cut & busy], cut = len(self.env.spec.seats), cut & ~busy
         if cut.any():
             rows = np.flatnonzero(cut)
             turn = only(self.env.observe(), rows)

@@ -45,6 +45,18 @@ class Opponents(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HindsightSettings(Settings):
+    """For environments that relabel failed episodes. One minibatch of them is imitated for `every` steps."""
+
+    enabled: bool = True
+    every: int = ranged(100, 1)
+    batch_size: int = ranged(32, 1)
+    capacity: int = ranged(2_048, 1, 10**6)
+    coef: float = ranged(0.05, 0)
+    ent_coef: float = ranged(0.1, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class PPOSettings(Settings):
     total_steps: int = ranged(300_000, 1)
     num_envs: int = ranged(256, 1, 65_536)
@@ -72,6 +84,7 @@ class PPOSettings(Settings):
     validations: int = ranged(8, 1)
     validation_episodes: int = ranged(256, 1, MAX_EPISODES)
     opponents: Opponents = field(default_factory=Opponents)
+    hindsight: HindsightSettings = field(default_factory=HindsightSettings)
     init: str | None = None
     resume: str | None = None
 

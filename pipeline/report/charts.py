@@ -30,6 +30,7 @@ STYLE: Any = {
 BLUE, ORANGE = "#2563a8", "#d9822b"
 WIDTH = 10.0
 MOST_GROUPS = 12
+OWN = "env_"
 PPO_PANELS = {
     "episode_score": "Training score (sampled play)",
     "approx_kl": "Approximate KL",
@@ -96,6 +97,21 @@ def diagnostics_chart(updates: Rows) -> str:
             panel.set_title(title)
         for panel in axes[3:]:
             panel.set_xlabel("environment steps")
+    return chart.svg
+
+
+def environment_chart(updates: Rows) -> str:
+    """The environment's own curves, or nothing if it has none."""
+    names = list(dict.fromkeys(name for row in updates for name in row if name.startswith(OWN)))
+    if not names:
+        return ""
+    chart, rows = Chart(), -(-len(names) // 3)
+    with chart.panels(rows, 3, 2.1 * rows) as axes:
+        for panel, name in zip(axes, names, strict=False):
+            _curve(panel, updates, name, linewidth=1)
+            panel.set_title(name.removeprefix(OWN).replace("_", " ").capitalize())
+        for panel in axes[len(names) :]:
+            panel.set_visible(False)
     return chart.svg
 
 

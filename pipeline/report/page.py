@@ -82,4 +82,5 @@ def _charts(content: Content) -> dict[str, str]:
     if content.curves:
         drawn["progress"] = charts.progress_chart(content.curves["validation"], content.curves["bc"])
         drawn["diagnostics"] = charts.diagnostics_chart(content.curves["ppo"])
+        drawn["environment"] = charts.environment_chart(content.curves["ppo"])
     return drawn
