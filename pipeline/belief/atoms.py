@@ -1,0 +1,197 @@
+"""The belief: atoms that fade, conflict and fuse."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.kinds import OPERATOR
+from pipeline.belief.tables import ATOM, NOBODY, Source
+from pipeline.errors import EnvironmentFault
+
+UNEMBEDDED = -1
+DISPUTED = 0.5
+"""Multiplies the confidence of an atom in conflict, unless it was seen."""
+
+
+class Atom(NamedTuple):
+    entity: int
+    relation: str
+    value: float
+    confidence: float
+    time: int
+    source: Source
+
+
+class Belief:
+    """One episode's atoms, [entities, columns]. Time counts game steps, so a query ages nothing.
+
+    A relation of type `entity` has an entity's number as its value. Entity 0 is `self`.
+    `name_rows`, and each atom's `vector`, remember their rows in the lexicon.
+    """
+
+    def __init__(self, graph: Hypergraph) -> None:
+        self.kinds, self.settings = graph.kinds, graph.settings
+        self.atoms = np.zeros(self.kinds.shape, ATOM)
+        self.alive = np.zeros(self.kinds.shape[0], bool)
+        self.names = [""] * len(self.alive)
+        self.name_rows = np.zeros(len(self.alive), np.int64)
+        self._values, self._confidences = self.atoms["value"], self.atoms["confidence"]
+        self._columns = [self.kinds.columns[self.kinds.kind_of(entity)] for entity in range(len(self.alive))]
+        self._operators = [name.replace("_", " ") for name in graph.operators]
+        self.clear()
+
+    def clear(self) -> None:
+        self.now = 0
+        self.atoms[:] = _BLANK
+        self.alive[:], self.name_rows[:] = False, UNEMBEDDED
+        for name, entity in self.kinds.single.items():
+            self.alive[entity], self.names[entity] = True, name
+        self.names[slice(*self.kinds.spans[OPERATOR])] = self._operators
+
+    def add(self, kind: str, name: str, slot: int | None = None) -> int:
+        """A new entity of which nothing is known, in the given slot of its kind or the first free one."""
+        start, end = self.kinds.span(kind)
+        entity = start + (int(self.alive[start:end].argmin()) if slot is None else slot)
+        if entity >= end or (slot is None and self.alive[entity]):
+            raise EnvironmentFault(f"the hypergraph has room for {end - start} of the kind {kind}: raise its `most`")
+        self.atoms[entity], self.name_rows[entity] = _BLANK, UNEMBEDDED
+        self.alive[entity], self.names[entity] = True, name
+        return entity
+
+    def rename(self, entity: int, name: str) -> None:
+        if name != self.names[entity]:
+            self.names[entity] = name
+            self.atoms["vector"][entity] = self.name_rows[entity] = UNEMBEDDED
+
+    def remove(self, entity: int) -> None:
+        self.alive[entity] = False
+
+    def entities(self, kind: str) -> list[int]:
+        start, end = self.kinds.span(kind)
+        return (start + np.flatnonzero(self.alive[start:end])).tolist()
+
+    def column(self, entity: int, relation: str) -> int:
+        found = self._columns[entity].get(relation)
+        return self.kinds.column(self.kinds.kind_of(entity), relation) if found is None else found
+
+    def tell(
+        self, entity: int, relation: str, value: float, source: Source = Source.SEEN, confidence: float | None = None
+    ) -> None:
+        """Unless given, confidence is 1 for what is seen and `effect_confidence` for the rest."""
+        if confidence is None:
+            confidence = 1.0 if source == Source.SEEN else self.settings.effect_confidence
+        column, margin = self.column(entity, relation), self.settings.conflict_margin
+        tell(self.atoms, entity, column, float(value), confidence, int(source), self.now, margin)
+
+    def see(self, entity: int, columns: np.ndarray, values: np.ndarray) -> None:
+        """Many atoms at once: float32 `values` [n, len(columns)] for n entities from `entity` on. NaN is not seen."""
+        see(self.atoms, entity, columns, values, self.now, self.settings.conflict_margin)
+
+    def forget(self, entity: int, *relations: str) -> None:
+        """Back to never seen: the named relations, or all."""
+        self.atoms[entity, [self.column(entity, name) for name in relations] or slice(None)] = _BLANK
+
+    def advance(self, steps: int) -> None:
+        self.now += steps
+        fade(self.atoms, self.kinds.widths, self.kinds.decay, steps)
+
+    def value(self, entity: int, relation: str, default: float = 0.0) -> float:
+        """The value where it is known, and else `default`."""
+        column = self.column(entity, relation)
+        known = self._confidences.item(entity, column) >= self.settings.known
+        return self._values.item(entity, column) if known else default
+
+    def confidence(self, entity: int, relation: str) -> float:
+        return self._confidences.item(entity, self.column(entity, relation))
+
+    def conflicts(self) -> list[tuple[int, int]]:
+        """(entity, column) of each atom in conflict."""
+        return [*map(tuple, np.argwhere((self.atoms["rival_confidence"] > 0) & self.alive[:, None]).tolist())]
+
+    def resolve(self) -> list[tuple[int, int]]:
+        """Settle every conflict for the more confident side, and return them."""
+        disputed = self.conflicts()
+        for place in disputed:
+            atom = self.atoms[place]
+            if atom["source"] != Source.SEEN:
+                atom["confidence"], atom["source"] = atom["confidence"] / DISPUTED, Source.FUSED
+            atom["rival_confidence"] = 0
+        return disputed
+
+    def __iter__(self) -> Iterator[Atom]:
+        """Every atom that was ever stated, of the entities that still exist."""
+        for entity in np.flatnonzero(self.alive).tolist():
+            for relation, column in self._columns[entity].items():
+                atom = self.atoms[entity, column]
+                if atom["source"] != Source.NEVER:
+                    stated = (
+                        float(atom["value"]),
+                        float(atom["confidence"]),
+                        int(atom["time"]),
+                        Source(atom["source"]),
+                    )
+                    yield Atom(entity, relation, *stated)
+
+
+_BLANK: Any = np.zeros((), ATOM)
+_BLANK["vector"], _BLANK["time"] = UNEMBEDDED, NOBODY
+
+
+@njit(cache=True)
+def tell(
+    atoms: np.ndarray, entity: int, column: int, value: float, confidence: float, source: int, now: int, margin: float
+) -> None:
+    _merge(atoms[entity, column], np.float32(value), confidence, source, now, margin)
+
+
+@njit(cache=True)
+def _merge(atom: Any, value: Any, confidence: float, source: int, now: int, margin: float) -> None:
+    """A later sighting or effect is an ordinary change. A model's word must outweigh what is believed."""
+    disputed = atom.rival_confidence > 0 and atom.source != Source.SEEN
+    held = atom.confidence / DISPUTED if disputed else atom.confidence
+    second_opinion = atom.time == now and atom.source != source and atom.source != Source.NEVER
+    if value == atom.value and atom.source != Source.NEVER:
+        if second_opinion:
+            certain = source == Source.SEEN or atom.source == Source.SEEN
+            confidence, source = 1 - (1 - held) * (1 - confidence), Source.SEEN.value if certain else Source.FUSED.value
+        elif atom.time == now and atom.rival_confidence > 0:
+            return  # saying it again settles nothing
+        _set(atom, value, max(confidence, held), source, now)
+    elif second_opinion or (
+        source == Source.MODEL and atom.source != Source.NEVER and abs(confidence - held) <= margin
+    ):
+        rival, rival_confidence = value, confidence
+        if confidence >= held:
+            rival, rival_confidence = atom.value, held
+            _set(atom, value, confidence, source, now)
+        atom.confidence = max(confidence, held) * (1.0 if atom.source == Source.SEEN else DISPUTED)
+        atom.rival, atom.rival_confidence = rival, rival_confidence
+    elif source != Source.MODEL or confidence > held:
+        _set(atom, value, confidence, source, now)
+
+
+@njit(cache=True)
+def _set(atom: Any, value: Any, confidence: float, source: int, now: int) -> None:
+    atom.value, atom.confidence, atom.source, atom.time, atom.rival_confidence = value, confidence, source, now, 0.0
+
+
+@njit(cache=True)
+def see(atoms: np.ndarray, entity: int, columns: np.ndarray, values: np.ndarray, now: int, margin: float) -> None:
+    for row in range(len(values)):
+        for at in range(len(columns)):
+            if not np.isnan(values[row, at]):
+                _merge(atoms[entity + row, columns[at]], values[row, at], 1.0, Source.SEEN.value, now, margin)
+
+
+@njit(cache=True)
+def fade(atoms: np.ndarray, widths: np.ndarray, decay: np.ndarray, steps: int) -> None:
+    for entity in range(len(widths)):
+        for column in range(widths[entity]):
+            atom = atoms[entity, column]
+            if decay[entity, column] < 1 and atom.confidence > 0:
+                atom.confidence *= decay[entity, column] ** steps
+                if atom.confidence < 1e-6:  # and before it turns denormal, which is slow
+                    atom.confidence = atom.rival_confidence = 0.0

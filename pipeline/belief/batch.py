@@ -1,0 +1,162 @@
+"""Games under a belief as a batch environment."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules
+from pipeline.actions.observations import Turn
+from pipeline.belief.drawing import draw
+from pipeline.belief.episode import Episode, Played
+from pipeline.belief.gate import Option
+from pipeline.belief.query_weight import QueryWeight
+from pipeline.belief.relabelling import Relabeller
+from pipeline.belief.tables import CLASSES, NOBODY, QUERY
+from pipeline.envs.contract import BatchEnv, Outcome, Results
+from pipeline.errors import IllegalActionError
+
+if TYPE_CHECKING:
+    from pipeline.belief.environment import BeliefEnvironment
+
+
+class BeliefBatch(BatchEnv):
+    """A row's game is made when it is first reset. Only training adapts the query weight and relabels."""
+
+    heuristic_mask = True
+
+    def __init__(self, environment: "BeliefEnvironment", size: int) -> None:
+        self.environment, self.spec, self.size = environment, environment.spec, size
+        self.settings, self.featuriser = environment.settings, environment.featuriser
+        self.episodes: dict[int, Episode] = {}
+        self.weight = QueryWeight(self.settings.query_weight.start)
+        self._playing = [False] * size
+        self._last = [NOBODY] * size
+        self._turn: Turn | None = None
+        self._relabeller: Relabeller | None = None
+        self._tally, self._game_steps = Counter[str](), 0
+        self._goal_texts = [aim.text for aim in environment.graph.goals.values()]
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        for row, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
+            if row not in self.episodes:
+                self.episodes[row] = self.environment.make_episode()
+            self.episodes[row].begin(seed)
+            self._playing[row], self._last[row], self._turn = True, NOBODY, None
+            if self._relabeller:
+                self._relabeller.forget(row)
+
+    def observe(self) -> Turn:
+        if self._turn is None:
+            points = [
+                int(episode.gate.standing["points"]) for row, episode in self.episodes.items() if self._playing[row]
+            ]
+            turn = self.featuriser.blank(self.size, max(points, default=1))
+            for row, episode in self.episodes.items():
+                self.featuriser.write(
+                    turn, row, episode, self._last[row], self.weight.value, playing=self._playing[row]
+                )
+            self._turn = turn
+        return self._turn
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        chosen = {row: self._option(row, *picks[row, 0].tolist()) for row in self.episodes if self._playing[row]}
+        turn, size = self.observe() if self._relabeller else None, self.size
+        outcome = Outcome(
+            np.zeros((size, 1)),
+            np.zeros(size, bool),
+            np.zeros(size, bool),
+            np.zeros(size, np.float32),
+            np.zeros(size, bool),
+        )
+        self._turn = None
+        for row, option in chosen.items():
+            episode = self.episodes[row]
+            played = episode.play(option)
+            outcome.rewards[row] = played.reward - (self._charge(option) if played.role == QUERY else 0.0)
+            outcome.duration[row], outcome.rejected[row], self._last[row] = (
+                played.steps,
+                played.refused,
+                option.operator,
+            )
+            if episode.game.over or episode.out_of_steps:
+                (outcome.terminated if episode.game.over else outcome.truncated)[row], self._playing[row] = True, False
+            if turn is not None:
+                self._learn_from(row, turn, option, played)
+        return outcome
+
+    def _option(self, row: int, point: int, atype: int) -> Option:
+        option = self.episodes[row].gate.pick(point, atype)
+        if option is None:
+            raise IllegalActionError(f"{self.spec.name}: type {atype} at point {point} is masked in row {row}")
+        return option
+
+    def _charge(self, option: Option) -> float:
+        flat = self.settings.rewards.flat_query_charge
+        return self.weight.value * (1.0 if flat else self.environment.graph.named[option.edge].cost)
+
+    def _learn_from(self, row: int, turn: Turn, option: Option, played: Played) -> None:
+        assert self._relabeller is not None
+        episode = self.episodes[row]
+        self.weight.note(played.role == QUERY, self.settings.query_weight)
+        self._game_steps += played.steps
+        self._tally[CLASSES[played.role]] += 1
+        others = [self._goal_texts[goal] for goal in played.goals if goal != episode.gate.aim.index]
+        self._relabeller.note(row, turn, option.point, option.operator, others[-1] if others else None)
+        if not self._playing[row]:
+            success = episode.game.ending().success
+            self._tally.update(episodes=1, successes=int(success))
+            if not success:
+                self._relabeller.fail(row)
+
+    def results(self, rows: np.ndarray) -> Results:
+        scores, figures = [], []
+        for episode in (self.episodes[row] for row in rows.tolist()):
+            ending = episode.game.ending()
+            scores.append([ending.score])
+            figures.append(
+                {"success": ending.success, "task": self.environment.tasks.index(episode.task.name)}
+                | {"game_steps": episode.belief.now, "refusals": episode.refusals}
+                | dict(zip(CLASSES, episode.counts, strict=True))
+                | {f"{name}_offered": count for name, count in zip(CLASSES, episode.offered.tolist(), strict=True)}
+                | ending.figures
+            )
+        columns = {name: np.array([[row[name]] for row in figures], float) for name in (figures[0] if figures else ())}
+        return Results(np.array(scores, float).reshape(-1, 1), columns)
+
+    def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
+        advised = [self.episodes[row].game.advise(self.episodes[row].gate) for row in rows.tolist()]
+        return np.array([[(option.point, option.operator)] for option in advised], np.int64)
+
+    def describe(self, row: int, point: int, atype: int) -> str:
+        return self.episodes[row].describe(self._option(row, point, atype))
+
+    def draw(self, row: int) -> str:
+        return draw(self.episodes[row])
+
+    def set_progress(self, progress: float) -> None:
+        if progress == 0:
+            self.weight, self._game_steps, self._turn = QueryWeight(self.settings.query_weight.start), 0, None
+        if progress == 0 or self._relabeller is None:
+            self._relabeller = Relabeller(self.size, self.featuriser)
+
+    def training_figures(self) -> dict[str, float]:
+        tally, self._tally = self._tally, Counter()
+        decisions = max(sum(tally[name] for name in CLASSES), 1)
+        figures = {"query_share": tally["query"] / decisions, "query_weight": self.weight.value}
+        figures |= {"macro_share": tally["macro"] / decisions, "game_steps": float(self._game_steps)}
+        return figures | ({"success_rate": tally["successes"] / tally["episodes"]} if tally["episodes"] else {})
+
+    def training_state(self) -> Any:
+        return {"query_weight": asdict(self.weight), "game_steps": self._game_steps}
+
+    def load_training_state(self, state: Any) -> None:
+        self.weight, self._game_steps, self._turn = QueryWeight(**state["query_weight"]), state["game_steps"], None
+
+    def hindsight(self) -> tuple[Turn, np.ndarray] | None:
+        return self._relabeller.take() if self._relabeller else None
+
+    def close(self) -> None:
+        while self.episodes:
+            self.episodes.popitem()[1].game.close()

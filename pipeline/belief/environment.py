@@ -1,0 +1,102 @@
+"""The base of every environment that is played through a belief."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
+from pipeline.belief.atoms import Belief
+from pipeline.belief.batch import BeliefBatch
+from pipeline.belief.computed import COMPUTED
+from pipeline.belief.episode import Episode
+from pipeline.belief.features import Featuriser
+from pipeline.belief.game import Game
+from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.kinds import unknown
+from pipeline.belief.lexicon import Lexicon
+from pipeline.belief.settings import GameSettings
+from pipeline.belief.tables import CLASSES, MACRO
+from pipeline.belief.text import load_encoder
+from pipeline.envs.contract import Environment, EnvSpec
+from pipeline.settings import require
+
+_COUNTED = {"success", "task", "game_steps", "refusals", *CLASSES, *(f"{name}_offered" for name in CLASSES)}
+
+
+class BeliefEnvironment(Environment):
+    """`shipped` is the game's own hypergraph. A user's copy may change all but what the game relies on."""
+
+    settings: GameSettings
+    experts = ("scripted",)
+
+    def __init__(self, settings: GameSettings, name: str, shipped: Path, tasks: Collection[str]) -> None:
+        super().__init__(settings)
+        self.tasks = list(tasks)
+        self.graph = Hypergraph(Path(settings.belief.hypergraph or shipped), settings.belief)
+        if settings.belief.hypergraph:
+            _require_fit(self.graph, Hypergraph(shipped, type(settings.belief)()))
+        lexicon = Lexicon(load_encoder(settings.text))
+        self.featuriser = Featuriser(self.graph, lexicon, settings.text.name_width, name)
+        segments = tuple(
+            Segment(title, names) for title, names in zip(CLASSES, self.graph.sections, strict=False) if names
+        )
+        self.spec = EnvSpec(name, ActionSpec(ActionLayout(segments)), self.featuriser.spec)
+
+    @abstractmethod
+    def make_game(self, belief: Belief) -> Game: ...
+
+    def make_episode(self) -> Episode:
+        return Episode(self.graph, self.make_game, self.settings.rewards)
+
+    def make(self, size: int, *, strict: bool = False) -> BeliefBatch:
+        return BeliefBatch(self, size)
+
+    def sources(self) -> list[Path]:
+        return [self.graph.path] if self.settings.belief.hypergraph else []
+
+    def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+        """Shares and offers are per decision, over all episodes together."""
+        totals = {name: float(values.sum()) for name, values in figures.items()}
+        decisions, episodes = max(sum(totals[name] for name in CLASSES), 1), len(figures["success"])
+        digest = {"success_rate": totals["success"] / episodes}
+        digest |= {name: totals[name] / episodes for name in figures if name not in _COUNTED}
+        digest |= {f"{name}_share": totals[name] / decisions for name in CLASSES[1:]}
+        digest |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
+        digest |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
+        digest |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
+        return digest | self.digest_tasks(figures)
+
+    def digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+        played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
+        return {
+            f"success_{name}": float(figures["success"][rows].mean()) for name, rows in played.items() if rows.any()
+        }
+
+
+def _require_fit(graph: Hypergraph, shipped: Hypergraph) -> None:
+    """The game writes the shipped relations, names the shipped goals, and can perform only the shipped edges."""
+    where, edges = str(graph.path), {edge.name: edge for edge in shipped.named}
+    for kind, relations in shipped.kinds.relations.items():
+        lost = [f"{kind}.{name}" for name in relations if name not in graph.kinds.relations.get(kind, ())]
+        require(
+            kind in graph.kinds.spans and not lost, f"{where} lacks what the game grounds: {', '.join(lost) or kind}"
+        )
+        most, least = graph.kinds.written[kind].most, shipped.kinds.written[kind].most
+        require(
+            kind == "operator" or (most is None if least is None else (most or 0) >= least),
+            f"{where}: the game needs `most: {least or 'null'}` for the kind {kind}",
+        )
+    lost = [name for name in shipped.goals if name not in graph.goals]
+    require(not lost, f"{where} lacks the game's goals: {', '.join(lost)}")
+    for edge in graph.named:
+        if edge.role == MACRO:
+            continue
+        if edge.name not in edges:
+            unknown(where, "edge that the game can perform", edge.name, [*edges, *COMPUTED])
+        kinds = list(edges[edge.name].written.arguments.values())
+        require(
+            list(edge.written.arguments.values()) == kinds,
+            f"{where}: {edge.name} must take arguments of the kinds {kinds}",
+        )

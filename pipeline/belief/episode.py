@@ -1,0 +1,141 @@
+"""One game under its belief: plays an option, and keeps the accounts that rewards are made from."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pipeline.belief.atoms import Belief
+from pipeline.belief.computed import COMPUTED
+from pipeline.belief.feasibility import entity_of
+from pipeline.belief.game import Act, Game, Result
+from pipeline.belief.gate import Gate, Option
+from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.settings import RewardSettings
+from pipeline.belief.tables import EXECUTE, MACRO, NOBODY, QUERY
+
+MOST_REPEATS = 8
+
+
+class Played(NamedTuple):
+    """`reward` lacks the charge for a query, whose weight the batch keeps. `goals` were reached for the first time."""
+
+    role: int
+    steps: int
+    refused: bool
+    reward: float
+    goals: list[int]
+
+
+class Episode:
+    """`suspect` is the atom that the last failed action was least sure of, if it was not sure of all."""
+
+    def __init__(self, graph: Hypergraph, make_game: Callable[[Belief], Game], rewards: RewardSettings) -> None:
+        self.graph, self.rewards = graph, rewards
+        self.belief = Belief(graph)
+        self.gate = Gate(graph, self.belief)
+        self.game = make_game(self.belief)
+        self._chains = [graph.steps[slice(*edge["chain"].item())].tolist() for edge in graph.edges]
+        self._needs = [edge["needs"].item() for edge in graph.edges]
+        self._enabled = graph.edges["enabled"].tolist()
+
+    def begin(self, seed: int) -> None:
+        self.belief.clear()
+        self.task = self.game.begin(seed)
+        self.gate.begin(self.graph.goals[self.task.goal])
+        self.belief.tell(0, "failed", False)
+        self._ground()
+        self.gate.update()
+        self.suspect: tuple[int, int] | None = None
+        self.resolved: set[tuple[int, int]] = set()
+        self._progress, self._reached = self.game.progress, self.gate.reached.copy()
+        self.counts, self.offered, self.refusals = [0, 0, 0], self.gate.standing["offered"] * 0, 0
+
+    @property
+    def out_of_steps(self) -> bool:
+        return self.belief.now >= self.task.limit
+
+    def play(self, option: Option) -> Played:
+        belief, edge = self.belief, self.graph.named[option.edge]
+        began, resolved = belief.now, len(self.resolved)
+        self.counts[edge.role] += 1
+        self.offered += self.gate.standing["offered"]
+        refused = self._follow_chain(option) if edge.role == MACRO else self._perform(option).refused
+        if edge.role == QUERY:
+            self.gate.note_query(option)
+        elif belief.now == began:
+            belief.advance(1)  # a macro that broke off at once still takes a step, so that every episode ends
+        self.refusals += refused and edge.role == EXECUTE
+        self.gate.update()
+        goals = (self.gate.reached > self._reached).nonzero()[0].tolist()
+        reward = self._reward(goals, len(self.resolved) - resolved) + self.rewards.failure * refused
+        if edge.role != QUERY:
+            reward += self.rewards.step * edge.cost
+        return Played(edge.role, belief.now - began, refused, reward, goals)
+
+    def _reward(self, goals: list[int], resolved: int) -> float:
+        """Each bonus is paid once in an episode, so that none can be farmed."""
+        rewards, game = self.rewards, self.game
+        reward = rewards.precondition * int(self.gate.standing["newly_met"]) + rewards.conflict * resolved
+        for goal in goals:
+            self._reached[goal] = True
+            reward += rewards.subgoal * (goal in self.gate.aim.subgoals)
+        if game.progress > self._progress:
+            reward += rewards.progress * (game.progress - self._progress)
+            self._progress = game.progress
+        return reward + rewards.success * (game.over and game.ending().success)
+
+    def _perform(self, option: Option) -> Result:
+        belief, edge = self.belief, self.graph.named[option.edge]
+        if edge.operator in COMPUTED:
+            COMPUTED[edge.operator](self, option)
+            return Result(0)
+        budget = self.task.limit - belief.now
+        result = self.game.perform(Act(edge.operator, edge.variant, option.first, option.second, budget))
+        if edge.role != QUERY:
+            if result.refused:
+                self._suspect(option)
+            belief.advance(max(result.steps, 1))
+            if result.refused:
+                belief.tell(0, "failed", True)
+                belief.forget(0, "failure_foreseen")
+            elif edge.written.effects and not result.incomplete:
+                self.gate.assume_effects(option)
+        self._ground()
+        return result
+
+    def _ground(self) -> None:
+        self.game.ground()
+
+    def _suspect(self, option: Option) -> None:
+        span, self.suspect = self._needs[option.edge], None
+        supports = self.gate.supports(span, option.first, option.second)
+        if len(supports) and supports.min() < 1:
+            weakest = self.graph.conditions[span[0] + supports.argmin()]
+            self.suspect = (entity_of(weakest["subject"], option.first, option.second), int(weakest["column"]))
+
+    def _follow_chain(self, macro: Option) -> bool:
+        """Rechecks each link, and breaks off when one fails or danger appears. Returns whether one was refused."""
+        known, gate = self.belief.settings.known, self.gate
+        danger = gate.supports(self.graph.danger) >= known
+        for edge, first, second, optional, repeats in self._chains[macro.edge]:
+            given = [entity_of(argument, macro.first, macro.second) for argument in (first, second)]
+            for turn in range(self._enabled[edge] * (MOST_REPEATS if repeats else 1)):
+                link = gate.feasible(edge, *given)
+                if link is None and not (optional or turn):
+                    return False
+                if link is None:
+                    break
+                result = self._perform(link)
+                before, danger = danger, gate.supports(self.graph.danger) >= known
+                if (
+                    result.refused
+                    or result.incomplete
+                    or self.game.over
+                    or self.out_of_steps
+                    or (danger > before).any()
+                ):
+                    return result.refused
+        return False
+
+    def describe(self, option: Option) -> str:
+        names = [self.belief.names[entity] for entity in (option.first, option.second) if entity != NOBODY]
+        return self.graph.operators[option.operator] + (f"({', '.join(names)})" if names else "")

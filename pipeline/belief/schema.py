@@ -1,0 +1,113 @@
+"""A hypergraph as its YAML file spells it. `hypergraph` checks that the parts fit together."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from pipeline.errors import InputError
+from pipeline.parsing import parse
+from pipeline.settings import Settings, ranged, require
+
+MOST_BYTES = 2**20
+MOST_NODES = 200_000
+MOST_DEPTH = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relation(Settings):
+    """`hidden` ones are not on screen, so something must settle them. `text` is how an atom reads."""
+
+    type: Literal["flag", "number", "entity"] = "flag"
+    decay: float | None = ranged(None, 0, 1, above=True)
+    hidden: bool = False
+    text: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Settings):
+    """Without `most`, one entity that bears the kind's name. `listed_by` is believed while the list is complete."""
+
+    relations: dict[str, Relation | None] = field(default_factory=dict)
+    most: int | None = ranged(None, 1, 1_000)
+    listed_by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant(Settings):
+    """One hyperedge. `arguments` maps up to two names to their kinds. The scene defaults to the preconditions."""
+
+    arguments: dict[str, str] = field(default_factory=dict)
+    needs: tuple[str, ...] = ()
+    scene: tuple[str, ...] = ()
+    effects: tuple[str, ...] = ()
+    settles: tuple[str, ...] = ()
+    chain: tuple[str, ...] = ()
+    risky: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operator(Variant):
+    """An operator without `variants` is its own only one. With them, its own keys go into each."""
+
+    cost: float = ranged(1.0, 0, 1_000)
+    level: int = ranged(2, 1, 9)
+    priority: int = ranged(1, 1, 9)
+    variants: dict[str, Variant | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal(Settings):
+    text: str
+    reached: tuple[str, ...] = ()
+    served_by: tuple[str, ...] = ()
+    subgoals: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document(Settings):
+    """`links` are operators that only macros use. A macro breaks off when one of `danger` turns true."""
+
+    version: Literal[1]
+    kinds: dict[str, Kind | None]
+    goals: dict[str, Goal]
+    execute: dict[str, Operator | None]
+    queries: dict[str, Operator | None] = field(default_factory=dict)
+    macros: dict[str, Operator | None] = field(default_factory=dict)
+    links: dict[str, Operator | None] = field(default_factory=dict)
+    danger: tuple[str, ...] = ()
+
+
+def read_document(path: Path) -> Document:
+    require(path.is_file(), f"the hypergraph {path} does not exist")
+    require(path.stat().st_size <= MOST_BYTES, f"{path} is larger than {MOST_BYTES:,} bytes")
+    try:
+        loader = yaml.SafeLoader(path.read_bytes())
+        root = loader.get_single_node()
+        require(isinstance(root, yaml.MappingNode), f"{path} must hold keys and values")
+        _require_plain(root, path)
+        data: Any = loader.construct_document(root)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return parse(Document, data, str(path))
+
+
+def _require_plain(root: Any, path: Path) -> None:
+    """YAML would let a repeated key win silently, and aliases multiply without end."""
+    waiting, count = [(root, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        count += 1
+        require(count <= MOST_NODES, f"{path} has more than {MOST_NODES:,} entries")
+        require(depth <= MOST_DEPTH, f"{path} is nested more than {MOST_DEPTH} deep")
+        if isinstance(node, yaml.SequenceNode):
+            waiting += [(child, depth + 1) for child in node.value]
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, child in node.value:
+                place = f"{path}, line {key.start_mark.line + 1}"
+                require(isinstance(key, yaml.ScalarNode), f"{place}: a key must be a name")
+                require(key.value not in seen, f"{place}: {key.value} is given twice")
+                seen.add(key.value)
+                waiting.append((child, depth + 1))

@@ -1,0 +1,63 @@
+"""The settings that every game under a belief shares."""
+
+from dataclasses import dataclass, field
+
+from pipeline.settings import Settings, ranged, require
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeliefSettings(Settings):
+    """docs/belief.md explains each."""
+
+    hypergraph: str | None = None
+    decay: float = ranged(0.95, 0, 1, above=True)
+    known: float = ranged(0.5, 0, 1, above=True)
+    confident: float = ranged(0.78, 0, 1, above=True)
+    uncertainty: float = ranged(0.5, 0, 1)
+    conflict_margin: float = ranged(0.1, 0, 1)
+    effect_confidence: float = ranged(0.9, 0, 1, above=True)
+    macro_thresholds: dict[str, float] = field(default_factory=dict)
+    queries: bool = True
+    macros: bool = True
+    gate: bool = True
+
+    def check(self) -> None:
+        require(self.known <= self.confident, f"known ({self.known}) exceeds confident ({self.confident})")
+        for name, threshold in self.macro_thresholds.items():
+            require(0 <= threshold <= 1, f"macro_thresholds.{name} must be from 0 to 1, got {threshold}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSettings(Settings):
+    success: float = 10.0
+    progress: float = 2.0
+    subgoal: float = 2.0
+    precondition: float = 0.5
+    conflict: float = 0.2
+    failure: float = -0.1
+    step: float = -0.01
+    flat_query_charge: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueryWeightSettings(Settings):
+    start: float = ranged(0.1, 0)
+    step: float = ranged(0.01, 0)
+    every: int = ranged(100, 1)
+    share: float = ranged(0.2, 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(Settings):
+    """`encoder` names a sentence encoder. `name_width` is how much of a name's embedding each point carries."""
+
+    encoder: str = "hashed"
+    name_width: int = ranged(0, 0, 4_096)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GameSettings(Settings):
+    belief: BeliefSettings = field(default_factory=BeliefSettings)
+    rewards: RewardSettings = field(default_factory=RewardSettings)
+    query_weight: QueryWeightSettings = field(default_factory=QueryWeightSettings)
+    text: TextSettings = field(default_factory=TextSettings)
