@@ -1,6 +1,8 @@
 """The settings that every game under a belief shares."""
 
+import re
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pipeline.settings import Settings, ranged, require
 
@@ -56,8 +58,34 @@ class TextSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GroundingSettings(Settings):
+    """docs/language-models.md explains each. No message repeats a value, in case it is a key in the wrong place."""
+
+    source: Literal["parser", "model", "both"] = "parser"
+    model: str | None = None
+    endpoint: str | None = None
+    key_variable: str | None = None
+    confidence: float = ranged(0.7, 0, 1, above=True)
+    timeout: float = ranged(60.0, 0, 3_600, above=True)
+    retries: int = ranged(3, 0, 10)
+
+    def check(self) -> None:
+        require(self.source == "parser" or self.model, f"source={self.source} needs a model, by name or folder")
+        require(self.source != "parser" or not self.model, "a model is named, so set source to model or both")
+        require(
+            self.endpoint is None or re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.:~%/-]*)?", self.endpoint, re.ASCII),
+            "endpoint must look like https://host/v1, with no password or query: the config is logged",
+        )
+        require(
+            self.key_variable is None or re.fullmatch("[A-Z_][A-Z0-9_]*", self.key_variable),
+            "key_variable is the upper-case name of an environment variable, not the key: the config is logged",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class GameSettings(Settings):
     belief: BeliefSettings = field(default_factory=BeliefSettings)
     rewards: RewardSettings = field(default_factory=RewardSettings)
     query_weight: QueryWeightSettings = field(default_factory=QueryWeightSettings)
     text: TextSettings = field(default_factory=TextSettings)
+    grounding: GroundingSettings = field(default_factory=GroundingSettings)
