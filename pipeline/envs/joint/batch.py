@@ -1,0 +1,185 @@
+"""The members' batches as one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.actions.constraints import PickRules
+from pipeline.actions.observations import Turn
+from pipeline.actions.picks import NO_PICK
+from pipeline.envs.contract import BatchEnv, Outcome, Results
+from pipeline.envs.joint.members import LaggingMember, Member
+from pipeline.envs.joint.union import blank_turn
+from pipeline.errors import IllegalActionError
+from pipeline.settings import require
+
+if TYPE_CHECKING:
+    from pipeline.envs.joint.environment import Joint
+
+NO_MEMBER = -1
+MEMBER_FIGURE, SCORE_FIGURE = "member", "score"
+
+
+class JointBatch(BatchEnv):
+    """A seed decides an episode's member. In training its row does, which sets the mix of steps."""
+
+    def __init__(self, joint: "Joint", size: int, *, strict: bool) -> None:
+        self.joint, self.spec, self.size = joint, joint.spec, size
+        self.names, self.placements = list(joint.members), joint.placements
+        self._member, self._slot = np.full(size, NO_MEMBER), np.zeros(size, np.int64)
+        self._playing, self._training = np.zeros(size, bool), False
+        self._decisions = Counter[str]()
+        self._turn: Turn | None = None
+        with ExitStack() as made:
+            envs = [made.enter_context(member.make(size, strict=strict)) for member in joint.members.values()]
+            made.pop_all()
+        self.members = [Member(env) for env in envs]
+        self.heuristic_mask = any(env.heuristic_mask for env in envs)
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        mix = self.joint.mix
+        for number, left in self._split(rows):
+            self.members[number].free_slots(self._slot[rows[left]])
+        self._member[rows], seeds = (mix.of_rows(rows), seeds) if self._training else mix.of_seeds(seeds)
+        self._playing[rows], self._turn = True, None
+        for number, own in self._split(rows):
+            slots = self._slot[rows[own]] = self.members[number].take_slots(len(own))
+            self.members[number].reset(slots, seeds[own])
+
+    def observe(self) -> Turn:
+        if self._turn is None:
+            shown = np.flatnonzero(~self.busy())
+            parts = [
+                (number, shown[own], self.members[number].env.observe().take(self._slot[shown[own]]))
+                for number, own in self._split(shown)
+            ]
+            self._turn = self._join(self.size, parts)
+        return self._turn
+
+    def step(self, picks: np.ndarray) -> Outcome:
+        acting, size = self._playing & ~self.busy(), self.size
+        self._require_legal(np.flatnonzero(acting), picks)
+        flags = np.zeros((3, size), bool)
+        outcome, self._turn = (
+            Outcome(np.zeros((size, 1)), flags[0], flags[1], np.zeros(size, np.float32), flags[2]),
+            None,
+        )
+        for number, member in enumerate(self.members):
+            rows = np.flatnonzero((self._member == number) & self._playing)
+            movers, own = rows[acting[rows]], np.full((size, 1, 2), NO_PICK)
+            own[self._slot[movers]] = self.placements[number].own_picks(picks[movers])
+            self._decisions[self.names[number]] += len(movers)
+            if (played := member.step(own)) is not None:
+                for name, values in played.arrays():
+                    getattr(outcome, name)[rows] = values[self._slot[rows]]
+        self._playing &= ~outcome.done
+        return outcome
+
+    def busy(self) -> np.ndarray:
+        busy = np.zeros(self.size, bool)
+        for number, member in enumerate(self.members):
+            if isinstance(member, LaggingMember):
+                rows = self._member == number
+                busy[rows] = member.busy()[self._slot[rows]]
+        return busy
+
+    def results(self, rows: np.ndarray) -> Results:
+        """A member's figures are `name.figure`, and zero in the episodes of the others."""
+        scores, figures = np.zeros((len(rows), 1)), {MEMBER_FIGURE: self._member[rows, None].astype(float)}
+        wanted = self.joint.settings.score or SCORE_FIGURE
+        for number, own in self._split(rows):
+            name, results = self.names[number], self.members[number].env.results(self._slot[rows[own]])
+            found = {SCORE_FIGURE: results.scores} | results.figures
+            require(wanted in found, f"env.score: {name} has no figure {wanted!r}, only {', '.join(found)}")
+            scores[own] = found[wanted]
+            for figure, values in found.items():
+                figures.setdefault(f"{name}.{figure}", np.zeros_like(scores))[own] = values
+        return Results(scores, figures)
+
+    def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
+        picks = np.full((len(rows), 1, 2), NO_PICK)
+        for number, own in self._split(rows):
+            env, expert = self.members[number].env, self.joint.members[self.names[number]].experts[0]
+            advised = env.expert(expert, self._slot[rows[own]], PickRules.of(env.spec.actions))
+            picks[own] = self.placements[number].joint_picks(advised)
+        return picks
+
+    def describe(self, row: int, point: int, atype: int) -> str:
+        number = self._member[row]
+        own_type = int(self.placements[number].own_types[atype])
+        return self.members[number].env.describe(int(self._slot[row]), point, own_type)
+
+    def draw(self, row: int) -> str:
+        number = self._member[row]
+        return f"<p><b>{escape(self.names[number])}</b></p>{self.members[number].env.draw(int(self._slot[row]))}"
+
+    def set_progress(self, progress: float) -> None:
+        if not self._training:
+            require(
+                self.size >= len(self.names), f"ppo.num_envs must be at least {len(self.names)}: one for each member"
+            )
+            self._training, self._turn = True, None
+            self._member[:], self._playing[:] = NO_MEMBER, False
+            pairs = zip(self.members, self.joint.lags, strict=True)
+            self.members = [LaggingMember(member.env, lag) if lag > 1 else Member(member.env) for member, lag in pairs]
+        for member in self.members:
+            member.env.set_progress(progress)
+        self._turn = None
+
+    def training_figures(self) -> dict[str, float]:
+        decisions, self._decisions = self._decisions, Counter()
+        figures = {f"{name}_decisions": float(decisions[name]) for name in self.names}
+        for name, env in self._envs().items():
+            figures |= {f"{name}_{figure}": value for figure, value in env.training_figures().items()}
+        return figures
+
+    def training_state(self) -> Any:
+        return {name: env.training_state() for name, env in self._envs().items()}
+
+    def load_training_state(self, state: Any) -> None:
+        for name, env in self._envs().items():
+            if state.get(name) is not None:
+                env.load_training_state(state[name])
+        self._turn = None
+
+    def hindsight(self) -> tuple[Turn, np.ndarray] | None:
+        parts, picks, count = [], [], 0
+        for number, env in enumerate(self._envs().values()):
+            if (relabelled := env.hindsight()) is not None:
+                turn, own = relabelled
+                parts.append((number, count + np.arange(len(own)), turn))
+                picks.append(self.placements[number].joint_picks(own))
+                count += len(own)
+        return (self._join(count, parts), np.concatenate(picks)) if parts else None
+
+    def close(self) -> None:
+        with ExitStack() as closing:
+            for member in self.members:
+                closing.callback(member.close)
+
+    def _envs(self) -> dict[str, BatchEnv]:
+        return {name: member.env for name, member in zip(self.names, self.members, strict=True)}
+
+    def _split(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Each member that plays in some of `rows`, and their positions in `rows`."""
+        for number in range(len(self.members)):
+            if len(own := np.flatnonzero(self._member[rows] == number)):
+                yield number, own
+
+    def _join(self, size: int, parts: list[tuple[int, np.ndarray, Turn]]) -> Turn:
+        turn = blank_turn(self.spec, size, max((own.offer.legal.shape[1] for _, _, own in parts), default=1))
+        for number, rows, own in parts:
+            self.placements[number].write(turn, rows, own)
+        return turn
+
+    def _require_legal(self, rows: np.ndarray, picks: np.ndarray) -> None:
+        """Before any member moves, so that an illegal pick changes nothing."""
+        legal = self.observe().offer.legal
+        for row, (point, atype) in zip(rows.tolist(), picks[rows, 0].tolist(), strict=True):
+            if not (0 <= point < legal.shape[1] and 0 <= atype < legal.shape[2] and legal[row, point, atype]):
+                name = self.names[self._member[row]]
+                raise IllegalActionError(f"joint: type {atype} at point {point} is masked in row {row} ({name})")

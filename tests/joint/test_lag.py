@@ -1,0 +1,127 @@
+import threading
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.errors import EnvironmentFault, InputError
+from pipeline.learn.ppo import PPO
+from pipeline.learn.settings import PPOSettings
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Network
+from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
+from tests.joint.games import CORRIDOR, joint
+
+LAG, GAMMA, LAMBDA = 4, 0.9, 0.5
+BOTH, WAITING = np.arange(2), np.zeros((2, 1, 2), np.int64)
+
+
+def batch(size=2, lag=LAG, **slow):
+    return joint(fast={"env": CORRIDOR | {"length": 99}}, slow={"env": CORRIDOR | slow, "lag": lag}).make(size)
+
+
+def training(**slow):
+    env = batch(**slow)
+    env.set_progress(0.0)
+    env.reset(BOTH, BOTH)
+    return env
+
+
+def learner(env, steps):
+    network = Network.seeded(env.spec.observations, env.spec.actions, PolicySettings(hidden=16), 0)
+    torch.nn.init.normal_(network.critic.head.out.weight, generator=torch.Generator().manual_seed(0))
+    settings = PPOSettings(num_envs=2, num_steps=steps, gamma=GAMMA, gae_lambda=LAMBDA)
+    return PPO(env, Decoder(network, Decoding.of(MultiActionSettings(), env.spec.actions)), settings, 0)
+
+
+def slow_samples(ppo):
+    samples = ppo.collect().samples
+    return samples.take(samples.choices.scene.observation.features[:, 1] == 1)
+
+
+def test_the_fast_member_steps_on_while_the_slow_one_is_stuck():
+    with training() as env:
+        slow = env.members[1].env
+        slow.open.clear()
+        for step in range(1, LAG):
+            assert env.step(WAITING).rewards[:, 0].tolist() == [step, 0]
+            assert env.busy().tolist() == [False, True]
+            assert not env.observe().offer.legal[1].any()
+        assert slow.steps[0] == 0
+        slow.open.set()
+        outcome = env.step(WAITING)
+        assert (outcome.rewards[:, 0].tolist(), outcome.duration.tolist()) == ([LAG, 1], [2, 2])
+        assert not env.busy().any()
+    assert not any(thread.name.startswith("joint") for thread in threading.enumerate())
+
+
+def test_the_next_episode_is_started_in_the_thread_and_takes_one_round():
+    with training(length=1) as env:
+        assert [env.step(WAITING).done[1] for _ in range(LAG)] == [False] * (LAG - 1) + [True]
+        env.reset(BOTH[1:], np.array([7]))
+        for _ in range(LAG):
+            assert env.busy()[1]
+            assert not env.step(WAITING).duration[1]
+        assert env.observe().offer.legal[1].any()
+        slow = env.members[1].env
+        assert (slow.seeds[0], [thread is threading.current_thread() for thread in slow.threads]) == (7, [True, False])
+
+
+def test_a_reset_in_mid_round_drops_the_outcome_of_the_old_episode():
+    with training(length=1) as env:
+        env.step(WAITING)
+        env.reset(BOTH, BOTH + 7)
+        assert not any(env.step(WAITING).done[1] for _ in range(LAG - 1))
+        assert [env.step(WAITING).rewards[1, 0] for _ in range(LAG)] == [0] * (LAG - 1) + [1]
+        assert env.results(BOTH[1:]).scores[0, 0] == 8
+
+
+def test_nothing_lags_outside_training():
+    with batch() as env:
+        env.reset(BOTH, BOTH)
+        assert env.step(WAITING).rewards[:, 0].tolist() == [1, 1]
+
+
+def test_a_fault_in_the_thread_reaches_the_caller():
+    with training(breaks=True) as env, pytest.raises(EnvironmentFault, match="caved in"):
+        [env.step(WAITING) for _ in range(LAG)]
+
+
+def test_rows_are_dealt_by_weight_and_every_member_needs_one():
+    with joint(few={"env": CORRIDOR}, many={"env": CORRIDOR, "rows": 3}).make(8) as env:
+        env.set_progress(0.0)
+        env.reset(np.arange(8), np.zeros(8, np.int64))
+        assert env.observe().observation.features[:, :2].sum(0).tolist() == [2, 6]
+    with batch(size=1) as env, pytest.raises(InputError, match=r"ppo\.num_envs must be at least 2"):
+        env.set_progress(0.0)
+
+
+def test_a_lagging_episode_has_the_advantages_of_a_plain_loop():
+    with batch() as env:
+        samples = slow_samples(learner(env, 4 * LAG))
+    values, discount, ahead, expected = [*samples.values.tolist(), 0.0], GAMMA**2, 0.0, []
+    for step in (2, 1, 0):
+        ahead = step + 1 + discount * values[step + 1] - values[step] + discount * LAMBDA * ahead
+        expected.insert(0, ahead)
+    assert len(set(values)) == 4
+    assert samples.advantages.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("slow", "decisions"), [({"length": 9}, 2), ({"cut_short": True}, 3)])
+def test_a_lagging_row_bootstraps_as_one_that_keeps_step_does(slow, decisions):
+    with batch(**slow) as lagging, batch(lag=1, **slow) as plain:
+        found, expected = slow_samples(learner(lagging, decisions * LAG)), slow_samples(learner(plain, decisions))
+    assert len(found.values) == decisions
+    assert found.advantages.tolist() == pytest.approx(expected.advantages.tolist(), abs=1e-5)
+
+
+def test_a_decision_that_is_open_when_the_rollout_ends_is_left_out_and_its_reward_goes_to_no_other():
+    with batch(length=9) as env:
+        ppo = learner(env, LAG + 2)
+        first, second = slow_samples(ppo), slow_samples(ppo)
+    steps = [samples.choices.scene.observation.features[:, 2].tolist() for samples in (first, second)]
+    assert steps == [[0], [2]]
+    with batch(lag=1, length=9) as env:
+        ppo = learner(env, 1)
+        returns = [slow_samples(ppo).returns.item() for _ in range(3)]
+    assert [first.returns.item(), second.returns.item()] == pytest.approx(returns[::2], abs=1e-5)
