@@ -138,7 +138,7 @@ def _unembedded(
             atom, names = atoms[entity, column], refers[entity, column]
             if (names or atom.vector == UNEMBEDDED) and _weight(atom.value, atom.confidence, names):
                 missing.append((entity, column, int(atom.value) if names else NOBODY))
-    return np.array(missing).reshape(len(missing), 3)
+    return np.array(missing) if missing else np.zeros((0, 3), np.int64)
 
 
 @njit(cache=True, fastmath=True)
