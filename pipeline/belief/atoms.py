@@ -94,6 +94,10 @@ class Belief:
         """Back to never seen: the named relations, or all."""
         self.atoms[entity, [self.column(entity, name) for name in relations] or slice(None)] = _BLANK
 
+    def forget_where(self, chosen: np.ndarray) -> None:
+        """`chosen` is bool by atom."""
+        self.atoms[chosen] = _BLANK
+
     def advance(self, steps: int) -> None:
         self.now += steps
         fade(self.atoms, self.kinds.widths, self.kinds.decay, steps)

@@ -121,6 +121,7 @@ class BeliefBatch(BatchEnv):
                 | dict(zip(CLASSES, episode.counts, strict=True))
                 | {f"{name}_offered": count for name, count in zip(CLASSES, episode.offered.tolist(), strict=True)}
                 | ending.figures
+                | dict(episode.model_figures)
             )
         columns = {name: np.array([[row[name]] for row in figures], float) for name in (figures[0] if figures else ())}
         return Results(np.array(scores, float).reshape(-1, 1), columns)

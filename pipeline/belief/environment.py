@@ -15,6 +15,7 @@ from pipeline.belief.features import Featuriser
 from pipeline.belief.game import Game
 from pipeline.belief.hypergraph import Hypergraph
 from pipeline.belief.kinds import unknown
+from pipeline.belief.language.grounding import Grounder
 from pipeline.belief.lexicon import Lexicon
 from pipeline.belief.settings import GameSettings
 from pipeline.belief.tables import CLASSES, MACRO
@@ -37,6 +38,7 @@ class BeliefEnvironment(Environment):
         self.graph = Hypergraph(Path(settings.belief.hypergraph or shipped), settings.belief)
         if settings.belief.hypergraph:
             _require_fit(self.graph, Hypergraph(shipped, type(settings.belief)()))
+        self.grounder = None if settings.grounding.source == "parser" else Grounder(self.graph, settings.grounding)
         lexicon = Lexicon(load_encoder(settings.text))
         self.featuriser = Featuriser(self.graph, lexicon, settings.text.name_width, name)
         segments = tuple(
@@ -48,7 +50,7 @@ class BeliefEnvironment(Environment):
     def make_game(self, belief: Belief) -> Game: ...
 
     def make_episode(self) -> Episode:
-        return Episode(self.graph, self.make_game, self.settings.rewards)
+        return Episode(self.graph, self.make_game, self.settings.rewards, self.grounder)
 
     def make(self, size: int, *, strict: bool = False) -> BeliefBatch:
         return BeliefBatch(self, size)

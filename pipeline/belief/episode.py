@@ -1,5 +1,6 @@
 """One game under its belief: plays an option, and keeps the accounts that rewards are made from."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from pipeline.belief.feasibility import entity_of
 from pipeline.belief.game import Act, Game, Result
 from pipeline.belief.gate import Gate, Option
 from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.language.grounding import FIGURES, Grounder
 from pipeline.belief.settings import RewardSettings
 from pipeline.belief.tables import EXECUTE, MACRO, NOBODY, QUERY
 
@@ -28,8 +30,14 @@ class Played(NamedTuple):
 class Episode:
     """`suspect` is the atom that the last failed action was least sure of, if it was not sure of all."""
 
-    def __init__(self, graph: Hypergraph, make_game: Callable[[Belief], Game], rewards: RewardSettings) -> None:
-        self.graph, self.rewards = graph, rewards
+    def __init__(
+        self,
+        graph: Hypergraph,
+        make_game: Callable[[Belief], Game],
+        rewards: RewardSettings,
+        grounder: Grounder | None = None,
+    ) -> None:
+        self.graph, self.rewards, self.grounder = graph, rewards, grounder
         self.belief = Belief(graph)
         self.gate = Gate(graph, self.belief)
         self.game = make_game(self.belief)
@@ -39,6 +47,7 @@ class Episode:
 
     def begin(self, seed: int) -> None:
         self.belief.clear()
+        self.model_figures = Counter(dict.fromkeys(FIGURES if self.grounder else (), 0))
         self.task = self.game.begin(seed)
         self.gate.begin(self.graph.goals[self.task.goal])
         self.belief.tell(0, "failed", False)
@@ -103,7 +112,10 @@ class Episode:
         return result
 
     def _ground(self) -> None:
-        self.game.ground()
+        if self.grounder is None:
+            self.game.ground()
+        else:
+            self.grounder.ground(self.game, self.model_figures)
 
     def _suspect(self, option: Option) -> None:
         span, self.suspect = self._needs[option.edge], None

@@ -17,11 +17,15 @@ MOST_DEPTH = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Relation(Settings):
-    """`hidden` ones are not on screen, so something must settle them. `text` is how an atom reads."""
+    """`hidden` ones are not on screen, so something must settle them. `text` is how an atom reads.
+
+    `stated` ones are put into words by the game, so a language model can ground them.
+    """
 
     type: Literal["flag", "number", "entity"] = "flag"
     decay: float | None = ranged(None, 0, 1, above=True)
     hidden: bool = False
+    stated: bool = False
     text: str | None = None
 
 

@@ -1,0 +1,92 @@
+"""Puts a model's statements into a belief."""
+
+import logging
+from collections import Counter
+
+import numpy as np
+
+from pipeline.belief.atoms import Belief
+from pipeline.belief.game import Game
+from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.language.extraction import Extractor
+from pipeline.belief.language.passages import Passage, Reader, Reading, passage_of
+from pipeline.belief.language.questions import Questioner
+from pipeline.belief.settings import GroundingSettings
+from pipeline.belief.tables import Source
+from pipeline.errors import EnvironmentFault
+from pipeline.settings import require
+
+PATIENCE = 5
+"""Texts in a row that may get a useless reply. One is a model's slip, which should not end a long run."""
+FIGURES = ("model_atoms", "model_discarded")
+
+
+class Grounder:
+    """One for all episodes of an environment. The parser still finds the entities, and atoms that no text states."""
+
+    def __init__(self, graph: Hypergraph, settings: GroundingSettings) -> None:
+        self.settings, kinds, self._faults = settings, graph.kinds, 0
+        self.stated = np.zeros(kinds.shape, bool)
+        for kind, relations in kinds.relations.items():
+            self.stated[slice(*kinds.spans[kind]), : len(relations)] = [found.stated for found in relations.values()]
+        require(self.stated.any(), f"{graph.path} marks no relation `stated`, so a model has nothing to ground")
+        require(
+            settings.source != "model" or settings.confidence >= graph.settings.known,
+            "env.grounding.confidence is below env.belief.known, so nothing that the model states would be known",
+        )
+        self.reader: Reader = Extractor(settings) if settings.endpoint else Questioner(settings)
+
+    def ground(self, game: Game, tally: Counter[str]) -> None:
+        belief = game.belief
+        if self.settings.source == "model":
+            self._parse_the_rest(game)
+        else:
+            game.ground()
+        passage = passage_of(game.text(), belief)
+        reading = self.read(passage)
+        for (entity, relation), value in atoms_of(reading, passage, belief).items():
+            belief.tell(entity, relation, value, Source.MODEL, self.settings.confidence)
+        tally.update(model_atoms=len(reading.statements), model_discarded=reading.discarded)
+
+    def read(self, passage: Passage) -> Reading:
+        if not passage.topics:
+            return Reading([], 0)
+        reading = self.reader.read(passage)
+        self._faults = self._faults + 1 if reading.fault else 0
+        if self._faults >= PATIENCE:
+            raise EnvironmentFault(
+                f"{self.reader.name} gave nonsense for {PATIENCE} texts in a row. The last reply: {reading.fault}. "
+                "Name a model that follows instructions in env.grounding.model"
+            )
+        if reading.fault:
+            logging.getLogger(__name__).warning("Ignored a reply of %s: %s.", self.reader.name, reading.fault)
+        return reading
+
+    def _parse_the_rest(self, game: Game) -> None:
+        """Takes back what the parser said of stated relations, wherever and however the game wrote it."""
+        belief = game.belief
+        before, alive, names = belief.atoms.copy(), belief.alive.copy(), list(belief.names)
+        game.ground()
+        parsed = self.stated & written_since(before, belief)
+        same = alive & [old == new for old, new in zip(names, belief.names, strict=True)]
+        earlier = parsed & same[:, None] & (before["source"] != Source.SEEN)
+        belief.atoms[earlier] = before[earlier]
+        belief.forget_where(self.stated & ~earlier & (parsed | (belief.atoms["source"] == Source.SEEN)))
+
+
+def written_since(before: np.ndarray, belief: Belief) -> np.ndarray:
+    """bool by atom. What was forgotten does not count."""
+    parts = ["value", "confidence", "time", "source"]
+    return (belief.atoms[parts] != before[parts]) & (belief.atoms["source"] != Source.NEVER)
+
+
+def atoms_of(reading: Reading, passage: Passage, belief: Belief) -> dict[tuple[int, str], float]:
+    """By entity and relation. A namesake of a kind that lacks the relation gets none."""
+    kinds, atoms = belief.kinds, {}
+    for statement in reading.statements:
+        topic, value = passage.topics[statement.subject, statement.relation], passage.value_of(statement)
+        for entity in passage.entities[statement.subject]:
+            relation = kinds.relations[kinds.kind_of(entity)].get(statement.relation)
+            if value is not None and relation and relation.stated and relation.type == topic.type:
+                atoms[entity, statement.relation] = value
+    return atoms
