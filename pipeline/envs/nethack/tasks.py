@@ -1,0 +1,93 @@
+"""What each task is made of. MiniHack's own environments supply the level, the character, the limit and the win."""
+
+import tempfile
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nle.nethack import NETHACKOPTIONS
+from nle.nethack.nethack import HACKDIR
+
+from pipeline.belief.game import Task
+from pipeline.belief.kinds import unknown
+from pipeline.envs.nethack.settings import FULL_GAME, NetHackSettings
+from pipeline.settings import require
+
+MOST_LEVEL_BYTES = 2**20
+_STAIRS = ("stairs", "reach the stairs down")
+SUITE = {
+    "Room-Ultimate-15x15": _STAIRS,
+    "Corridor-R3": _STAIRS,
+    "KeyRoom-S5": _STAIRS,
+    "MazeWalk-9x9": _STAIRS,
+    "Eat-Distr": ("eat", "eat an apple"),
+    "Wear-Distr": ("wear", "wear a robe"),
+    "LockedDoor": _STAIRS,
+    "WoD-Easy-Full": ("kill", "kill the minotaur"),
+    "LavaCross-Levitate-Potion-Inv-Full": _STAIRS,
+}
+"""Each task's goal in the hypergraph, and its words. They say what to achieve, and never how."""
+
+
+@dataclass(frozen=True)
+class Dungeon:
+    """Won at `target_depth` or, without one, on the stairs down or by one of the `winning` messages."""
+
+    task: Task
+    folder: str
+    options: tuple[str, ...]
+    character: str
+    spawns: bool = False
+    target_depth: int | None = None
+    winning: tuple[str, ...] = ()
+
+
+def level_files(tasks: tuple[str, ...]) -> list[Path]:
+    """The user's own levels among the tasks. Refuses any name that is no task."""
+    files = [Path(name) for name in tasks if name.lower().endswith(".des")]
+    for path in files:
+        require(path.is_file(), f"env.tasks: the level file {path} does not exist")
+        require(path.stat().st_size <= MOST_LEVEL_BYTES, f"{path} is larger than {MOST_LEVEL_BYTES:,} bytes")
+    for name in tasks:
+        if Path(name) not in files and name not in (*SUITE, FULL_GAME):
+            unknown("env.tasks", "task of the suite, nor NetHack, nor a .des file", name, [*SUITE, FULL_GAME])
+    return files
+
+
+def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
+    if name in SUITE:
+        folder, env = _compiled(name, None)
+        events = env.reward_manager.events if env.reward_manager else []
+        *options, player = env.nethack.options
+        task, winning = Task(name, *SUITE[name], env._max_episode_steps), [m for e in events for m in e.messages]
+        return Dungeon(task, folder.name, tuple(options), player.partition("-")[2], winning=tuple(winning))
+    task = Task(name, "dive", f"reach dungeon level {settings.target_depth}", settings.max_steps)
+    if name == FULL_GAME:
+        return Dungeon(task, HACKDIR, NETHACKOPTIONS, settings.character, True, settings.target_depth)
+    folder, env = _compiled(name, Path(name).read_text(encoding="utf-8-sig", errors="replace"))
+    return Dungeon(task, folder.name, tuple(env.nethack.options[:-1]), settings.character, False, settings.target_depth)
+
+
+@cache
+def _compiled(name: str, level: str | None) -> tuple[tempfile.TemporaryDirectory, Any]:
+    """A folder with the game's data and this level in it, and the closed environment that compiled it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pkg_resources")
+        import gymnasium
+        import minihack
+
+    env = (
+        gymnasium.make(f"MiniHack-{name}-v0").unwrapped
+        if level is None
+        else minihack.MiniHackSkill(des_file=level + "\n")
+    )
+    try:
+        made, folder = Path(env.nethack._vardir), tempfile.TemporaryDirectory(prefix="maskwright-")
+        # MiniHack ignores its compiler's failure, and would play the ordinary first level.
+        require((made / "lib/mylevel.lev").is_file(), f'{name} did not compile to a level called "mylevel"')
+        Path(folder.name, "nhdat").write_bytes((made / "nhdat").read_bytes())
+    finally:
+        env.close()
+    return folder, env
