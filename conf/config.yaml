@@ -102,5 +102,5 @@ tracking:
 hydra:
   output_subdir: null
   run: {dir: .}
-  sweep: {dir: "outputs/sweeps/${now:%Y-%m-%d_%H-%M-%S}"}
+  sweep: {dir: outputs/sweeps} # each sweep gets a folder in here, named after its overrides
   job: {name: maskwright, chdir: false}

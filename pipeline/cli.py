@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 COMMANDS = {
-    "run": ("running", "[overrides] [-m]", "Check, clone, train and evaluate, in one process. -m sweeps."),
+    "run": ("running", "[overrides] [-m | sweep=NAME]", "Check, clone, train and evaluate, or resume that. -m sweeps."),
     "check": ("checking", "[overrides] | replay=FILE", "Run the checks alone, or show a saved failure again."),
     "baseline": ("checking", "[overrides]", "Record or accept the mask baseline."),
     "evaluate": ("using", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
@@ -24,12 +24,14 @@ COMMANDS = {
     ),
     "init": ("scaffolding", "DIR", "Make a DVC project with an example environment."),
     "ui": ("browsing", "[port=5000]", "Open MLflow's UI on this project's store."),
+    "sync": ("browsing", "", "Send MLflow what it missed while away, and mark the runs that were killed."),
 }
 OVERRIDES = """\
 overrides are key=value, for any key in conf/. For example:
-  experiment=city|city_flat|city_rules|mahjong|gym|pettingzoo  effort=smoke|quick|full
-  seed=1  out_dir=DIR  ppo.lr=3e-4  multi_action.enabled=false
+  experiment=city|city_flat|city_rules|mahjong|minihack|nethack|scienceworld|joint|gym|pettingzoo
+  effort=smoke|quick|full  seed=1  out_dir=DIR  ppo.lr=3e-4  multi_action.enabled=false
   env.slots=FILE (city)  env.id=ID or env.factory=module:callable (gym, pettingzoo)
+  -m seed=0,1,2 hydra/launcher=joblib  sweep=picks|mode|reward|layout|cloning|search (run)
 
 exit status: 0 done, 1 a check or the environment failed, 2 bad config or input"""
 

@@ -20,6 +20,12 @@ from pipeline.settings import require
 
 EFFORTS = ("smoke", "quick", "full")
 CONFIG_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError)
+PLUGINS = (
+    "hydra/launcher/joblib",
+    "hydra/launcher/submitit_local",
+    "hydra/launcher/submitit_slurm",
+    "hydra/sweeper/optuna",
+)
 
 
 def _by_effort(smoke: Any, quick: Any, full: Any, *, _root_: DictConfig) -> Any:
@@ -40,13 +46,16 @@ def compose_config(overrides: Iterable[str] = ()) -> Config:
 def to_config(composed: DictConfig) -> Config:
     data = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     assert isinstance(data, dict)
-    return parse(Config, data | {"out_dir": str(data.get("out_dir") or "")})
+    return parse(Config, data | {"out_dir": "" if data.get("out_dir") is None else str(data["out_dir"])})
 
 
 def explain(error: Exception) -> InputError:
-    if isinstance(error, MissingConfigException) and error.options:
+    if isinstance(error, MissingConfigException):
         group, _, option = str(error.missing_cfg_file).rpartition("/")
-        return InputError(f"{group}={option} does not exist. Choose from: {', '.join(error.options)}")
+        if error.missing_cfg_file in PLUGINS:
+            return InputError(f'{group}={option} needs a plugin: pip install "maskwright[sweeps]"')
+        if error.options:
+            return InputError(f"{group}={option} does not exist. Choose from: {', '.join(error.options)}")
     return InputError(str(error.__cause__ or error).strip())
 
 

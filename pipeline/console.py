@@ -1,5 +1,6 @@
 """What a person at the terminal sees. Text goes through unparsed, so brackets in a name stay brackets."""
 
+import errno
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,15 +36,32 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         progress.update(task, completed=1.0)
 
 
-def guarded(action: Callable[[], Any]) -> int:
-    """Run `action` and return the exit status: 0 done, 1 a check failed, 2 bad config or input."""
+def show_warnings() -> None:
     warnings.showwarning = lambda message, *_, **__: err.print(f"warning: {message}", style="yellow", soft_wrap=True)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        place = f" while writing {error.filename}" if error.filename else ""
+        return f"the disk ran out of room{place}. Free some and give the same command again: saved work is kept"
+    return str(error)
+
+
+def exit_status(error: BaseException) -> int:
+    """1: a check or the environment failed. 2: bad config or input. 130 and 143: Ctrl-C and SIGTERM."""
+    usual = INTERRUPTED if isinstance(error, KeyboardInterrupt) else 2 if isinstance(error, OSError) else 1
+    return getattr(error, "exit_status", usual)
+
+
+def guarded(action: Callable[[], Any]) -> int:
+    """Run `action` and return the exit status."""
+    show_warnings()
     try:
         action()
     except (MaskwrightError, OSError) as error:
-        err.print(f"error: {error}", style="red", soft_wrap=True)
-        return getattr(error, "exit_status", MaskwrightError.exit_status)
-    except KeyboardInterrupt:
+        err.print(f"error: {describe(error)}", style="red", soft_wrap=True)
+        return exit_status(error)
+    except KeyboardInterrupt as interrupt:
         err.print("interrupted")
-        return INTERRUPTED
+        return exit_status(interrupt)
     return 0

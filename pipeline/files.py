@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from typing import Any
 
 from pipeline.errors import InputError
 
+_DRAFT = re.compile(r"\.(.+)\.\d+\.(new|old)")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -18,13 +21,51 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft, old = (path.with_name(f".{path.name}.{os.getpid()}.{state}") for state in ("new", "old"))
     try:
-        yield draft
+        with writing_to(path):
+            yield draft
+            _sync(draft)
         if draft.is_dir() and path.is_dir():
             path.replace(old)  # a folder cannot be renamed over another
         draft.replace(path)
-        remove(old)
     finally:
         remove(draft)
+        _settle(old, path)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """A write that fails does not say where it was going. This does."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
+def tidy(folder: Path) -> None:
+    """Undo the `replacing` that a kill cut short. Nobody else may be writing to the folder."""
+    for path in list(folder.glob(".*")):
+        if found := _DRAFT.fullmatch(path.name):
+            if found[2] == "old":
+                _settle(path, folder / found[1])
+            else:
+                remove(path)
+
+
+def _settle(old: Path, path: Path) -> None:
+    if path.exists():
+        remove(old)
+    elif old.exists():
+        old.replace(path)
+
+
+def _sync(path: Path) -> None:
+    """Or a node that loses power could keep the rename and lose the content."""
+    for file in path.rglob("*") if path.is_dir() else [path]:
+        if file.is_file():
+            with file.open("rb") as stream:
+                os.fsync(stream.fileno())
 
 
 def remove(path: Path) -> None:

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from functools import cache
 from pathlib import Path
+
+from pipeline.files import file_digest, fingerprint
 
 PARAMS = Path("params.yaml")
 INPUTS = Path("inputs")
@@ -28,6 +31,12 @@ def conf_dir() -> Path:
 def project_root() -> Path:
     """Queued DVC experiments run in a temporary copy, and `DVC_ROOT` leads back to the original."""
     return Path(os.environ.get("DVC_ROOT") or Path.cwd()).resolve()
+
+
+@cache
+def code_digest() -> str:
+    """Work that another version of the package did is never carried on or shared."""
+    return fingerprint([file_digest(path) for path in sorted(_PACKAGE.rglob("*.py"))])
 
 
 def prepare_process() -> None:

@@ -9,7 +9,8 @@ from pipeline.errors import CheckFailed
 from pipeline.files import read_json
 from pipeline.workflow.checking import show
 from pipeline.workflow.job import Job
-from pipeline.workflow.stages import CHECKS, run_stages
+from pipeline.workflow.session import run_stages
+from pipeline.workflow.stages import CHECKS
 
 
 def check(arguments: list[str]) -> None:

@@ -17,10 +17,13 @@ from pipeline.envs.contract import Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.replays import play_episode
+from pipeline.interrupts import terminable
 from pipeline.settings import require
 from pipeline.workflow import evaluating
 from pipeline.workflow.job import Job
-from pipeline.workflow.stages import tracked
+from pipeline.workflow.progress import claimed
+from pipeline.workflow.session import Session
+from pipeline.workflow.stages import BASELINES, EVALUATE
 
 if TYPE_CHECKING:
     from pipeline.data.policies import SavedPolicy
@@ -32,10 +35,11 @@ def evaluate(arguments: list[str]) -> None:
         not job.outputs.clone.exists(),
         f"{job.outputs.root} holds a training run, whose results this would overwrite: choose another out_dir",
     )
-    with tracked(job, kind="evaluate") as session:
-        with session.stage("baselines") as logs:
+    session = Session(job, "evaluate")
+    with terminable(), claimed(job.outputs.root), session.tracked():
+        with session.stage(BASELINES) as logs:
             evaluating.baselines(job, logs)
-        with session.stage("evaluate") as logs:
+        with session.stage(EVALUATE) as logs:
             evaluating.evaluate_policies(job, logs, {policy.training.get("stage", "ppo"): policy}, trained=False)
 
 

@@ -1,5 +1,7 @@
 """A checkpoint is Lightning's file with our header inside. It holds tensors and plain data alone."""
 
+import io
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +9,23 @@ import torch
 
 from pipeline.data.headers import Header
 from pipeline.errors import InputError
+from pipeline.files import replacing
+
+
+def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    torch.save(content, buffer)  # writing for itself, torch would report a full disk as an error of its own
+    with replacing(path) as draft:
+        draft.write_bytes(buffer.getbuffer())
 
 
 def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     try:
+        with zipfile.ZipFile(path) as archive:
+            if part := archive.testzip():  # torch writes these checksums, and never reads them
+                raise ValueError(f"the checksum of {part} is wrong")
         content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
-        raise InputError(f"{path} is not a checkpoint, or is cut off: {str(error).splitlines()[0]}") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is not a checkpoint, or is cut off or altered: {cause}") from None
     return Header.from_json(content.get("header") if isinstance(content, dict) else None, "checkpoint", path), content

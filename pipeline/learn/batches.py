@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline.learn.ranks import Ranks
 from pipeline.policy.network import Memory
 
 
@@ -32,6 +33,11 @@ class Batches:
 
     def __len__(self) -> int:
         return self._count
+
+    def agree(self, ranks: Ranks) -> None:
+        """Ranks hold different numbers of steps, and must make the same number of optimiser steps from them."""
+        counts, limits = zip(*ranks.gather((self._count, len(self._runs))), strict=True)
+        self._count = min(round(sum(counts) / ranks.count), *limits)
 
     def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Memory | None]]:
         runs = self._runs if rng is None else self._runs[rng.permutation(len(self._runs))]

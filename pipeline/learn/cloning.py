@@ -1,6 +1,7 @@
 """Behaviour cloning: masked cross-entropy over an expert's picks, STOP included."""
 
 import copy
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
+from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.lessons import Lessons
-from pipeline.learn.runtime import Report, compile_layers, lightning_trainer
+from pipeline.learn.runtime import Checkpoints, Report, compile_layers, lightning_trainer
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Memory
@@ -21,14 +23,15 @@ from pipeline.settings import require
 
 LONGEST_SEQUENCE = 512
 MAX_GRAD_NORM = 1.0
+_KEPT = ("history", "best_weights", "best_epoch", "steps")
 
 
 @dataclass(frozen=True)
 class Loader:
-    """Minibatches of some of the lessons. They stay on the host, and Lightning moves each to the device."""
+    """Minibatches of some of the lessons. They are read from disk, and Lightning moves each to the device."""
 
     lessons: Lessons
-    rows: Tensor
+    rows: np.ndarray
     batches: Batches
     rng: np.random.Generator | None
 
@@ -37,27 +40,61 @@ class Loader:
 
     def __iter__(self) -> Iterator[tuple[Any, Memory | None]]:
         for index, memory in self.batches.draw(self.rng):
-            yield self.lessons.choices.take(self.rows[index]), memory
+            yield self.lessons.choices.take(self.rows[index.numpy()]), memory
 
 
 class CloningModule(LightningModule):
-    """Stops early on the held-out loss, and keeps the weights of its best epoch."""
+    """Stops early on the held-out loss, and keeps the weights of its best epoch. Each epoch ends in a checkpoint."""
 
-    def __init__(self, decoder: Decoder, settings: CloningSettings, report: Report) -> None:
+    rng: np.random.Generator
+    steps_an_epoch: int
+
+    def __init__(
+        self, decoder: Decoder, settings: CloningSettings, report: Report, checkpoints: Checkpoints | None = None
+    ) -> None:
         super().__init__()
         self.decoder, self.network, self.settings, self._report = decoder, decoder.network, settings, report
+        self.checkpoints = checkpoints
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, Tensor] = {}
         self.best_epoch = self.steps = 0
-        self._totals: dict[str, list[Tensor]] = {"train": [], "held_out": []}
+        self._totals: dict[str, Tensor] = {}
+        self._saved: dict[str, Any] | None = None
+
+    @property
+    def epochs_left(self) -> int:
+        patient = len(self.history) - self.best_epoch <= self.settings.patience
+        return self.settings.epochs - len(self.history) if patient else 0
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, foreach=True)
-        total = int(self.trainer.estimated_stepping_batches)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
+        total = self.settings.epochs * self.steps_an_epoch
+        self._schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / 20, 1) * (1 - step / total)
         )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        if self._saved is not None:
+            optimizer.load_state_dict(self._saved["optimizer"])
+            self._schedule.load_state_dict(self._saved["schedule"])
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": self._schedule, "interval": "step"}}
+
+    def on_train_epoch_end(self) -> None:
+        if self.checkpoints is not None:
+            content = {name: getattr(self, name) for name in _KEPT} | {
+                "header": self.checkpoints.header,
+                "network": self.network.state_dict(),
+                "optimizer": self._schedule.optimizer.state_dict(),
+                "schedule": self._schedule.state_dict(),
+                "rng": json.dumps(self.rng.bit_generator.state),
+            }
+            write_checkpoint(self.checkpoints.path, content)
+
+    def resume(self, content: dict[str, Any]) -> None:
+        self._saved = content
+        self.history, self.best_weights, self.best_epoch, self.steps = (content[name] for name in _KEPT)
+        self.network.load_state_dict(content["network"])
+        self.rng.bit_generator.state = json.loads(content["rng"])
+        for done, row in enumerate(self.history, 1):
+            self._report(int(row["step"]), done / self.settings.epochs, {key: row[key] for key in row if key != "step"})
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         choices, memory = batch
@@ -75,13 +112,13 @@ class CloningModule(LightningModule):
     def on_validation_epoch_end(self) -> None:
         metrics: dict[str, float] = {}
         for split, totals in self._totals.items():
-            count, loss, matched = torch.stack(totals).sum(0).tolist()
+            count, loss, matched = totals.tolist()
             metrics |= {f"{split}_loss": loss / count, f"{split}_agreement": matched / count}
-            totals.clear()
+        self._totals.clear()
         if not self.history or metrics["held_out_loss"] < self.history[self.best_epoch]["held_out_loss"]:
             self.best_epoch, self.best_weights = len(self.history), copy.deepcopy(self.network.state_dict())
         self.history.append({"step": self.steps} | metrics)
-        self.trainer.should_stop = len(self.history) - self.best_epoch > self.settings.patience
+        self.trainer.should_stop = not self.epochs_left
         self._report(self.steps, len(self.history) / self.settings.epochs, metrics)
 
     def _loss(self, batch: Any, split: str) -> Tensor:
@@ -92,7 +129,7 @@ class CloningModule(LightningModule):
             best = sum(log_probs.amax(2).sum(1) for _, log_probs in scores.distributions.arrays())
             matched = scores.log_prob >= best - 1e-5
             totals = torch.stack([torch.ones_like(scores.log_prob), -scores.log_prob, matched.float()])
-            self._totals[split].append(totals.sum(1))
+            self._totals[split] = self._totals.get(split, 0) + totals.sum(1).double()
         return -scores.log_prob.mean()
 
 
@@ -107,15 +144,20 @@ def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings
             blank = torch.zeros(network.settings.hidden).expand(len(rows), -1)
             runs = Sequences(lessons.stream[rows], blank, LONGEST_SEQUENCE)
         batches = Batches(len(rows), module.settings.batch_size, torch.device("cpu"), runs)
-        return Loader(lessons, torch.from_numpy(rows), batches, rng)
+        return Loader(lessons, rows, batches, rng)
 
     training = loader(~held_out, rng)
-    for choices, _ in loader(~held_out, None):
-        network.calibrate(choices.scene)
+    module.rng, module.steps_an_epoch = rng, len(training)
+    if module.checkpoints and module.checkpoints.resume:
+        module.resume(read_checkpoint(module.checkpoints.resume)[1])
+    else:
+        for choices, _ in loader(~held_out, None):
+            network.calibrate(choices.scene)
     if settings.compile:
         compile_layers(network)
-    with lightning_trainer(settings, max_epochs=module.settings.epochs, gradient_clip_val=MAX_GRAD_NORM) as trainer:
-        trainer.fit(module, training, loader(held_out, None))
+    if module.epochs_left:
+        with lightning_trainer(settings, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM) as trainer:
+            trainer.fit(module, training, loader(held_out, None))
     network.load_state_dict(module.best_weights)
 
 

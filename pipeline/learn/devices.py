@@ -12,7 +12,11 @@ def choose_device(settings: TrainerSettings) -> torch.device:
     """Only CUDA counts as a GPU: budgets are tracked in float64, which Apple's MPS lacks."""
     available = torch.cuda.is_available()
     require(available or settings.accelerator != "gpu", "trainer.accelerator=gpu, but torch sees no CUDA device")
-    return torch.device("cuda" if available and settings.accelerator != "cpu" else "cpu")
+    if not available or settings.accelerator == "cpu":
+        return torch.device("cpu")
+    count = torch.cuda.device_count()
+    require(settings.devices <= count, f"trainer.devices={settings.devices}, but torch sees {count} CUDA devices")
+    return torch.device("cuda")
 
 
 def choose_precision(settings: TrainerSettings, device: torch.device) -> Literal["32-true", "bf16-mixed", "16-mixed"]:

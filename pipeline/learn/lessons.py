@@ -1,14 +1,65 @@
-"""Stored demonstrations in the form that the decoder scores."""
+"""Stored demonstrations in the form that the decoder scores. They wait on disk, and any few can be read at once."""
 
-from collections.abc import Iterable
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from pipeline.data.trajectories import Steps
+from pipeline.files import writing_to
 from pipeline.policy.decisions import Choices
 from pipeline.policy.decoder import Decoder
+
+BYTES_AT_ONCE = 2**24
+
+
+class Shelf:
+    """Decisions as records of one size, in a temporary file with no name, which not even a kill can leave behind.
+
+    It is read and not mapped: mapped pages would count as this process's memory. Each run of rows is padded as
+    its own `sample` is, until `levelled` pads them all alike.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._runs: list[tuple[Choices, int]] = []
+
+    def add(self, choices: Choices) -> None:
+        count, form = len(choices.first), _form(choices)
+        if self._runs and _form(self._runs[-1][0]) == form:
+            sample, earlier = self._runs.pop()
+            self._runs.append((sample, earlier + count))
+        else:
+            self._runs.append((choices.take(torch.tensor([0])), count))
+        for start, size in _pieces(count, form):
+            records = np.empty(size, form)
+            for name, tensor in choices.arrays():
+                records[name] = tensor[start : start + size].numpy()
+            with writing_to(Path(tempfile.gettempdir())):
+                self._file.write(records.view(np.uint8).data)
+                self._file.flush()
+
+    def levelled(self) -> "Shelf":
+        if len(self._runs) <= 1:
+            return self
+        widest, level = Choices.concat([sample for sample, _ in self._runs]).take(slice(0)), Shelf()
+        self._file.seek(0)
+        for sample, count in self._runs:
+            form = _form(sample)
+            for _, size in _pieces(count, _form(widest)):
+                level.add(Choices.concat([widest, _unpack(self._file.read(size * form.itemsize), sample)]))
+        return level
+
+    def take(self, rows: np.ndarray) -> Choices:
+        ((sample, _),) = self._runs
+        size, file = _form(sample).itemsize, self._file.fileno()
+        return _unpack(b"".join([os.pread(file, size, row * size) for row in rows.tolist()]), sample)
 
 
 @dataclass(frozen=True)
@@ -19,7 +70,7 @@ class Lessons:
     or one that the run's cap, minimum or duplicate policy forbids. The picks before the cut are still learned.
     """
 
-    choices: Choices
+    choices: Shelf
     episode: np.ndarray
     stream: np.ndarray
     pruned: int
@@ -27,17 +78,31 @@ class Lessons:
 
 
 def prepare_lessons(decoder: Decoder, shards: Iterable[Steps], seats: int) -> Lessons:
-    parts, episodes, streams, pruned, barred = [], [], [], 0, 0
+    shelf, episodes, streams, pruned, barred = Shelf(), [], [], 0, 0
     for shard in shards:
         steps = shard.take(~shard.final)
         steps.require_legal(decoder.network.actions)
         turn = steps.turn.map(torch.from_numpy)
         followed = decoder.follow(turn.observation, turn.offer, torch.from_numpy(steps.picks), steps.refiner())
         scene = followed.choices.scene
-        parts.append(
-            replace(followed.choices, scene=replace(scene, observation=replace(scene.observation, critic=None)))
-        )
+        shelf.add(replace(followed.choices, scene=replace(scene, observation=replace(scene.observation, critic=None))))
         episodes.append(steps.episode)
         streams.append(steps.episode * seats + steps.turn.seat)
         pruned, barred = pruned + int(followed.pruned.sum()), barred + int(followed.barred.sum())
-    return Lessons(Choices.concat(parts), np.concatenate(episodes), np.concatenate(streams), pruned, barred)
+    return Lessons(shelf.levelled(), np.concatenate(episodes), np.concatenate(streams), pruned, barred)
+
+
+def _form(choices: Choices) -> np.dtype:
+    return np.dtype([(name, tensor.numpy().dtype, tuple(tensor.shape[1:])) for name, tensor in choices.arrays()])
+
+
+def _unpack(content: bytes, sample: Choices) -> Choices:
+    records = np.frombuffer(content, _form(sample))
+    names = (name for name, _ in sample.arrays())
+    return sample.map(lambda _: torch.from_numpy(records[next(names)].copy()))
+
+
+def _pieces(count: int, form: np.dtype) -> Iterator[tuple[int, int]]:
+    """(first row, rows)"""
+    most = max(1, BYTES_AT_ONCE // form.itemsize)
+    return ((start, min(most, count - start)) for start in range(0, count, most))

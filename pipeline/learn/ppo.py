@@ -18,6 +18,7 @@ from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.league import League
 from pipeline.learn.losses import Losses, explained_variance, ppo_losses, warmup_losses
+from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.rollout import Collector, Rollout, Samples, Tally
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.actor import Actor
@@ -48,7 +49,10 @@ def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> N
 
 
 class PPO:
-    """With `pretrained` weights the critic warms up first, and a fading KL term holds the policy near them."""
+    """With `pretrained` weights the critic warms up first, and a fading KL term holds the policy near them.
+
+    Among several `ranks`, `env` is this one's share of the environments, and each minibatch is shared out too.
+    """
 
     def __init__(
         self,
@@ -59,7 +63,9 @@ class PPO:
         *,
         pretrained: bool = False,
         expert: str | None = None,
+        ranks: Ranks = ALONE,
     ) -> None:
+        self.ranks, seed = ranks, ranks.seed(seed)
         self.env, self.decoder, self.settings = env, decoder, settings
         self.network, self.decoding = decoder.network, decoder.decoding
         self.updates = 0
@@ -108,6 +114,7 @@ class PPO:
         metrics |= {f"env_{name}": value for name, value in self.env.training_figures().items()}
         if self.clone is None:
             self.network.calibrate(samples.choices.scene)
+            self.ranks.follow_first(self.network)
         self.decoder.decoding = self.decoding
         self.updates += 1
         fit = explained_variance(samples.values, samples.returns).item()
@@ -134,10 +141,13 @@ class PPO:
         self.network.critic.calibrate(samples.choices.scene)
         if settings.normalise_returns:
             self.network.critic.head.rescale(samples.returns)
+        self.ranks.follow_first(self.network.critic)
         spread, mean = torch.std_mean(samples.advantages, correction=0)
         samples = replace(samples, advantages=(samples.advantages - mean) / (spread + 1e-8))
         runs = None if samples.state is None else Sequences(rollout.stream, samples.state, settings.sequence_length)
-        batches = Batches(len(rollout.stream), settings.minibatch_size, self.network.device, runs)
+        size = max(1, settings.minibatch_size // self.ranks.count)
+        batches = Batches(len(rollout.stream), size, self.network.device, runs)
+        batches.agree(self.ranks)
         if self.clone is not None and self._anchor_coef:
             clone, order, views = Decoder(self.clone, self.decoder.decoding), [], []
             for index, memory in batches.draw():
@@ -160,7 +170,7 @@ class PPO:
                     losses = ppo_losses(self.decoder, batch, memory, settings, self._anchor_coef)
                     losses = replace(losses, total=self.hindsight.added_to(losses.total))
                 seen.append(torch.stack(list(vars(losses).values())).detach())
-                if settings.target_kl and losses.approx_kl > settings.target_kl:
+                if settings.target_kl and self.ranks.mean(losses.approx_kl) > settings.target_kl:
                     return self._means(seen)
                 descend(losses.total)
         return self._means(seen)

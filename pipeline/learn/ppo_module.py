@@ -1,19 +1,20 @@
 """PPO under Lightning. One batch of the Trainer is one update."""
 
 import copy
+import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
-from pipeline.files import replacing
+from pipeline.interrupts import Postponed
 from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
-from pipeline.learn.runtime import Report, compile_layers, lightning_trainer
+from pipeline.learn.ranks import ALONE, Ranks
+from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, compile_layers, lightning_trainer
 from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy.network import Network
 
@@ -28,17 +29,14 @@ class Training:
     best_step: int = 0
 
 
-@dataclass(frozen=True)
-class Checkpoints:
-    """`path` is rewritten at each validation, with `header` inside. `resume` is one to carry on from."""
-
-    path: Path
-    header: dict[str, Any]
-    resume: Path | None = None
-
-
 class PPOModule(LightningModule):
-    """`start` builds the learner once the network is on its device; `validate` scores the network as it is."""
+    """`start` builds the learner once the network is on its device; `validate` scores the network as it is.
+
+    A checkpoint is written at each validation, every minute, and before a signal takes effect.
+    Of several `ranks`, only the first validates and keeps the best weights.
+    """
+
+    signals: Postponed
 
     def __init__(
         self,
@@ -48,10 +46,11 @@ class PPOModule(LightningModule):
         validate: Callable[[], float],
         report: Report,
         checkpoints: Checkpoints | None = None,
+        ranks: Ranks = ALONE,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network, self.settings, self.checkpoints = network, settings, checkpoints
+        self.network, self.settings, self.checkpoints, self.ranks = network, settings, checkpoints, ranks
         self._start, self._validate, self._report = start, validate, report
         self.record = Training()
         self._saved: dict[str, Any] | None = None
@@ -61,19 +60,20 @@ class PPOModule(LightningModule):
         return make_optimizer(self.network, self.settings, fused=self.trainer.precision != "16-mixed")
 
     def on_train_start(self) -> None:
-        self.ppo = self._start()
-        if self._saved is not None:
-            self.ppo.load_state_dict(self._saved)
-        else:
-            self._log({"validation_score": self._keep_best()})
+        self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
+        self.ppo, self._written = self._start(), time.monotonic()
+        if self._saved is None:
+            return self._log({"validation_score": self._keep_best()})
+        self.ppo.load_state_dict(self._saved)
+        for row in self.record.history:
+            self._report(int(row["step"]), self.ppo.progress, {name: row[name] for name in row if name != "step"})
 
     def training_step(self, _: Any) -> None:
         if self.ppo.updates < self.settings.updates:
             began = time.perf_counter()
             metrics = self.ppo.learn(self.ppo.collect(), self.trainer.optimizers[0], self._descend)
-            self._metrics = metrics | {
-                "steps_per_second": self.settings.steps_per_update / (time.perf_counter() - began)
-            }
+            metrics["steps_per_second"] = self.settings.steps_per_update / (time.perf_counter() - began)
+            self._metrics = self.ranks.pool(metrics, summed=("illegal_actions",))
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         clip_gradients(optimizer, self.settings)
@@ -85,20 +85,36 @@ class PPOModule(LightningModule):
             return  # resumed from the end of a run
         due = done * count // total > (done - 1) * count // total
         self._log(self._metrics | ({"validation_score": self._keep_best()} if due else {}))
-        if due and self.checkpoints is not None:
-            with replacing(self.checkpoints.path) as draft:
-                self.trainer.save_checkpoint(draft, weights_only=False)
+        signalled = bool(self.signals.pending)
+        wanted = due or signalled or time.monotonic() - self._written > CHECKPOINT_SECONDS
+        if any(self.ranks.gather(wanted)) and self.checkpoints is not None:
+            self.trainer.save_checkpoint(self.checkpoints.path, weights_only=False)
+            self._written = time.monotonic()
+        if signalled:
+            self.signals.release()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         assert self.checkpoints is not None
+        state = self.ppo.state_dict()
+        # The networks in it are the same on every rank.
+        others = self.ranks.gather(state | {"clone": None, "league": state["league"] | {"pool": []}})[1:]
         checkpoint |= {
             "header": self.checkpoints.header,
-            "ppo": self.ppo.state_dict(),
+            "ppo": state,
+            "ranks": others,
             "training": asdict(self.record),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._saved, self.record = checkpoint["ppo"], Training(**checkpoint["training"])
+        first = checkpoint["ppo"]
+        self._saved, self.record = first, Training(**checkpoint["training"])
+        if self.ranks.own:
+            own = checkpoint["ranks"][self.ranks.own - 1]
+            self._saved = own | {
+                "clone": first["clone"],
+                "league": own["league"] | {"pool": first["league"]["pool"]},
+                "episodes": None if first["episodes"] is None else own["episodes"],  # a migration drops them
+            }
 
     def _descend(self, loss: Tensor) -> None:
         optimizer: Any = self.optimizers()
@@ -107,6 +123,8 @@ class PPOModule(LightningModule):
         optimizer.step()
 
     def _keep_best(self) -> float:
+        if self.ranks.own:
+            return math.nan
         score, record = self._validate(), self.record
         unchanged = 0 < self.ppo.updates <= self.ppo.warmup
         if score >= record.best_score and not unchanged:
@@ -124,6 +142,6 @@ def fit_ppo(module: PPOModule, settings: TrainerSettings) -> Training:
     if settings.compile:
         compile_layers(module.network)
     resume = module.checkpoints.resume if module.checkpoints else None
-    with lightning_trainer(settings, max_epochs=-1) as trainer:
+    with Postponed() as module.signals, lightning_trainer(settings, module.ranks, max_epochs=-1) as trainer:
         trainer.fit(module, range(module.settings.updates + 1), ckpt_path=resume, weights_only=True)
     return module.record

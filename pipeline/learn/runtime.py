@@ -4,42 +4,87 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from torch import nn
 
+from pipeline.data.checkpoints import write_checkpoint
 from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.fields import Grid
 from pipeline.policy.layers import MLP
 
 Report = Callable[[int, float, dict[str, float]], None]
 """Told (steps so far, share of the work done, metrics)."""
+CHECKPOINT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """`path` is rewritten as training goes, with `header` inside. `resume` is one to carry on from."""
+
+    path: Path
+    header: dict[str, Any]
+    resume: Path | None = None
+
+
+class _ByRename(TorchCheckpointIO):
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        write_checkpoint(Path(path), checkpoint)
+
+
+class _Started(LightningEnvironment):
+    """Ranks that are running already, and have formed their process group."""
+
+    creates_processes_externally = True
+
+    def __init__(self, rank: int, devices: int) -> None:
+        super().__init__()
+        self._node, self._place = divmod(rank, devices)
+
+    def local_rank(self) -> int:
+        return self._place
+
+    def node_rank(self) -> int:
+        return self._node
 
 
 @contextmanager
-def lightning_trainer(settings: TrainerSettings, **options: Any) -> Iterator[Trainer]:
-    """One device, and none of Lightning's own logs, bars or checkpoints: those count optimiser steps."""
+def lightning_trainer(settings: TrainerSettings, ranks: Ranks = ALONE, **options: Any) -> Iterator[Trainer]:
+    """With none of Lightning's own logs, bars or checkpoints: those count optimiser steps."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    device = choose_device(settings)
+    device, several = choose_device(settings), ranks.count > 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
-        yield Trainer(
-            accelerator=device.type,
-            devices=1,
-            precision=choose_precision(settings, device),
-            plugins=[LightningEnvironment()],
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-            **options,
-        )
+        try:
+            yield Trainer(
+                accelerator=device.type,
+                devices=settings.devices if several else 1,
+                num_nodes=settings.nodes if several else 1,
+                # The critic's warm-up leaves the actor unused, and the learner keeps the buffers equal itself.
+                strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
+                precision=choose_precision(settings, device),
+                plugins=[_Started(ranks.own, settings.devices), _ByRename()],
+                logger=False,
+                enable_checkpointing=False,
+                enable_progress_bar=False,
+                enable_model_summary=False,
+                num_sanity_val_steps=0,
+                **options,
+            )
+        except SystemExit as ending:
+            if isinstance(ending.__context__, KeyboardInterrupt):  # Lightning's answer to one is to exit
+                raise ending.__context__ from None
+            raise
 
 
 def compile_layers(network: nn.Module) -> None:

@@ -104,3 +104,9 @@ class TrainerSettings(Settings):
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
     compile: bool = False
     threads: int | None = ranged(None, 1, 4_096)
+    devices: int = ranged(1, 1, 256)
+    nodes: int = ranged(1, 1, 1_024)
+
+    @property
+    def ranks(self) -> int:
+        return self.devices * self.nodes

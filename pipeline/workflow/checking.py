@@ -6,9 +6,8 @@ from dataclasses import replace
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.console import progress_bar, say
 from pipeline.errors import CheckFailed
-from pipeline.files import fingerprint, read_json, write_json
+from pipeline.files import read_json, write_json
 from pipeline.parsing import parse, plain
-from pipeline.tracking import flatten
 from pipeline.workflow.job import Job
 from pipeline.workflow.stages import CHECKS, Logs
 
@@ -90,6 +89,4 @@ def _save_replay(job: Job, logs: Logs, verdict: Verdict) -> Verdict:
 
 
 def _settings_key(job: Job, name: str) -> str:
-    reads = next(stage.reads for stage in CHECKS if stage.name == name)
-    flat = flatten(job.resolved)
-    return fingerprint({key: flat[key] for key in flat if any(f"{key}.".startswith(f"{read}.") for read in reads)})
+    return next(stage for stage in CHECKS if stage.name == name).settings_key(job)

@@ -11,7 +11,9 @@ from pipeline.parsing import parse
 from pipeline.project import INPUTS, PARAMS, prepare_process
 from pipeline.settings import require
 from pipeline.workflow.job import Job
-from pipeline.workflow.stages import STAGES, run_stages, write_config
+from pipeline.workflow.progress import claimed
+from pipeline.workflow.session import run_stages, write_config
+from pipeline.workflow.stages import STAGES
 
 
 def configure() -> int:
@@ -25,7 +27,8 @@ def configure() -> int:
         for path in (path for paths in job.sources().values() for path in paths):
             if not path.resolve().is_relative_to(INPUTS.resolve()):
                 warnings.warn(f"DVC will not notice edits to {path}: keep it under {INPUTS}/", stacklevel=1)
-        write_config(job)
+        with claimed(job.outputs.root):
+            write_config(job)
 
     prepare_process()
     return guarded(action)
@@ -36,7 +39,7 @@ def run_stage(name: str, config_file: str) -> int:
         require(Path(config_file).is_file(), f"{config_file} is missing: run `dvc repro` beside {PARAMS}")
         resolved = yaml.safe_load(Path(config_file).read_bytes())
         del resolved["sources"]
-        run_stages(Job(parse(Config, resolved)), [stage for stage in STAGES if stage.name == name], continuing=True)
+        run_stages(Job(parse(Config, resolved)), [stage for stage in STAGES if stage.name == name], dvc=True)
 
     prepare_process()
     return guarded(action)

@@ -12,7 +12,7 @@ from pipeline.files import write_json
 from pipeline.learn.demonstrations import record_episodes, recording_size
 from pipeline.workflow.job import Job
 from pipeline.workflow.outputs import mark_skipped, skip_reason
-from pipeline.workflow.stages import Logs
+from pipeline.workflow.stages import PRETRAIN, Logs
 
 
 def collect(job: Job, logs: Logs) -> None:
@@ -43,10 +43,11 @@ def pretrain(job: Job, logs: Logs) -> None:
     from pipeline.learn.cloning import CloningModule, fit_clone
     from pipeline.learn.lessons import prepare_lessons
     from pipeline.workflow.policies import fresh_decoder, save_policy
+    from pipeline.workflow.resuming import checkpoints_of
 
     trajectories = Trajectories.open(job.outputs.trajectories)
     trajectories.header.require_fit(job.spec, trajectories.folder)
-    decoder = fresh_decoder(job)
+    decoder, checkpoints = fresh_decoder(job), checkpoints_of(job, PRETRAIN, job.outputs.cloning_checkpoint, logs)
     with progress_bar("pretrain") as advance:
 
         def report(steps: int, share: float, metrics: dict[str, float]) -> None:
@@ -54,7 +55,7 @@ def pretrain(job: Job, logs: Logs) -> None:
             advance(share, f"held-out agreement {metrics['held_out_agreement']:.1%}")
 
         lessons = prepare_lessons(decoder, trajectories, len(job.spec.seats))
-        module = CloningModule(decoder, job.config.bc, report)
+        module = CloningModule(decoder, job.config.bc, report, checkpoints)
         fit_clone(module, lessons, job.config.trainer, job.config.seed)
     if lessons.pruned or lessons.barred:
         say(
@@ -70,6 +71,7 @@ def pretrain(job: Job, logs: Logs) -> None:
     logs.stage.metrics({"clone": figures})
     save_policy(job, decoder.network, job.outputs.clone, "bc", figures)
     write_json(job.outputs.curve("bc"), module.history)
+    checkpoints.path.unlink()
 
 
 def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:

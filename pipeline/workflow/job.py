@@ -3,12 +3,10 @@
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 
-from pipeline.actions.observations import Turn
 from pipeline.config import Config
 from pipeline.data.headers import Header
 from pipeline.envs.loading import load_environment
@@ -16,10 +14,17 @@ from pipeline.files import file_digest
 from pipeline.parsing import locate, plain
 from pipeline.policy.settings import Decoding
 from pipeline.settings import require
+from pipeline.workflow.memory import require_memory
 from pipeline.workflow.outputs import Outputs
+
+if TYPE_CHECKING:
+    from pipeline.workflow.crew import Crew
 
 
 class Job:
+    crew: "Crew | None" = None
+    """Set while a run that trains on several ranks is under way."""
+
     def __init__(self, config: Config) -> None:
         self.config = config
         self.outputs = Outputs(Path(config.out_dir))
@@ -42,7 +47,8 @@ class Job:
         """What a checkpoint records, and must share with a run that resumes from it."""
         free = ("total_steps", "validations", "init", "resume")
         ppo = {key: value for key, value in self.resolved["ppo"].items() if key not in free}
-        return {"policy": self.resolved["policy"], "multi_action": self.resolved["multi_action"], "ppo": ppo}
+        ranks = {key: self.resolved["trainer"][key] for key in ("devices", "nodes")}
+        return {key: self.resolved[key] for key in ("policy", "multi_action")} | {"ppo": ppo, "trainer": ranks}
 
     def sources(self) -> dict[str, list[Path]]:
         config, collect, regression = self.config, self.config.collect, self.config.mask_regression
@@ -77,30 +83,21 @@ class Job:
             require(
                 experts or config.evaluation.opponent != "expert", "evaluation.opponent=expert, but there is no expert"
             )
+        require(
+            config.ppo.num_envs % config.trainer.ranks == 0,
+            f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",
+        )
         with self.environment.make(1) as env:
             env.reset(np.array([0]), np.array([0]))
             turn = env.observe().copy()
         self.sources()
         self.decoding.require_exact_sampler(unlocks=turn.offer.requires is not None)
-        self._require_memory(turn)
+        require_memory(config, self.spec, turn)
 
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
 
         require_usable_hardware(self)
         require_usable_stores(self)
-
-    def _require_memory(self, turn: Turn) -> None:
-        """A floor: the environments' own turns, and a rollout's observations, held twice while they are joined."""
-        ppo, seen = self.config.ppo, turn.observation
-        step = seen.features.nbytes + (0 if seen.critic is None else seen.critic.nbytes)
-        needed = ppo.num_envs * sum(array.nbytes for _, array in turn.arrays())
-        needed += 2 * step * ppo.steps_per_update // (len(self.spec.seats) if self.spec.competitive else 1)
-        total = psutil.virtual_memory().total
-        require(
-            needed < total,
-            f"a rollout needs at least {needed / 2**30:,.0f} GiB of memory, and this machine has "
-            f"{total / 2**30:,.0f}: lower ppo.num_envs or ppo.num_steps",
-        )
 
 
 def _module_file(reference: str | None, key: str) -> str | None:

@@ -22,7 +22,8 @@ class Outputs:
         self.metrics = root / "metrics.json"
         self.report = root / "report.html"
         self.game = root / "game.json"
-        self.tracking = root / ".tracking.json"
+        self.progress = root / ".progress.json"
+        self.cloning_checkpoint = root / ".cloning.ckpt"
 
     def findings(self, stage: str) -> Path:
         return self.root / "checks" / f"{stage}.json"

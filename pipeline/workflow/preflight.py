@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.console import say
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest
 from pipeline.learn.devices import choose_device, choose_precision
@@ -13,6 +12,9 @@ from pipeline.tracking import flatten
 
 if TYPE_CHECKING:
     from pipeline.workflow.job import Job
+
+ONE_RANK = {"trainer": {"devices": 1, "nodes": 1}}
+"""What holds for a checkpoint that does not say."""
 
 
 def require_usable_hardware(job: "Job") -> None:
@@ -28,8 +30,6 @@ def require_usable_stores(job: "Job") -> None:
     if ppo.resume:
         header, content = read_checkpoint(Path(ppo.resume))
         header.require_fit(job.spec, Path(ppo.resume))
-        then, now = flatten(content["header"]["config"]), flatten(job.training_settings)
+        then, now = flatten(ONE_RANK | content["header"]["config"]), flatten(job.training_settings)
         changed = [f"{key}={then[key]}" for key in then if then[key] != now.get(key)]
         require(not changed, f"{ppo.resume} can only resume under its own settings: {' '.join(changed)}")
-        if content["ppo"]["episodes"] is None:
-            say(f"{ppo.resume} holds no episodes, so training will resume from fresh ones.")

@@ -1,0 +1,159 @@
+"""What the pipeline logs through. No call here fails, or waits for long, because the store is away."""
+
+import os
+import subprocess
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import Timeout
+
+from pipeline.errors import InputError
+from pipeline.tracking.spool import Spool, deliver_abandoned, now
+from pipeline.tracking.store import Event, Store
+
+FLUSH_SECONDS = 5.0
+PATIENCE = 20
+"""After a failed delivery, the next waits this many times as long as that one took."""
+LONGEST_PARAMETER = 6_000
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
+
+
+class RunLog:
+    """One MLflow run."""
+
+    def __init__(self, tracker: "Tracker", key: str) -> None:
+        self.tracker, self.key = tracker, key
+
+    def metrics(self, values: Mapping[str, Any], step: int = 0) -> None:
+        """Nested keys are joined with dots, and whatever is not a number is left out. A key's steps must rise."""
+        numbers = {key: value for key, value in flatten(values).items() if isinstance(value, int | float)}
+        self.send("metrics", [(_key(key), float(value), now(), int(step)) for key, value in numbers.items()])
+
+    def parameters(self, values: Mapping[str, Any]) -> None:
+        self.send("parameters", _texts(flatten(values)))
+
+    def tags(self, values: Mapping[str, Any]) -> None:
+        self.send("tags", _texts(values))
+
+    def link(self, tag: str, key: str) -> None:
+        """Tag this run with MLflow's id of another."""
+        self.send("link", {"tag": tag, "run": key})
+
+    def artifact(self, path: Path) -> None:
+        self.send("artifact", self.tracker.spool.keep(path))
+
+    def end(self, status: str, error: str | None = None) -> None:
+        if error is not None:
+            self.tags({"error": error})
+        self.send("end", status)
+
+    def send(self, kind: str, data: Any) -> None:
+        self.tracker.spool.add(Event(kind, self.tracker.experiment, self.key, now(), data))
+        self.tracker.flush(soon=kind == "open")
+
+
+class Tracker:
+    """The runs of one process: the one that `key` names, and its children.
+
+    Runs that an earlier process left open under that key end as `abandoned`.
+    """
+
+    def __init__(self, experiment: str, key: str, abandoned: str = "KILLED") -> None:
+        self.experiment, self.store = experiment, Store()
+        try:
+            with self.store.lock:
+                self.spool = Spool(self.store, key)
+        except Timeout:
+            raise InputError("another process is carrying on this very run, from a copy of its out_dir") from None
+        self.spool.end_open_runs(abandoned)
+        self._due, self._away = 0.0, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._due = 0.0
+        self.flush()
+        with self.store.lock:
+            delivered = self.spool.release()
+        if not delivered:
+            note = "Part of this run has not reached MLflow. The next run sends it, and so does `maskwright sync`"
+            warnings.warn(note, stacklevel=1)
+
+    def connect(self, *, required: bool) -> None:
+        """Send what other processes left. A new run requires the store, so that a wrong address shows at once."""
+        try:
+            self.store.experiment_id(self.experiment)
+        except Exception as error:
+            if required or isinstance(error, InputError):
+                raise InputError(f"cannot open the MLflow store (see MLFLOW_TRACKING_URI): {error}") from error
+        else:
+            with suppress(Exception):  # what is not delivered stays where it is
+                deliver_abandoned(self.store)
+
+    def open(self, key: str, name: str, tags: Mapping[str, Any], parent: str | None = None) -> RunLog:
+        """Start the run, or carry it on."""
+        log = RunLog(self, key)
+        log.send("open", {"name": name[:LONGEST_PARAMETER], "tags": _texts(tags), "parent": parent})
+        return log
+
+    @contextmanager
+    def running(self, key: str, name: str, tags: Mapping[str, Any], parent: str | None = None) -> Iterator[RunLog]:
+        """The run ends as finished, failed or killed, according to how the block ends."""
+        log = self.open(key, name, tags, parent)
+        try:
+            yield log
+        except BaseException as error:
+            with suppress(OSError):  # on a full disk, the next process to come by marks the run
+                log.end(*(("FAILED", str(error)) if isinstance(error, Exception) else ("KILLED",)))
+            raise
+        log.end("FINISHED")
+
+    def flush(self, *, soon: bool = False) -> None:
+        """Deliver if it is time to. `soon` brings that forward, unless the store is away."""
+        began = time.monotonic()
+        if began < self._due and (self._away or not soon):
+            return
+        try:
+            self.spool.deliver()
+        except Exception as error:
+            if not self._away:
+                cause = str(error).partition("\n")[0][:200]
+                warnings.warn(f"MLflow is out of reach, so its records wait on disk. {cause}", stacklevel=1)
+            self._away = True
+        else:
+            self._away = False
+        ended = time.monotonic()
+        self._due = ended + max(FLUSH_SECONDS, PATIENCE * (ended - began) * self._away)
+
+
+def git_tags() -> dict[str, str]:
+    """Empty outside a repository."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    try:
+        described = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return {}
+    commit, _, dirty = described.partition("-")
+    tags = {"mlflow.source.git.commit": commit, "git_commit": commit, "git_dirty": str(bool(dirty)).lower()}
+    return tags | ({"dvc_experiment": os.environ["DVC_EXP_NAME"]} if "DVC_EXP_NAME" in os.environ else {})
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {_key(key): str(value)[:LONGEST_PARAMETER] for key, value in values.items()}
+
+
+def _key(name: str) -> str:
+    """MLflow allows few characters in a key, and users name their own agents and actions."""
+    return "".join(char if char.isalnum() or char in "_-. " else "_" for char in name)[:250]

@@ -1,0 +1,206 @@
+"""The other processes of a training run under DDP. As a program, this is one of them.
+
+Lightning would start them by repeating the command, and with it the checks, the cloning or a whole sweep. So the first
+rank runs the pipeline alone, and hands the others a plan when it comes to `train`. On each further node the same
+command starts that node's ranks and waits for them.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Self
+
+from pipeline.console import guarded, say
+from pipeline.errors import InputError, MaskwrightError
+from pipeline.interrupts import terminable
+from pipeline.learn.settings import TrainerSettings
+from pipeline.project import code_digest, prepare_process
+from pipeline.settings import require
+
+if TYPE_CHECKING:
+    from torch.distributed import TCPStore
+
+LOOPBACK = "127.0.0.1"
+JOIN = timedelta(minutes=30)
+"""How long a node waits for another to start, and a rank for the others to finish a rollout or a validation."""
+PLAN = timedelta(days=7)
+"""How long the stages before `train` may take."""
+GRACE_SECONDS = 10
+DISMISSED = 75
+"""The exit status of a rank that has lost the first: it has nothing of its own to report."""
+
+
+class RankLost(MaskwrightError):
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class Meeting:
+    """Where the first rank listens, and the number of this node."""
+
+    address: str = LOOPBACK
+    port: int = 0
+    node: int = 0
+
+    @classmethod
+    def of(cls, settings: TrainerSettings) -> Self:
+        if settings.nodes == 1:
+            return cls()
+        names = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
+        if "NODE_RANK" not in os.environ and "SLURM_NODEID" in os.environ:
+            from lightning.pytorch.plugins.environments import SLURMEnvironment
+
+            slurm = SLURMEnvironment(auto_requeue=False)
+            return cls(slurm.main_address, slurm.main_port, slurm.node_rank())
+        address, port, node = (os.environ.get(name, "") for name in names)
+        require(
+            address and port.isdecimal() and 0 < int(port) < 2**16 and node.isdecimal() and int(node) < settings.nodes,
+            f"trainer.nodes={settings.nodes} needs Slurm, or MASTER_ADDR, MASTER_PORT and a NODE_RANK below "
+            f"{settings.nodes} on every node",
+        )
+        return cls(address, int(port), int(node))
+
+
+class Crew:
+    """The first rank's side. It listens from the start of the run, so other nodes also learn if it never trains."""
+
+    def __init__(self, settings: TrainerSettings) -> None:
+        from torch.distributed import TCPStore
+
+        self.settings, meeting = settings, Meeting.of(settings)
+        try:
+            listener = socket.create_server((meeting.address, meeting.port))  # torch would listen on every address
+        except OSError as error:
+            raise InputError(f"cannot listen at {meeting.address}:{meeting.port}: {error.strerror}") from None
+        self.meeting = Meeting(meeting.address, listener.getsockname()[1])
+        self.store = TCPStore(
+            meeting.address, self.meeting.port, is_master=True, timeout=JOIN, master_listen_fd=listener.detach()
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self.store
+
+    @contextmanager
+    def working(self, plan: dict[str, Any]) -> Iterator[None]:
+        """Within the block, every other rank is running `training.assist(plan)`."""
+        self.store.set("plan", json.dumps({"code": code_digest(), "plan": plan}))
+        with _started(self.settings, self.meeting, range(1, self.settings.devices)) as processes:
+            self._await(processes)
+            with _process_group(self.store, 0, self.settings):
+                try:
+                    yield
+                except RuntimeError as error:
+                    if not _is_lost_peer(error):
+                        raise
+                    raise RankLost("another rank failed or was killed. The same command carries on") from error
+            for process in processes:
+                process.wait()
+
+    def _await(self, processes: list[subprocess.Popen[bytes]]) -> None:
+        deadline = time.monotonic() + JOIN.total_seconds()
+        while (ready := self.store.add("ready", 0) + 1) < self.settings.ranks:
+            if time.monotonic() > deadline or any(process.poll() is not None for process in processes):
+                raise RankLost(f"only {ready} of {self.settings.ranks} ranks started")
+            time.sleep(0.05)
+
+
+def serve(settings: TrainerSettings, meeting: Meeting) -> None:
+    """All that the command does on a node other than the first."""
+    say(f"This is node {meeting.node}. It joins node 0 when that comes to train.")
+    with terminable(), _started(settings, meeting, range(settings.devices)) as processes:
+        statuses = {process.wait() for process in processes}
+    if statuses - {0, DISMISSED}:
+        raise RankLost(f"a rank on node {meeting.node} failed")
+    say("Node 0 has ended, and its output says why." if DISMISSED in statuses else "This node's part is done.")
+
+
+@contextmanager
+def _started(settings: TrainerSettings, meeting: Meeting, places: range) -> Iterator[list[subprocess.Popen[bytes]]]:
+    """The node's ranks divide its threads between them."""
+    import torch
+
+    before = torch.get_num_threads()
+    threads = settings.threads or max(1, before // settings.devices)
+    patience = JOIN.total_seconds() if meeting.node else GRACE_SECONDS
+    processes = []
+    try:
+        for place in places:
+            numbers = (meeting.port, meeting.node * settings.devices + place, patience)
+            command = [sys.executable, "-m", __name__, meeting.address, *map(str, numbers)]
+            processes.append(subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": str(threads)}))
+        torch.set_num_threads(threads)
+        yield processes
+    finally:
+        torch.set_num_threads(before)
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def _process_group(store: "TCPStore", rank: int, settings: TrainerSettings) -> Iterator[None]:
+    from torch import distributed
+
+    from pipeline.learn.devices import choose_device
+
+    if store.host == LOOPBACK:
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    backend = "gloo" if choose_device(settings).type == "cpu" else "cpu:gloo,cuda:nccl"
+    distributed.init_process_group(backend, timeout=JOIN, world_size=settings.ranks, rank=rank, store=store)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def _is_lost_peer(error: RuntimeError) -> bool:
+    """Gloo's errors have no class of their own."""
+    from torch.distributed import DistError
+
+    return isinstance(error, DistError) or "gloo" in str(error)
+
+
+def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
+    from torch.distributed import DistError, TCPStore
+
+    from pipeline.config import Config
+    from pipeline.parsing import parse
+    from pipeline.workflow.job import Job
+    from pipeline.workflow.training import assist
+
+    try:
+        store = TCPStore(address, port, timeout=patience)
+    except DistError:
+        raise RankLost(f"rank {rank} found nobody at {address}:{port}") from None
+    try:
+        store.wait(["plan"], PLAN)
+        given = json.loads(store.get("plan"))
+        require(given["code"] == code_digest(), f"rank {rank} has another version of Maskwright than rank 0")
+        job = Job(parse(Config, given["plan"]["config"]))
+        store.set_timeout(JOIN)
+        store.add("ready", 1)
+        with terminable(), _process_group(store, rank, job.config.trainer):
+            assist(job, given["plan"], rank)
+    except RuntimeError as error:
+        if not _is_lost_peer(error):
+            raise
+        sys.exit(DISMISSED)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first rank answers Ctrl-C for all
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or a lost connection prints a C++ stack
+    prepare_process()
+    host, *given = sys.argv[1:]
+    sys.exit(guarded(lambda: _assist(host, int(given[0]), int(given[1]), timedelta(seconds=float(given[2])))))
