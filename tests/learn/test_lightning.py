@@ -17,7 +17,8 @@ from pipeline.learn.cloning import CloningModule, fit_clone, split_by_episode
 from pipeline.learn.demonstrations import record_episodes
 from pipeline.learn.lessons import prepare_lessons
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import Checkpoints, PPOModule, fit_ppo
+from pipeline.learn.ppo_module import PPOModule, fit_ppo
+from pipeline.learn.runtime import Checkpoints
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from tests.learn.toys import Buffet, make_ppo, train
 from tests.policy.scenes import SMALL

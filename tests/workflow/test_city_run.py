@@ -14,9 +14,9 @@ from tests.workflow.runs import mlflow_runs, read, run
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
+def home(tmp_path_factory, empty_store):
     """A git repository in which one tiny city run has finished, under an inherited `MLFLOW_RUN_ID`."""
-    folder = tmp_path_factory.mktemp("city runs")
+    folder = empty_store(tmp_path_factory.mktemp("city runs"))
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init", "-q"], [*author, "commit", "-q", "--allow-empty", "-m", "Start"]):
         subprocess.run(["git", *command], cwd=folder, check=True)
@@ -24,7 +24,7 @@ def home(tmp_path_factory):
         patch.chdir(folder)
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         patch.setenv("MLFLOW_RUN_ID", "0" * 32)
-        assert run("out_dir=first") == 0
+        assert run("out_dir=first", charts=True) == 0
         yield folder
 
 
@@ -72,7 +72,8 @@ def test_the_same_seed_gives_the_same_files_and_a_sweep_runs_each_job_once(home)
 
 
 def test_evaluate_repeats_the_runs_figures_without_training(home, capsys):
-    assert main(["evaluate", "policy=first/policy", "effort=smoke", "evaluation.episodes=8", "out_dir=again"]) == 0
+    budget = ["effort=smoke", "evaluation={episodes:8,bound_episodes:0}"]
+    assert main(["evaluate", "policy=first/policy", *budget, "out_dir=again"]) == 0
     assert read("again/metrics.json")["ppo"]["mean"] == read("first/metrics.json")["ppo"]["mean"]
     assert not Path("again/policy").exists()
     assert main(["evaluate", "policy=first/policy", "out_dir=first"]) == 2

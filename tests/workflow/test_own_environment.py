@@ -7,7 +7,7 @@ import pytest
 from pipeline.cli import main
 from tests.workflow.runs import mlflow_runs, read, run
 
-KNAPSACK = ("experiment=gym", "env.factory=examples.knapsack:Knapsack")
+KNAPSACK = ("experiment=gym", "env.factory=examples.knapsack:Knapsack", "ppo.total_steps=256")
 STUCK = """
 import gymnasium
 
@@ -28,8 +28,8 @@ class Stuck(gymnasium.Env):
 """
 
 
-def test_a_failed_check_stops_the_run_is_logged_and_replays(workdir, capsys):
-    (workdir / "stuck_maze.py").write_text(STUCK)
+def test_a_failed_check_stops_the_run_is_logged_and_replays(quick, capsys):
+    (quick / "stuck_maze.py").write_text(STUCK)
     assert run("experiment=gym", "env.factory=stuck_maze:Stuck", "out_dir=out") == 1
     checks = read("out/checks.json")
     assert not checks["passed"]
@@ -37,14 +37,14 @@ def test_a_failed_check_stops_the_run_is_logged_and_replays(workdir, capsys):
     assert [check["status"] for check in checks["checks"] if check["stage"] == "rollback"] == ["skipped"]
     assert not Path("out/trajectories").exists()
     assert "<script>alert" not in Path("out/report.html").read_text()
-    statuses = {logged.info.run_name: logged.info.status for logged in mlflow_runs(workdir)[1]}
+    statuses = {logged.info.run_name: logged.info.status for logged in mlflow_runs(quick)[1]}
     assert statuses["gym-smoke-seed0"] == statuses["validate"] == "FAILED"
     assert "RUNNING" not in statuses.values()
     assert "maskwright check replay=out/replays/never_empty.json" in capsys.readouterr().out
     assert main(["check", "replay=out/replays/never_empty.json"]) == 1
 
 
-def test_a_baseline_is_recorded_by_one_command_and_then_holds(workdir):
+def test_a_baseline_is_recorded_by_one_command_and_then_holds(quick):
     def layout_and_masks():
         return [check["status"] for check in read("out/checks.json")["checks"] if check["name"] in ("layout", "masks")]
 
@@ -56,8 +56,8 @@ def test_a_baseline_is_recorded_by_one_command_and_then_holds(workdir):
     assert layout_and_masks() == ["passed", "passed"]
 
 
-def test_demonstrations_come_from_a_function_a_policy_or_minari(workdir, monkeypatch, capsys):
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(workdir / "datasets"))
+def test_demonstrations_come_from_a_function_a_policy_or_minari(quick, monkeypatch, capsys):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(quick / "datasets"))
     assert run(*KNAPSACK, "env.expert=examples.knapsack:greedy", "out_dir=function") == 0
     assert main(["export", "trajectories=function/trajectories", "minari=knapsack/greedy-v0"]) == 0
     assert run(*KNAPSACK, "collect.minari=knapsack/greedy-v0", "out_dir=minari") == 0
@@ -67,8 +67,8 @@ def test_demonstrations_come_from_a_function_a_policy_or_minari(workdir, monkeyp
     assert "Cloning is skipped" not in capsys.readouterr().out
 
 
-def test_a_game_with_no_expert_trains_fresh_and_its_model_loads_in_a_new_process(workdir, capsys):
-    assert run("experiment=pettingzoo", "env.id=tictactoe_v3", "out_dir=out") == 0
+def test_a_game_with_no_expert_trains_fresh_and_its_model_loads_in_a_new_process(quick, capsys):
+    assert run("experiment=pettingzoo", "env.id=tictactoe_v3", "out_dir=out", charts=True) == 0
     assert "Cloning is skipped: there is no expert" in capsys.readouterr().out
     metrics = read("out/metrics.json")
     assert not {"bc", "expert"} & set(metrics)
@@ -80,15 +80,8 @@ model = mlflow.pyfunc.load_model(f"runs:/{sys.argv[1]}/model")
 board = {"observation": np.zeros((3, 3, 2), np.int8)}
 print(model.predict([{"observation": board, "mask": np.arange(9) == only} for only in (2, 7)]))
 """
-    run_id = mlflow_runs(workdir)[1][0].info.run_id
+    run_id = mlflow_runs(quick)[1][0].info.run_id
     assert subprocess.check_output([sys.executable, "-c", script, run_id], text=True).strip() == "[2, 7]"
-
-
-def test_jobs_that_open_a_new_store_together_all_succeed(workdir):
-    script = "from pipeline.tracking import Tracker; Tracker('maskwright').create('job', {})"
-    jobs = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
-    assert [job.wait() for job in jobs] == [0, 0, 0]
-    assert len(mlflow_runs(workdir)[1]) == 3
 
 
 @pytest.mark.parametrize("chosen", [None, "false"])

@@ -1,0 +1,46 @@
+"""The cheapest environment that has every stage: call three coins odd or even."""
+
+import multiprocessing
+import os
+import signal
+from collections import defaultdict
+
+import gymnasium
+from hydra.core.hydra_config import HydraConfig
+
+from pipeline.report import page
+
+COIN = [
+    "experiment=gym",
+    "env={factory:tests.workflow.coin:Coin,expert:tests.workflow.coin:expert,workers:0}",
+    "checks={steps:30,branch_steps:10,repeat_steps:10,round_trips:10,deterministic:false}",
+    "ppo={total_steps:96,num_envs:4,num_steps:6,update_epochs:1,validations:2}",
+]
+FACES = 12
+
+
+class Coin(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(FACES), gymnasium.spaces.Discrete(3)
+
+    def __init__(self):
+        if "NO_CHARTS" in os.environ and multiprocessing.parent_process():  # joblib's workers are not warm ones
+            page._charts = lambda content: defaultdict(str)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.left, self.face = 3, int(self.np_random.integers(FACES))
+        return self.face, {}
+
+    def step(self, action):
+        if "DOOMED_JOB" in os.environ and int(os.environ["DOOMED_JOB"]) == HydraConfig.get().job.num:
+            os.kill(os.getpid(), signal.SIGKILL)
+        reward = float(action == self.face % 2) + self.np_random.random()
+        self.left, self.face = self.left - 1, int(self.np_random.integers(FACES))
+        return self.face, reward, not self.left, False, {}
+
+    def action_masks(self):
+        return [True, True, self.left == 2]
+
+
+def expert(observation, mask):
+    return observation % 2

@@ -1,0 +1,45 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.workflow.warm import warm_commands
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def warm_folder(tmp_path_factory):
+    with warm_commands(tmp_path_factory.mktemp("warm")) as commands:
+        yield commands
+
+
+@pytest.fixture
+def warm(warm_folder, monkeypatch):
+    """`maskwright`, `dvc` and `python` start quickly, as processes of their own. Reports get no charts."""
+    monkeypatch.setenv("PATH", str(warm_folder), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("NO_CHARTS", "1")
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Making MLflow's tables takes about as long as a tiny run."""
+    from mlflow import MlflowClient
+
+    database = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{database}")
+
+    def copy_to(folder):
+        (folder / "mlflow").mkdir(parents=True)
+        shutil.copy(database, folder / "mlflow")
+        return folder
+
+    return copy_to
+
+
+@pytest.fixture
+def quick(workdir, empty_store):
+    """`workdir`, with its store made."""
+    return empty_store(workdir)

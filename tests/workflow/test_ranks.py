@@ -1,0 +1,100 @@
+"""One training run on two CPU processes."""
+
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from pipeline.data.checkpoints import read_checkpoint
+from tests.workflow.coin import COIN
+from tests.workflow.runs import before_update, curve, history, mlflow_runs, results, run, start, statuses
+
+MAHJONG = [
+    "experiment=mahjong",
+    "policy.encoder=recording:Encoder",
+    "checks.deterministic=false",
+    "checks={steps:30,branch_steps:10,validator_calls:1,round_trips:1}",
+    "mask_regression.lockstep_steps=50",
+    "evaluation.episodes=2",
+    # Each rank has its own number of decisions, and stops on KL at its own time, unless they agree.
+    "ppo={total_steps:1280,minibatch_size:24,update_epochs:3,target_kl:0.002,lr:0.01,validations:1}",
+    "ppo.opponents={latest:1,past:1,expert:1,random:0}",
+]
+RECORDING = '''
+"""Every rank imports this for its encoder, and from then on saves what each update saw and left."""
+import os, signal, torch
+from pipeline.learn.ppo import PPO
+
+class Encoder(torch.nn.Linear):
+    def __init__(self, spec, hidden):
+        super().__init__(spec.size, hidden)
+
+    def forward(self, fields):
+        return super().forward(torch.cat([values.flatten(1) for values in fields.values()], 1) / 10).tanh()
+
+def learn(ppo, rollout, optimizer, descend, original=PPO.learn):
+    steps = []
+    metrics = original(ppo, rollout, optimizer, lambda loss: steps.append(descend(loss)))
+    seen = {"weights": ppo.network.state_dict(), "decisions": len(rollout.stream), "steps": len(steps)}
+    torch.save(seen, f"rank{ppo.ranks.own}-{ppo.updates}.pt")
+    if ppo.ranks.own == 0 and os.environ.get("STOP_AFTER") == str(ppo.updates):
+        signal.raise_signal(signal.SIGTERM)
+    return metrics
+
+PPO.learn = learn
+'''
+
+
+def test_two_ranks_end_with_equal_weights_from_different_rollouts_log_once_and_resume_exactly(quick, warm):
+    Path("recording.py").write_text(RECORDING)
+    assert start(*MAHJONG, "trainer.devices=2", "out_dir=out").wait() == 0, Path("log.txt").read_text()
+    first, second = ([torch.load(f"rank{rank}-{update}.pt") for update in range(1, 6)] for rank in (0, 1))
+    assert [seen["decisions"] for seen in first] != [seen["decisions"] for seen in second]
+    assert first[-2]["steps"] < first[0]["steps"] / 2  # it did stop early
+    for mine, theirs in zip(first, second, strict=True):
+        torch.testing.assert_close(mine["weights"], theirs["weights"], rtol=0, atol=0)
+    assert statuses() == ["FINISHED"] * 9
+    client, (train,) = mlflow_runs(stage="train")
+    assert history(client, train, "entropy") == curve("out", "entropy")
+    assert [step for step, _ in curve("out", "entropy")] == [256, 512, 768, 1024, 1280]
+
+    again = [*MAHJONG, "trainer.devices=2", "out_dir=again"]
+    assert start(*again, env=os.environ | {"STOP_AFTER": "3"}).wait() == 143
+    assert read_checkpoint(Path("again/checkpoint.ckpt"))[1]["ppo"]["updates"] == 3
+    assert start(*again).wait() == 0
+    assert results("again") == results("out")
+
+
+def test_two_nodes_equal_two_devices_and_a_sweep_runs_each_job_once(quick, warm):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        meeting = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(listener.getsockname()[1])}
+    nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=meeting | {"NODE_RANK": rank}) for rank in "01"]
+    assert [node.wait() for node in nodes] == [0, 0], Path("log.txt").read_text()
+    assert start(*COIN, "-m", "trainer.devices=2,1", "out_dir=sweep").wait() == 0
+    assert results("nodes") == results("sweep/0") != results("sweep/1")
+    assert statuses(kind="run") == statuses(stage="train") == ["FINISHED"] * 3
+
+
+def test_a_rank_that_dies_ends_the_run_with_a_message(quick, warm, warm_folder, monkeypatch, capsys):
+    def kill_the_other():
+        (other,) = (child for child in psutil.Process().children() if "pipeline.workflow.crew" in child.cmdline())
+        other.send_signal(signal.SIGKILL)
+
+    monkeypatch.setattr(sys, "executable", str(warm_folder / "python"))
+    with before_update(2, kill_the_other):
+        assert run(*COIN, "trainer.devices=2", "ppo.total_steps=24000", "out_dir=out") == 1
+    assert "another rank failed or was killed" in capsys.readouterr().err
+    assert not torch.distributed.is_initialized()
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"), [("trainer.devices=3", "divided evenly among 3 ranks"), ("trainer.nodes=2", "MASTER_ADDR")]
+)
+def test_ranks_that_cannot_work_are_refused(workdir, capsys, setting, cause):
+    assert run(*COIN, setting) == 2
+    assert cause in capsys.readouterr().err
