@@ -214,6 +214,7 @@ def pay(hero: Hero, act: Act) -> Done:
     if paid := "You bought" in text or "You paid" in text:
         for item in hero.pack.items.values():
             item.price, hero.pack.changed = 0, True
+    hero.too_little_gold = 0 if paid else hero.status(nethack.NLE_BL_GOLD)  # fees add to the prices
     return unless(not paid)
 
 

@@ -11,6 +11,7 @@ from pipeline.envs.nethack.chart import DIRECTIONS, NOWHERE, SHIFTS, WAY, Place,
 from pipeline.envs.nethack.glyphs import CONTAINERS, Occupant, Terrain, Thing, meanings, named_in
 from pipeline.envs.nethack.items import read_item
 from pipeline.envs.nethack.pack import Pack
+from pipeline.envs.nethack.settings import FULL_GAME
 from pipeline.envs.nethack.terminal import Answers, Chooser, Reply, Terminal
 
 FIRST_PRAYER, PRAYER_GAP = 120, 900
@@ -43,6 +44,7 @@ class Hero:
         self.deeds = dict.fromkeys(("ate", "dressed", "killed", "opened", "in_shop"), False)
         self.replies: list[Reply] = []
         self.steps, self.next_prayer, self.price_here, self.two_weapons = 0, FIRST_PRAYER, 0, False
+        self.too_little_gold = 0
         self._level, self.at, self._grounded_at = (0, 0), NOWHERE, NOWHERE
         self._prepare_sight()
         belief.tell(belief.add("manner", "at length"), "prolonged", True)
@@ -70,6 +72,7 @@ class Hero:
             "prayer_safe",
             "can_pay",
             "can_jump",
+            "whole_game",
             "can_dual_wield",
             "time_used",
         ]
@@ -184,8 +187,11 @@ class Hero:
             depth > 1,
             belief.value(0, "critical") or belief.value(0, "weak"),
             self.status(nethack.NLE_BL_TIME) >= self.next_prayer,
-            self.deeds["in_shop"] and 0 < sum(item.price for item in self.pack.items.values()) <= gold,
+            self.deeds["in_shop"]
+            and gold > self.too_little_gold
+            and 0 < sum(item.price for item in self.pack.items.values()) <= gold,
             self.role == "kni" or belief.value(0, "jumping_boots"),
+            self.terminal.dungeon.task.name == FULL_GAME,
             self.role in ("arc", "bar", "kni", "rog", "sam", "tou", "val") and not self.two_weapons,
             belief.now / self.terminal.dungeon.task.limit,
         )

@@ -23,6 +23,7 @@ kinds:
       confused: {text: is confused or stunned}
       levitating: {text: is levitating}
       swallowed: {text: is engulfed}
+      polymorphed: {text: has changed form}
       threatened: {text: is beside a hostile monster}
       obstructed: {text: has a passive monster in its way}
       top_level: {text: is on dungeon level 1}
@@ -32,6 +33,7 @@ kinds:
       in_shop: {text: is in a shop}
       can_pay:
       can_jump:
+      whole_game: # MiniHack ships without the game's texts
       can_dual_wield:
       # What has happened in this episode.
       ate:
@@ -244,10 +246,11 @@ execute:
       jump: {needs: [spell.jump, here.by_trap]}
       other: {needs: [not spell.attack, not spell.jump]}
   open:
+    needs: [not self.polymorphed]
     variants:
       door: {arguments: {way: direction}, needs: [way.closed_door, not way.locked_door, not self.confused]}
       container: {needs: [here.container, not self.levitating]}
-  close: {arguments: {way: direction}, needs: [way.open_door, not self.confused]}
+  close: {arguments: {way: direction}, needs: [way.open_door, not self.confused, not self.polymorphed]}
   kick:
     arguments: {way: direction}
     needs: [not self.burdened]
@@ -256,14 +259,14 @@ execute:
       monster: {needs: [way.monster]}
   wield:
     arguments: {item: item}
-    needs: [item.held, item.weapon, not item.wielded, not self.welded]
+    needs: [item.held, item.weapon, not item.wielded, not self.welded, not self.polymorphed]
     effects: [item.wielded, self.armed]
     variants:
       best: {needs: [item.best]}
       other:
   wear:
     arguments: {item: item}
-    needs: [item.held, item.wearable, not self.welded]
+    needs: [item.held, item.wearable, not self.welded, not self.polymorphed]
     effects: [item.worn, self.dressed]
     risky: true
     variants:
@@ -338,7 +341,7 @@ queries:
   overview: {cost: 0.03, priority: 3, settles: [level.levels_noted]}
   help: {cost: 0.02, priority: 3, settles: [self.help_topics]}
   conduct: {cost: 0.02, priority: 3, settles: [self.conducts]}
-  history: {cost: 0.01, priority: 3, settles: [self.history_read]}
+  history: {cost: 0.01, priority: 3, needs: [self.whole_game], settles: [self.history_read]}
   probe_pre: {cost: 0.10, level: 1, arguments: {it: operator}, needs: [it.doubted], settles: [it.ready]}
   probe_all_pre: {cost: 0.20, level: 1, arguments: {it: operator}, needs: [it.doubted], settles: [it.gaps]}
   relation_between: {cost: 0.08, arguments: {it: landmark}, settles: [it.distance, it.adjacent]}
@@ -452,6 +455,7 @@ links:
       altar: {needs: [level.altar, not here.altar], effects: [here.altar]}
       corpse: {needs: [level.corpse, not here.corpse], effects: [here.corpse, here.item]}
   door:
+    needs: [not self.polymorphed]
     variants:
       open: {needs: [here.by_closed_door], scene: [here.by_closed_door, self.pack_known], effects: [self.opened]}
       kick: {needs: [here.by_locked_door], scene: [here.by_locked_door, self.pack_known], effects: [self.opened]}

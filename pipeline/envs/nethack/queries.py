@@ -104,7 +104,7 @@ def conduct(hero: Hero, act: Act) -> None:
 
 
 def history(hero: Hero, act: Act) -> None:
-    """Through the help menu, since nle disables the command's own key. MiniHack ships without the text."""
+    """Through the help menu, since nle disables the command's own key."""
 
     def choose(page: list[str]) -> str:
         return next((line[0] for line in page if "history of NetHack" in line), ESCAPE)

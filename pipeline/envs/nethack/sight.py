@@ -23,12 +23,12 @@ LEVEL = (
 ).split()
 SELF = (
     "health power depth experience wounded hurt critical hungry weak satiated burdened overloaded blind confused "
-    "levitating top_level has_gold threatened obstructed swallowed"
+    "levitating top_level has_gold threatened obstructed swallowed polymorphed"
 ).split()
 
 _HP, _HP_MAX, _POWER, _POWER_MAX = nethack.NLE_BL_HP, nethack.NLE_BL_HPMAX, nethack.NLE_BL_ENE, nethack.NLE_BL_ENEMAX
 _DEPTH, _EXPERIENCE, _HUNGER, _LOAD = nethack.NLE_BL_DEPTH, nethack.NLE_BL_XP, nethack.NLE_BL_HUNGER, nethack.NLE_BL_CAP
-_GOLD, CONDITION = nethack.NLE_BL_GOLD, nethack.NLE_BL_CONDITION
+_GOLD, _HIT_DICE, CONDITION = nethack.NLE_BL_GOLD, nethack.NLE_BL_HD, nethack.NLE_BL_CONDITION
 BLIND, FLOATING = nethack.BL_MASK_BLIND, nethack.BL_MASK_LEV
 _DIZZY = nethack.BL_MASK_CONF | nethack.BL_MASK_STUN
 _SATIATED, _HUNGRY, _WEAK = 0, 2, 3
@@ -158,6 +158,7 @@ def see_self(cells: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray,
         danger(cells, hero),
         heading != NOWHERE and cells[hero + SHIFTS[heading]].occupant == Occupant.PASSIVE,
         cells[hero + SHIFTS[STRAIGHT]].occupant == Occupant.ENGULFER or cells[hero - 1].occupant == Occupant.ENGULFER,
+        status[_HIT_DICE] > 0,
     )
     _write(row, _write(row, 0, amounts), flags)
 
