@@ -4,20 +4,14 @@ The headline leaves hints out, since RLCard's observation is raw tiles too. The 
 features and the critic's, as training uses them. Rates are per second of processor time.
 """
 
-import time
-from collections.abc import Callable
-from statistics import median
-
 import numpy as np
 from numba import njit
 
+from benchmarks.timing import Play, side_by_side
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.envs.mahjong.batch import as_picks
 
 GAMES = 512
-ROUNDS, ROUND_SECONDS = 5, 0.4
-Play = Callable[[], int]
-"""Plays a little and returns the number of steps."""
 
 
 @njit
@@ -65,20 +59,9 @@ def _rlcard() -> Play:
     return play
 
 
-def _rate(play: Play) -> float:
-    steps, start = 0, time.process_time()
-    while (spent := time.process_time() - start) < ROUND_SECONDS:
-        steps += play()
-    return steps / spent
-
-
 def measure() -> dict[str, float]:
-    """The three take turns, so that a change in the machine's load reaches them all."""
-    players = (_ours(hints=False), _ours(hints=True), _rlcard())
-    for play in players:
-        play()  # compiles
-    rounds = [[_rate(play) for play in players] for _ in range(ROUNDS)]
-    plain, hinted, theirs = map(median, zip(*rounds, strict=True))
+    players = {"plain": _ours(hints=False), "hinted": _ours(hints=True), "theirs": _rlcard()}
+    plain, hinted, theirs = side_by_side(players).values()
     return {
         "mahjong_env_vs_rlcard": plain / theirs,
         "mahjong_env_hinted_vs_rlcard": hinted / theirs,

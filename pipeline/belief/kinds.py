@@ -80,5 +80,6 @@ class Kinds:
 
 
 def unknown(where: str, what: str, name: str, names: Iterable[str]) -> NoReturn:
-    near = get_close_matches(name.lower(), list(names), n=1)
+    spellings = {known.lower(): known for known in names}
+    near = [spellings[found] for found in get_close_matches(name.lower(), spellings, n=1)]
     raise InputError(f"{where} names {name!r}, which is no {what}." + (f" Did you mean {near[0]}?" if near else ""))

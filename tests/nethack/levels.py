@@ -3,6 +3,7 @@
 import numpy as np
 from nle import nethack
 
+from benchmarks.nethack_soak import at_top_level
 from pipeline.envs.nethack import NetHack
 from pipeline.envs.nethack.settings import NetHackSettings
 from pipeline.parsing import parse
@@ -103,11 +104,3 @@ class Player:
 
 def _matches(word, name):
     return word == name or (word.startswith("*") and word[1:] in name)
-
-
-def at_top_level(terminal):
-    """Only there does the game call these keys unknown. It does not repeat a message, hence two."""
-    terminal.press("%")
-    first = terminal.message
-    terminal.press("]")
-    return first in ("", "Unknown command '%'.") and terminal.message == "Unknown command ']'."

@@ -1,6 +1,6 @@
 """Each execute action in the real game: its effect, and a state where it is masked."""
 
-from tests.nethack.levels import HEALER, KNIGHT, MONK, ROGUE, TWO_ROOMS, WIZARD, level, monster, thing
+from tests.nethack.levels import HEALER, KNIGHT, MONK, ROGUE, TOURIST, TWO_ROOMS, WIZARD, level, monster, thing
 from tests.nethack.shops import enter_shop
 
 
@@ -41,12 +41,12 @@ def test_throw(play):
 
 def test_fire(play):
     assert play(level(monster("F", "yellow mold", 6)), MONK).masked("fire")
-    player = play(level(monster("F", "yellow mold", 6)), ROGUE)
+    player = play(level(monster("F", "yellow mold", 6)), TOURIST)
     player.do("inventory")
     before = player.pack
     assert player.masked("fire", "north")
     assert player.works("fire", "east")
-    assert "The dagger" in player.said or "daggers" in player.said
+    assert "dart" in player.said
     assert player.pack != before
 
 

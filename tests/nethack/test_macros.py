@@ -64,7 +64,7 @@ def test_recover_hp(play):
 
 
 def test_recover_hp_prays_when_weak_from_hunger(play):
-    player = play(level())
+    player = play(level(), MONK)
     assert player.until(lambda: player.believes("self", "weak"), "search", "at length", tries=120)
     player.do("recover_hp")
     assert "You begin praying" in player.said

@@ -48,10 +48,10 @@ def test_attributes(play):
 
 
 def test_equipment(play):
-    player = play(level())
+    player = play(level(), MONK)
     player.do("equipment")
-    assert names(player, "item") == {"club", "leather armor"}
-    assert (player.believes("club", "wielded"), player.believes("self", "pack_known")) == (1, None)
+    assert names(player, "item") == {"robe", "leather gloves"}
+    assert (player.believes("robe", "worn"), player.believes("self", "pack_known")) == (1, None)
 
 
 def test_seetrap(play):
