@@ -1,7 +1,9 @@
 """Game steps a second on one core, through belief, mask and features, against nle's own environment.
 
-Both play the full game at random, resets included. Bare nle takes compass moves and searches, and returns only the
-arrays that we read. Ours counts the game's commands, however many turns or keys one takes, and queries count as none.
+Both play 16 full games in turn, at random, with resets. Bare nle takes compass moves and searches, and returns only the
+arrays that we read. On both sides a command is one game step, or as many as the turns that it took, and a query is
+none. Some of our commands last ten turns, so a second ratio counts each command once. A lone bare game stays in the
+processor's cache, and is given too.
 """
 
 import tempfile
@@ -20,13 +22,13 @@ from pipeline.envs.nethack.settings import NetHackSettings
 
 GAMES = 16
 _LARDER = "\n".join(
-    ['MAZE: "mylevel", \' \'', "GEOMETRY:center,center", "MAP", *["." * 9] * 5, "ENDMAP", "BRANCH:(2,2,2,2),(0,0,0,0)"]
+    ["MAZE: \"mylevel\", ' '", "GEOMETRY:center,center", "MAP", *["." * 9] * 5, "ENDMAP", "BRANCH:(2,2,2,2),(0,0,0,0)"]
     + ["OBJECT:('%',\"lembas wafer\"),(2,2),blessed"] * 40
 )
 """A room with food for a whole episode, and nothing to die of."""
 
 
-def _ours(*, expert: bool) -> Play:
+def _ours(*, expert: bool = False, by_command: bool = False) -> Play:
     env, rng, rows = NetHack(NetHackSettings()).make(GAMES), np.random.default_rng(0), np.arange(GAMES)
     env.reset(rows, rows)
     rules = PickRules.of(env.spec.actions)
@@ -40,8 +42,8 @@ def _ours(*, expert: bool) -> Play:
         chosen = [table[int(draw * len(table))] for table, draw in zip(tables, rng.random(GAMES), strict=True)]
         picks = env.expert("", rows, rules) if expert else np.array([[(o["point"], o["operator"])] for o in chosen])
         before = commands()
-        done = np.flatnonzero(env.step(picks).done)
-        steps = commands() - before
+        outcome = env.step(picks)
+        steps, done = commands() - before if by_command else int(outcome.duration.sum()), np.flatnonzero(outcome.done)
         env.reset(done, rng.integers(2**31, size=len(done)))
         return steps
 
@@ -49,17 +51,22 @@ def _ours(*, expert: bool) -> Play:
     return play
 
 
-def _bare() -> Play:
-    actions = (*nethack.CompassDirection, nethack.Command.SEARCH)
+def _bare(games: int) -> Play:
+    actions, rng = (*nethack.CompassDirection, nethack.Command.SEARCH), np.random.default_rng(0)
     keys = ("glyphs", "blstats", "message", "tty_chars", "tty_cursor")
-    env, rng = gymnasium.make("NetHackScore-v0", actions=actions, observation_keys=keys).unwrapped, np.random.default_rng(0)
-    env.reset()
+    envs = [gymnasium.make("NetHackScore-v0", actions=actions, observation_keys=keys).unwrapped for _ in range(games)]
+    statuses = [env.reset()[0]["blstats"] for env in envs]  # every step overwrites them
 
     def play() -> int:
-        for action in rng.integers(len(actions), size=100).tolist():
-            if any(env.step(action)[2:4]):
+        steps = 0
+        for at, action in enumerate(rng.integers(len(actions), size=8 * GAMES).tolist()):
+            env, status = envs[at % games], statuses[at % games]
+            began = status.item(nethack.NLE_BL_TIME)
+            over = any(env.step(action)[2:4])
+            steps += max(status.item(nethack.NLE_BL_TIME) - began, 1)
+            if over:
                 env.reset()
-        return 100
+        return steps
 
     return play
 
@@ -83,10 +90,11 @@ def _memory_growth() -> float:
 
 
 def measure() -> dict[str, float]:
-    rates = side_by_side({"belief": _ours(expert=False), "belief_expert": _ours(expert=True), "bare_nle": _bare()})
+    ours = {"belief": _ours(), "belief_command": _ours(by_command=True), "belief_expert": _ours(expert=True)}
+    rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)}, seconds=1.0)
     return {
-        "belief_vs_bare_nle": rates["belief"] / rates["bare_nle"],
-        "belief_expert_vs_bare_nle": rates["belief_expert"] / rates["bare_nle"],
+        **{f"{name}_vs_bare_nle": rates[name] / rates["bare_nle"] for name in ours},
+        "belief_vs_one_bare_nle": rates["belief"] / rates["one_bare_nle"],
         **{f"{name}_steps_per_s": rate for name, rate in rates.items()},
         "nethack_episode_memory_growth_mib": _memory_growth(),
     }

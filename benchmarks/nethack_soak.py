@@ -78,7 +78,8 @@ def main(decisions: int = 200_000) -> None:
         print(f"{name:<14}{tried:>9,} played {refused:>7,} refused {refused / tried:>7.2%}")
     for name, counts in found.offered.items():
         low, middle, high = np.percentile(counts, [10, 50, 90])
-        print(f"{name:<8} open in {len(counts) / decisions:.1%} of states: median {middle:.0f}, 10% to 90% {low:.0f} to {high:.0f}")
+        spread = f"median {middle:.0f}, 10% to 90% {low:.0f} to {high:.0f}"
+        print(f"{name:<8} open in {len(counts) / decisions:.1%} of states: {spread}")
     print(f"{len(found.faults)} faults", *found.faults, sep="\n")
 
 

@@ -40,6 +40,7 @@ class Belief:
         self.name_rows = np.zeros(len(self.alive), np.int64)
         self._values, self._confidences = self.atoms["value"], self.atoms["confidence"]
         self._columns = [self.kinds.columns[self.kinds.kind_of(entity)] for entity in range(len(self.alive))]
+        self._lasting = np.arange(len(self.alive)) >= self.kinds.spans[OPERATOR][0]  # they come back as they were
         self._operators = [name.replace("_", " ") for name in graph.operators]
         self.clear()
 
@@ -92,7 +93,10 @@ class Belief:
 
     def forget(self, entity: int, *relations: str) -> None:
         """Back to never seen: the named relations, or all."""
-        self.atoms[entity, [self.column(entity, name) for name in relations] or slice(None)] = _BLANK
+        for name in relations:
+            self.atoms[entity, self.column(entity, name)] = _BLANK
+        if not relations:
+            self.atoms[entity] = _BLANK
 
     def forget_where(self, chosen: np.ndarray) -> None:
         """`chosen` is bool by atom."""
@@ -100,7 +104,7 @@ class Belief:
 
     def advance(self, steps: int) -> None:
         self.now += steps
-        fade(self.atoms, self.kinds.widths, self.kinds.decay, steps)
+        fade(self.atoms, self.alive | self._lasting, self.kinds.widths, self.kinds.decay, steps)
 
     def value(self, entity: int, relation: str, default: float = 0.0) -> float:
         """The value where it is known, and else `default`."""
@@ -113,7 +117,8 @@ class Belief:
 
     def conflicts(self) -> list[tuple[int, int]]:
         """(entity, column) of each atom in conflict."""
-        return [*map(tuple, np.argwhere((self.atoms["rival_confidence"] > 0) & self.alive[:, None]).tolist())]
+        disputed = np.argwhere((self.atoms["rival_confidence"] > 0) & self.alive[:, None])
+        return [(entity, column) for entity, column in disputed.tolist()]
 
     def resolve(self) -> list[tuple[int, int]]:
         """Settle every conflict for the more confident side, and return them."""
@@ -191,11 +196,15 @@ def see(atoms: np.ndarray, entity: int, columns: np.ndarray, values: np.ndarray,
 
 
 @njit(cache=True)
-def fade(atoms: np.ndarray, widths: np.ndarray, decay: np.ndarray, steps: int) -> None:
+def fade(atoms: np.ndarray, mattering: np.ndarray, widths: np.ndarray, decay: np.ndarray, steps: int) -> None:
+    rate = factor = np.float32(1)
     for entity in range(len(widths)):
-        for column in range(widths[entity]):
+        for column in range(widths[entity] if mattering[entity] else 0):
             atom = atoms[entity, column]
             if decay[entity, column] < 1 and atom.confidence > 0:
-                atom.confidence *= decay[entity, column] ** steps
+                if decay[entity, column] != rate:
+                    rate = decay[entity, column]
+                    factor = np.float32(rate**steps)
+                atom.confidence *= factor
                 if atom.confidence < 1e-6:  # and before it turns denormal, which is slow
                     atom.confidence = atom.rival_confidence = 0.0

@@ -158,16 +158,19 @@ def _write_features(
     query_weight: float,
 ) -> None:
     _, belief, summary, facts, opened, last_action = starts
-    embedding, total = features[belief:summary], 0.0
+    embedding, total = np.zeros(BELIEF_WIDTH, np.float32), 0.0
     for entity in range(len(alive)):
         for column in range(widths[entity] if alive[entity] else 0):
             atom = atoms[entity, column]
             weight = np.float32(_weight(atom.value, atom.confidence, refers[entity, column]))
             if weight:
-                total += abs(weight)
+                total += np.float64(abs(weight))
+                vector = vectors[atom.vector]
                 for at in range(BELIEF_WIDTH):
-                    embedding[at] += weight * vectors[atom.vector, at]
-    embedding /= max(total, 1.0)
+                    embedding[at] += weight * vector[at]
+    embedding *= np.float32(1 / max(total, 1.0))
+    for at in range(BELIEF_WIDTH):
+        features[belief + at] = embedding[at]
     counts = (standing["nodes"] * COUNT_SCALE, standing["edges"] * COUNT_SCALE, standing["unsatisfied"] * COUNT_SCALE)
     similarity = np.float64((embedding * vectors[goal]).sum())
     rest = (standing["path_length"] / NO_WAY, similarity, np.float64(standing["confidence"]), query_weight)

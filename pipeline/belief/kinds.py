@@ -52,8 +52,8 @@ class Kinds:
         self.shape = (len(self._kinds), int(self.widths.max()))
         require(self.shape[0] * self.shape[1] <= MOST_ATOMS, f"the kinds make more than {MOST_ATOMS:,} atoms")
         self.decay, self.refers = np.ones(self.shape, np.float32), np.zeros(self.shape, bool)
-        for kind, found in self.relations.items():
-            rows = slice(*self.spans[kind])
+        for name, found in self.relations.items():
+            rows = slice(*self.spans[name])
             self.decay[rows, : len(found)] = [relation.decay or decay for relation in found.values()]
             self.refers[rows, : len(found)] = [relation.type == "entity" for relation in found.values()]
 

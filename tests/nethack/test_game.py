@@ -158,7 +158,7 @@ def test_without_the_extra_the_experiment_says_what_to_install(workdir):
 
 
 def test_a_run_reports_the_belief(workdir):
-    assert run("experiment=minihack", "collect.episodes=18", "evaluation.episodes=9") == 0
+    assert run("experiment=minihack", "collect.episodes=18", "evaluation.episodes=9", charts=True) == 0
     metrics = read("outputs/minihack/metrics.json")
     assert metrics["illegal_actions"] == 0
     assert metrics["expert"]["success_rate"] > metrics["random"]["success_rate"]

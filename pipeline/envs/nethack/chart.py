@@ -33,7 +33,8 @@ CELL = np.dtype(
     align=True,
 )
 """`near` cells were seen from beside them, so an unknown one is rock. `barred` has a bit for each direction in which a
-step failed. `heading` is the first step of the way here. `inspected` things were stood on, and `shunned` doors are shops'.
+step failed. `heading` is the first step of the way here. `inspected` things were stood on, and `shunned` doors
+are shops'.
 """
 WAY = np.dtype([("cell", "i8"), ("distance", "i8"), ("heading", "i8"), ("score", "f8")])
 

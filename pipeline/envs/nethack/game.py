@@ -16,7 +16,10 @@ from pipeline.envs.nethack.queries import QUERIES
 from pipeline.envs.nethack.tasks import Dungeon
 from pipeline.envs.nethack.terminal import Terminal
 
-_HANDLING = "fight throw fire zap cast wield wear takeoff drop pickup eat quaff read apply engrave swap_weapons twoweapon pay pray offer"
+_HANDLING = (
+    "fight throw fire zap cast wield wear takeoff drop pickup eat quaff read apply engrave swap_weapons twoweapon "
+    "pay pray offer"
+)
 ACTIONS: dict[str, Callable[[Hero, Act], Done]] = {
     **{name: getattr(handling, name) for name in _HANDLING.split()},
     **{name: getattr(movement, name) for name in ("move", "search", "wait", "close", "door", "unlock", "jump")},

@@ -52,9 +52,9 @@ def fight(hero: Hero, act: Act) -> Done:
     cell = hero.beside(direction)
     unseen = hero.cells["glyph"][cell] == nethack.GLYPH_INVISIBLE or hero.belief.value(0, "confused")
     reply = hero.command("F" + KEYS[direction] if unseen else KEYS[direction])
-    if "Really attack" in reply.text:
-        hero.calm(cell)
-    elif "Pardon me" in reply.text and hero.cells["occupant"][cell] > Occupant.PEACEFUL:
+    if "Really attack" in reply.text or (
+        "Pardon me" in reply.text and hero.cells["occupant"][cell] > Occupant.PEACEFUL
+    ):
         hero.calm(cell)
     return unless("Really attack" in reply.text or (not reply.turns and _REFUSAL.search(reply.text)))
 

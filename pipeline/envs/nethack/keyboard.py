@@ -35,7 +35,7 @@ SPEC = EnvSpec(
 
 
 class KeyboardBatch(BatchEnv):
-    """A step is one key. The policy sees the map around the hero, the goal, the message and whether a prompt is open."""
+    """A step is one key. The policy sees the map around the hero, the goal, the message and any open prompt."""
 
     spec = SPEC
 

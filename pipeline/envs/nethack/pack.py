@@ -14,10 +14,27 @@ from pipeline.envs.nethack.items import Item, read_item
 NEARLY_FULL = 20
 ENTRY = re.compile(r"(?:^|  )([a-zA-Z]) - (.+?)(?:\.(?=  |$)|$)")
 STATE = ("worn", "wielded", "quivered")
-TRAITS = (
-    "food corpse potion healing scroll wand tool key weapon missile armour wanted cursed empty unpaid "
-    "wearable removable best spare"
-).split()
+TRAITS = [
+    "food",
+    "corpse",
+    "potion",
+    "healing",
+    "scroll",
+    "wand",
+    "tool",
+    "key",
+    "weapon",
+    "missile",
+    "armour",
+    "wanted",
+    "cursed",
+    "empty",
+    "unpaid",
+    "wearable",
+    "removable",
+    "best",
+    "spare",
+]
 _UNDER = {"body": ("cloak",), "shirt": ("cloak", "body")}
 """What must come off before a piece of armour can go on or off."""
 

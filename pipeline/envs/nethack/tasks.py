@@ -1,5 +1,6 @@
 """What each task is made of. MiniHack's own environments supply the level, the character, the limit and the win."""
 
+import subprocess
 import tempfile
 import warnings
 from dataclasses import dataclass
@@ -66,8 +67,21 @@ def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
     task = Task(name, "dive", f"reach dungeon level {settings.target_depth}", settings.max_steps)
     if name == FULL_GAME:
         return Dungeon(task, HACKDIR, NETHACKOPTIONS, settings.character, True, settings.target_depth)
-    folder, env = _compiled(name, Path(name).read_text(encoding="utf-8-sig", errors="replace"))
+    level = Path(name).read_text(encoding="utf-8-sig", errors="replace") + "\n"
+    _require_level(name, level)
+    folder, env = _compiled(name, level)
     return Dungeon(task, folder.name, tuple(env.nethack.options[:-1]), settings.character, False, settings.target_depth)
+
+
+def _require_level(name: str, level: str) -> None:
+    """MiniHack ignores its compiler's complaints, and would play part of the level, or the ordinary first one."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "level.des").write_text(level, encoding="utf-8")
+        command = [f"{HACKDIR}/lev_comp", "level.des"]
+        said = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
+        errors = [line.removeprefix("level.des: ") for line in said.stderr.splitlines() if "WARNING" not in line]
+        require(not (errors or said.returncode), f"{name} did not compile: {'; '.join(errors[:3])}")
+        require(Path(folder, "mylevel.lev").is_file(), f'{name} did not compile to a level called "mylevel"')
 
 
 @cache
@@ -78,15 +92,11 @@ def _compiled(name: str, level: str | None) -> tuple[tempfile.TemporaryDirectory
         import gymnasium
         import minihack
 
-    env = (
-        gymnasium.make(f"MiniHack-{name}-v0").unwrapped
-        if level is None
-        else minihack.MiniHackSkill(des_file=level + "\n")
+    env: Any = (
+        gymnasium.make(f"MiniHack-{name}-v0").unwrapped if level is None else minihack.MiniHackSkill(des_file=level)
     )
     try:
         made, folder = Path(env.nethack._vardir), tempfile.TemporaryDirectory(prefix="maskwright-")
-        # MiniHack ignores its compiler's failure, and would play the ordinary first level.
-        require((made / "lib/mylevel.lev").is_file(), f'{name} did not compile to a level called "mylevel"')
         Path(folder.name, "nhdat").write_bytes((made / "nhdat").read_bytes())
     finally:
         env.close()
