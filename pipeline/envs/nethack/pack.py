@@ -14,27 +14,10 @@ from pipeline.envs.nethack.items import Item, read_item
 NEARLY_FULL = 20
 ENTRY = re.compile(r"(?:^|  )([a-zA-Z]) - (.+?)(?:\.(?=  |$)|$)")
 STATE = ("worn", "wielded", "quivered")
-TRAITS = [
-    "food",
-    "corpse",
-    "potion",
-    "healing",
-    "scroll",
-    "wand",
-    "tool",
-    "key",
-    "weapon",
-    "missile",
-    "armour",
-    "wanted",
-    "cursed",
-    "empty",
-    "unpaid",
-    "wearable",
-    "removable",
-    "best",
-    "spare",
-]
+TRAITS = (
+    "food corpse potion healing scroll wand tool key weapon missile armour wanted cursed empty unpaid wearable "
+    "removable best spare"
+).split()
 _UNDER = {"body": ("cloak",), "shirt": ("cloak", "body")}
 """What must come off before a piece of armour can go on or off."""
 

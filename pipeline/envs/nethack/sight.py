@@ -12,86 +12,22 @@ NEARBY = 12
 _TOWARD = np.arange(Place.MONSTER + 1)
 """The places that directions point to, in the order of their atoms."""
 
-DIRECTION = [
-    "passable",
-    "monster",
-    "hostile",
-    "paralysing",
-    "friend",
-    "closed_door",
-    "locked_door",
-    "open_door",
-    "trap",
-    "liquid",
-    "target",
-    "target_wanted",
-    "visited",
-    "toward_stairs",
-    "toward_frontier",
-    "toward_door",
-    "toward_locked",
-    "toward_item",
-    "toward_wanted",
-    "toward_search",
-    "toward_monster",
-]
-HERE = [
-    "stairs_down",
-    "stairs_up",
-    "altar",
-    "item",
-    "useful",
-    "wanted",
-    "corpse",
-    "container",
-    "by_closed_door",
-    "by_locked_door",
-    "by_trap",
-    "search_spot",
-]
-LEVEL = [
-    "stairs_reachable",
-    "frontier",
-    "door",
-    "locked_door",
-    "item",
-    "wanted",
-    "searchable",
-    "monster",
-    "container",
-    "altar",
-    "corpse",
-    "door_first",
-    "item_near",
-    "stairs_seen",
-    "liquid",
-    "stairs_nearness",
-    "monster_nearness",
-    "searched",
-]
-SELF = [
-    "health",
-    "power",
-    "depth",
-    "experience",
-    "wounded",
-    "hurt",
-    "critical",
-    "hungry",
-    "weak",
-    "satiated",
-    "burdened",
-    "overloaded",
-    "blind",
-    "confused",
-    "levitating",
-    "top_level",
-    "has_gold",
-    "threatened",
-    "obstructed",
-    "swallowed",
-    "polymorphed",
-]
+DIRECTION = (
+    "passable monster hostile paralysing friend closed_door locked_door open_door trap liquid target target_wanted "
+    "visited toward_stairs toward_frontier toward_door toward_locked toward_item toward_wanted toward_search "
+    "toward_monster"
+).split()
+HERE = (
+    "stairs_down stairs_up altar item useful wanted corpse container by_closed_door by_locked_door by_trap search_spot"
+).split()
+LEVEL = (
+    "stairs_reachable frontier door locked_door item wanted searchable monster container altar corpse door_first "
+    "item_near stairs_seen liquid stairs_nearness monster_nearness searched"
+).split()
+SELF = (
+    "health power depth experience wounded hurt critical hungry weak satiated burdened overloaded blind confused "
+    "levitating top_level has_gold threatened obstructed swallowed polymorphed"
+).split()
 
 _HP, _HP_MAX, _POWER, _POWER_MAX = nethack.NLE_BL_HP, nethack.NLE_BL_HPMAX, nethack.NLE_BL_ENE, nethack.NLE_BL_ENEMAX
 _DEPTH, _EXPERIENCE, _HUNGER, _LOAD = nethack.NLE_BL_DEPTH, nethack.NLE_BL_XP, nethack.NLE_BL_HUNGER, nethack.NLE_BL_CAP
