@@ -1,0 +1,55 @@
+"""ScienceWorld as the pipeline loads it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.belief.atoms import Belief
+from pipeline.belief.environment import BeliefEnvironment
+from pipeline.envs.scienceworld.game import ScienceWorldGame
+from pipeline.envs.scienceworld.jvm import find_java
+from pipeline.envs.scienceworld.settings import ScienceWorldSettings
+from pipeline.envs.scienceworld.simulator import Simulator, Variation, World
+
+SEED_BLOCK = 2**20
+"""The evaluation seeds are the first block, the validation seeds the second, and the rest are for training."""
+
+
+class ScienceWorld(BeliefEnvironment):
+    """The JVM starts with the first episode, and stops when this is gone or Python exits."""
+
+    settings_type = ScienceWorldSettings
+    settings: ScienceWorldSettings
+
+    def __init__(self, settings: ScienceWorldSettings) -> None:
+        find_java()
+        super().__init__(settings, "scienceworld", Path(__file__).with_name("hypergraph.yaml"), settings.task_names)
+        self._simulator: Simulator | None = None
+
+    @property
+    def simulator(self) -> Simulator:
+        self._simulator = self._simulator or Simulator.shared()
+        return self._simulator
+
+    def variation(self, seed: int) -> Variation:
+        """Consecutive seeds take the tasks in turn, and each task's variations in a fixed shuffle.
+
+        The package lists like variations together, so a short evaluation of the first few would not be a fair sample.
+        """
+        block, offset = divmod(seed, SEED_BLOCK)
+        turn, task = divmod(offset, len(self.tasks))
+        splits = self.simulator.splits(self.tasks[task])
+        numbers = (splits.test, splits.dev, splits.train)[min(block, 2)]
+        at = np.random.RandomState(0).permutation(len(numbers))[turn % len(numbers)]  # its stream is frozen
+        return Variation(self.tasks[task], numbers[at], ",".join(self.settings.simplifications))
+
+    def make_game(self, belief: Belief) -> ScienceWorldGame:
+        return ScienceWorldGame(belief, self._load, self.settings.max_steps)
+
+    def _load(self, seed: int) -> World:
+        return self.simulator.load(self.variation(seed), seed)
+
+    def digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+        played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
+        scores = {f"score_{name}": figures["game_score"][rows] for name, rows in played.items() if rows.any()}
+        return super().digest_tasks(figures) | {key: float(values.mean()) for key, values in scores.items()}

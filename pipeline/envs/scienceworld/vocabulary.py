@@ -1,0 +1,47 @@
+"""What a player knows of a thing from its name, whatever the task. Nothing here says what lives, or for how long."""
+
+import re
+from functools import lru_cache
+
+ROOMS = (
+    *("art studio", "bathroom", "bedroom", "foundry", "greenhouse"),
+    *("hallway", "kitchen", "living room", "outside", "workshop"),
+)
+_FRUIT = "apple|apricot|avocado|banana|cherry|grapefruit|lemon|orange|peach|potato|onion|chocolate|marshmallow"
+_KINDS = {
+    "fixed": r"(^| )(sink|stove|fridge|freezer|oven|toilet|bathtub|furnace|drain|air)$",
+    "fluid": r"^(liquid|gaseous) |(^| )(air|steam|water|juice|milk|paint|mercury|ink)$",
+    "vessel": r"(^| )(cup|jug|jar|bowl|pot( \d+)?)$",
+    "container": r"(^| )drawer$|^inclined plane",
+    "openable": r"(^| )drawer$",
+    "tool": r"(^| )(thermometer|lighter|axe|shovel)$",
+    "edible": rf"^(red )?({_FRUIT})$",
+    "readable": r"^(book|recipe)\b",
+    "flushable": r"(^| )toilet$",
+    "tap": r"(^| )(sink|bathtub)$",
+}
+_POLARISED = re.compile(r"(battery|light bulb|motor|buzzer|generator|solar panel|switch)$")
+_UNSPOKEN = re.compile(r"(?<=stage) with an? .*|(?<=^recipe) .*|^\w+ (?=pillow$)")
+
+
+@lru_cache(maxsize=4_096)
+def traits_of(name: str) -> frozenset[str]:
+    return frozenset(trait for trait, pattern in _KINDS.items() if re.search(pattern, name))
+
+
+def terminals_of(name: str, *, focused: bool) -> tuple[str, ...]:
+    """Everything has terminals. Those of components are offered, and those of the thing in focus."""
+    if _POLARISED.search(name):
+        return f"anode on {name}", f"cathode on {name}"
+    return (f"terminal 1 on {name}", f"terminal 2 on {name}") if focused or name.endswith(" wire") else ()
+
+
+def referent(name: str) -> str:
+    """The game prints a few words that its parser does not take."""
+    return _UNSPOKEN.sub("", name)
+
+
+@lru_cache(maxsize=16_384)
+def is_named(name: str, task: str) -> bool:
+    """An orange is not named by `the orange box`."""
+    return re.search(rf"\b{re.escape(name)}\b(?! (box|paint|light|juice|wire|seed))", task.lower()) is not None
