@@ -8,7 +8,7 @@ from pipeline.envs.scienceworld.scene import Scene
 from pipeline.envs.scienceworld.simulator import Reply, World
 from pipeline.envs.scienceworld.vocabulary import referent
 
-AMBIGUOUS = "Ambiguous request"
+AMBIGUOUS, UNPARSED = "Ambiguous request", "No known action"
 _CHOICE = re.compile(r"^(\d+):\s(.*)$", re.MULTILINE)
 
 
@@ -52,7 +52,10 @@ LINKS = {"open_other": "open", "start_other": "activate", "stop_other": "deactiv
 def send(world: World, scene: Scene, operator: str, arguments: list[int]) -> Reply:
     """The game's question takes no time, and neither does the answer, so the two are one step."""
     words, names = TEMPLATES[operator].words, [_name(scene, operator, entity) for entity in arguments]
-    reply = world.step(words.format(*names))
+    told_apart = [_told_apart(scene, *pair) for pair in zip(arguments, names, strict=True)]
+    reply = world.step(words.format(*told_apart))
+    if reply.text.startswith(UNPARSED) and told_apart != names:
+        reply = world.step(words.format(*names))
     if reply.text.startswith(AMBIGUOUS):
         meant = words.format(*(_in_full(scene, *pair) for pair in zip(arguments, names, strict=True)))
         reply = world.step(choose(reply.text, meant))
@@ -79,11 +82,19 @@ def _name(scene: Scene, operator: str, entity: int) -> str:
     return referent(name)
 
 
+def _told_apart(scene: Scene, entity: int, name: str) -> str:
+    """The game's question says where each namesake is, but not what is in it."""
+    thing = scene.things.get(entity)
+    if thing and "vessel" in thing.traits and sum(other.name == thing.name for other in scene.things.values()) > 1:
+        return (
+            f"{name} containing {' and '.join(sorted({inner.name for inner in thing.sighting.contents})) or 'nothing'}"
+        )
+    return name
+
+
 def _in_full(scene: Scene, entity: int, name: str) -> str:
-    """As the game spells out a choice: `wood cup containing red paint (in table, in art studio)`."""
+    """As the game spells out a choice: `orange (in bowl, in counter, in kitchen)`."""
     if (thing := scene.things.get(entity)) is None:
         return name
-    contents = " and ".join(sorted({inner.name for inner in thing.sighting.contents})) or "nothing"
     places = [other.name for other in thing.around()] + (["inventory", "agent"] if thing.room is None else [])
-    holding = f" containing {contents}" if "container" in thing.sighting.traits else ""
-    return f"{name}{holding} (in {', in '.join([*places, scene.room])})"
+    return f"{name} (in {', in '.join([*places, scene.room])})"

@@ -73,6 +73,8 @@ class ScienceWorldGame(Game):
                 scene.relocate(thing, None, scene.room)
             case "move", [thing, into] if thing and into:
                 scene.relocate(thing, into, into.room)
+            case "open" | "close", [thing] if thing:
+                thing.opened = operator == "open"
             case "disconnect", [thing] if thing:
                 scene.disconnect(thing)
             case "look_at", _:

@@ -94,4 +94,4 @@ def entity_of(meant: Meaning, scene: Scene) -> int | None:
         ),
         default=None,
     )
-    return best and best.entity
+    return best.entity if best else None

@@ -34,6 +34,7 @@ kinds:
       container: {decay: 1, text: is a container}
       receives: {text: can take things}
       filled: {stated: true, decay: 0.995, text: contains something}
+      several: {decay: 0.995, text: contains several things}
       wet: {decay: 0.995, text: contains a fluid}
       openable: {decay: 1, text: can be opened}
       closed: {stated: true, decay: 0.995, text: is closed}
@@ -45,6 +46,8 @@ kinds:
       fluid: {text: is a fluid}
       vessel: {text: is a vessel}
       tool: {text: is a tool}
+      spade: {text: can dig}
+      ground: {text: can be dug}
       edible: {text: can be eaten}
       readable: {text: can be read}
       flushable: {text: can be flushed}
@@ -81,11 +84,10 @@ execute:
       # Also a door that is open already. That does no harm, and the gold paths do it at every door.
       door: {arguments: {to: room}, needs: [to.door], effects: [to.door_open]}
       thing: {arguments: {it: thing}, needs: [it.here, it.closed], effects: [not it.closed]}
-      drawer: {arguments: {it: thing}, needs: [it.here, it.openable, not it.filled, it.receives]}
   close:
     variants:
       door: {arguments: {to: room}, needs: [to.door, to.door_open], effects: [not to.door_open]}
-      thing: {arguments: {it: thing}, needs: [it.here, it.openable, not it.closed]}
+      thing: {arguments: {it: thing}, needs: [it.here, it.openable, not it.closed], effects: [it.closed]}
   focus:
     arguments: {it: thing}
     needs: [it.here]
@@ -97,27 +99,27 @@ execute:
     effects: [it.held, self.fetched]
   put_down:
     arguments: {it: thing}
-    needs: [it.held, not it.fluid]
+    needs: [it.here, it.held, not it.fluid]
     effects: [not it.held]
   move:
     arguments: {it: thing, other: thing}
     needs: [other.here, other.receives]
     effects: [self.placed]
     variants:
-      held: {needs: [it.held, not it.fluid], scene: [it.held]}
-      focused: {needs: [it.here, it.focused, not it.fixed], scene: [it.focused]}
+      held: {needs: [it.here, it.held, not it.fluid], scene: [it.held]}
+      focused: {needs: [it.here, it.focused, not it.fixed, not it.fluid], scene: [it.focused]}
   pour:
     arguments: {it: thing, other: thing}
-    needs: [it.held, it.vessel, it.filled, other.here, other.receives]
+    needs: [it.held, it.vessel, it.filled, not it.closed, other.here, other.receives]
     variants:
       vessel: {needs: [other.vessel]}
       drain: {needs: [other.tap]}
   dunk:
     arguments: {it: thing, other: thing}
-    needs: [it.held, it.vessel, not it.filled, other.here, other.receives, other.wet]
+    needs: [it.held, it.vessel, not it.filled, not it.closed, other.here, other.receives, other.wet]
   mix:
     arguments: {it: thing}
-    needs: [it.here, it.vessel, it.filled]
+    needs: [it.here, it.vessel, it.several]
   activate:
     arguments: {it: thing}
     needs: [it.here, it.device, not it.on]
@@ -126,7 +128,10 @@ execute:
     needs: [it.here, it.device, it.on]
   use:
     arguments: {it: thing, other: thing}
-    needs: [it.held, it.tool, other.here]
+    needs: [it.held, other.here]
+    variants:
+      tool: {needs: [it.tool]}
+      dig: {needs: [it.spade, other.ground]}
   eat: {arguments: {it: thing}, needs: [it.here, it.edible]}
   read: {arguments: {it: thing}, needs: [it.here, it.readable]}
   flush: {arguments: {it: thing}, needs: [it.here, it.flushable]}
@@ -176,7 +181,7 @@ macros:
     cost: 2
     arguments: {it: thing, other: thing}
     needs: [it.tool, other.focused]
-    chain: [pick_up, use]
+    chain: [pick_up, use/tool]
 
 links:
   open_other: {arguments: {other: thing}, needs: [other.here, other.closed], effects: [not other.closed, other.receives]}

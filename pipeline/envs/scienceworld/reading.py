@@ -8,15 +8,17 @@ from typing import NamedTuple
 _ROOM = re.compile(r"is called the (.+?)\.")
 _DOOR = re.compile(r"A door to the (.+) \(that is (open|closed)\)")
 _BOOK = re.compile(r"A book \((.*?)\) titled \1 by [^,()\n]*?(?=,|\)|\.?\s*$|\.\.)")
+_LONG_LIST = re.compile(r"is: \n((?:\t.*\n)+?)\n")
+_DETAIL = re.compile(r"its (anode|cathode|terminal \d) is connected to.*| of an? [^.]*\. The artist is listed as .*")
 _ARTICLE = re.compile(r"^(a substance called|an?|the) ")
 _FIRE = " (on fire)"
 _TOKEN = re.compile(
     r"""(?P<contents>\ ?\(containing\ )
       | (?P<listing>\.?\s*(?:On|In)\ the\ [^:.,]+?\ is:\ )
       | (?P<growth>\.?\s*On\ the\ [^:.,]+?\ you\ see:\ |,\ with:\s)
-      | \.?\s*The\ [^:.,]+?\ door\ is\ (?P<door>open|closed)\.
+      | \.?\s*The\ [^:.,]+?\ is\ (?P<door>open|closed)\b\.?
       | ,\ which\ is\ (?P<state>turned\ o(?:n|ff)\.?|(?:de)?activated\.?|on|off|open|closed)
-      | (?P<remark>,\ currently\ reading\ [^,.)]*|\s*The\ time\ reads\ [^.]*\.
+      | (?P<remark>,\ which\ is\ flushing|,\ currently\ reading\ [^,.)]*|\s*The\ time\ reads\ [^.]*\.
                   |\ (?:approximately\ \d+%\ down|at\ the\ (?:top|bottom)\ of)\ the\ plane)
       | (?P<end>[.)])
       | ,""",
@@ -57,14 +59,15 @@ def read_room(text: str) -> Room | None:
 
 
 def read_list(text: str) -> list[Sighting]:
-    """The indented lines of a room or the inventory."""
+    """The indented lines of a room or the inventory, where a carried table's things have lines of their own."""
+    text = _LONG_LIST.sub(lambda found: f"is: {', '.join(map(str.strip, found[1].splitlines()))}.\n", text + "\n")
     return [thing for line in text.splitlines() if line.startswith("\t") for thing in read_things(line)]
 
 
 @lru_cache(maxsize=8_192)
 def read_things(line: str) -> tuple[Sighting, ...]:
     """One description, such as `a bed. On the bed is: a mattress. On the mattress is: a white pillow..`"""
-    text = _BOOK.sub("a book", " ".join(line.split())).replace(_FIRE, "*")
+    text = _DETAIL.sub("", _BOOK.sub("a book", " ".join(line.split()))).replace(_FIRE, "*")
     outermost = last = Sighting("")
     within, at = [outermost], 0
     for token in [*_TOKEN.finditer(text), None]:

@@ -9,9 +9,9 @@ from pipeline.belief.atoms import Belief
 from pipeline.envs.scienceworld.reading import Room, Sighting
 from pipeline.envs.scienceworld.vocabulary import ROOMS, is_named, terminals_of, traits_of
 
-LOOKS = ("container", "openable", "closed", "device", "on", "burning", "filled", "wet", "held")
+LOOKS = ("container", "openable", "closed", "device", "on", "burning", "filled", "several", "wet", "held")
 """Known of a carried thing only when the inventory is read."""
-KNOWN = ("fixed", "fluid", "vessel", "tool", "edible", "readable", "flushable", "tap", "named")
+KNOWN = ("fixed", "fluid", "vessel", "tool", "spade", "ground", "edible", "readable", "flushable", "tap", "named")
 PLACED = ("here", "focused", "bears_focus", "receives", "wired")
 _THING = LOOKS + KNOWN + PLACED
 _ROOM = ("here", "visited", "named", "door", "door_open")
@@ -25,6 +25,14 @@ class Thing:
     sighting: Sighting
     parent: "Thing | None"
     room: str | None
+    opened: bool = False
+
+    @property
+    def traits(self) -> set[str]:
+        traits = self.sighting.traits | traits_of(self.name)
+        if "lidded" in traits:
+            traits |= {"openable"} if self.opened else {"openable", "closed"}
+        return traits - {"device"} if "powered" in traits else traits
 
     @property
     def name(self) -> str:
@@ -141,15 +149,17 @@ class Scene:
         values, focus = np.full((end - start, len(_THING)), np.nan, np.float32), self.focus
         wired = {owner for (owner, _), entity in self.terminals.items() if entity in self.connected}
         for entity, thing in self.things.items():
-            traits, carried = thing.sighting.traits | traits_of(thing.name), thing.room is None
+            traits, carried = thing.traits, thing.room is None
             # Nothing may go into what it holds itself, so neither what is in focus nor what is carried can.
-            enclosed = thing.parent is not None and (carried or focus in thing.around())
+            enclosed = thing.parent is not None and (carried or any(outer is focus for outer in thing.around()))
             derived = {
                 "filled": bool(thing.sighting.contents),
+                "several": len(thing.sighting.contents) > 1,
                 "wet": any("fluid" in traits_of(inner.name) for inner in thing.sighting.contents),
                 "held": carried,
                 "named": is_named(thing.name, self.task),
-                "here": carried or thing.room == self.room,
+                "here": thing.room in (None, self.room)
+                and not any("closed" in outer.traits for outer in thing.around()),
                 "focused": thing is focus,
                 "bears_focus": focus is not None and focus.parent is thing,
                 "receives": "container" in traits and "closed" not in traits and not enclosed,

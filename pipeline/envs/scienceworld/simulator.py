@@ -65,7 +65,7 @@ class Simulator:
     def shared(cls) -> "Simulator":
         """It stops when nothing holds it any longer."""
         with cls._starting:
-            running = cls._running and cls._running()
+            running = cls._running() if cls._running else None
             if running is None or running.jvm.process.poll() is not None:
                 running = cls()
                 cls._running = weakref.ref(running)

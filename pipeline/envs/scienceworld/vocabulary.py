@@ -12,11 +12,14 @@ _KINDS = {
     "fixed": r"(^| )(sink|stove|fridge|freezer|oven|toilet|bathtub|furnace|drain|air)$",
     "fluid": r"^(liquid|gaseous) |(^| )(air|steam|water|juice|milk|paint|mercury|ink)$",
     "vessel": r"(^| )(cup|jug|jar|bowl|pot( \d+)?)$",
-    "container": r"(^| )drawer$|^inclined plane",
-    "openable": r"(^| )drawer$",
-    "tool": r"(^| )(thermometer|lighter|axe|shovel)$",
+    "container": r"^inclined plane",
+    "lidded": r"(^| )(drawer|glass jar)$",  # shut at first, which the room's description does not say
+    "powered": r"(light bulb|motor|buzzer)$",  # on or off, but not by hand
+    "tool": r"(^| )(thermometer|lighter)$",
+    "spade": r"(^| )shovel$",
+    "ground": r"^ground$",
     "edible": rf"^(red )?({_FRUIT})$",
-    "readable": r"^(book|recipe)\b",
+    "readable": r"^(book$|recipe\b)",
     "flushable": r"(^| )toilet$",
     "tap": r"(^| )(sink|bathtub)$",
 }
