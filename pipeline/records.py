@@ -36,6 +36,8 @@ class Record:
         return type(self)(*(apply(value) for value in vars(self).values()))
 
     def take(self, rows: Array) -> Self:
+        if str(getattr(rows, "dtype", "")) == "torch.int64" and rows.ndim == 1:
+            return self.map(lambda array: array.index_select(0, rows))  # many times faster than indexing a tensor
         return self.map(lambda array: array[rows])
 
     def copy(self) -> Self:

@@ -1,7 +1,12 @@
 """Masked categorical distributions over the last axis, always in float32."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
+
+from pipeline.policy.layers import may_branch
 
 MASKED = -1e9
 """Far enough down to give a probability of exactly 0, and finite, so that `p * log p` is never NaN."""
@@ -34,12 +39,55 @@ def pick_out(log_probs: Tensor, index: Tensor) -> Tensor:
     return log_probs.gather(-1, index[..., None]).squeeze(-1)
 
 
-def sample(log_probs: Tensor, generator: torch.Generator) -> Tensor:
-    """Invert the distribution function: one random number a row, however many choices there are."""
+def sample(logits: Tensor, mask: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """An index and its log-probability. It inverts the distribution function, with one random number a row."""
+    uniform = torch.rand(logits.shape[:-1], generator=generator, device=logits.device)
+    if may_branch(logits):
+        from pipeline.policy.kernels import draw
+
+        drawn = draw(_rows(logits.float()), _rows(mask), uniform.numpy().ravel())
+        index, log_prob = (torch.from_numpy(part.reshape(uniform.shape)) for part in drawn)
+        return index, log_prob
+    log_probs = masked_log_softmax(logits, mask)
     totals = probabilities(log_probs).cumsum(-1, dtype=torch.float64)
-    uniform = torch.rand(*totals.shape[:-1], 1, generator=generator, device=totals.device)
-    index = torch.searchsorted(totals, uniform * totals[..., -1:], right=True).squeeze(-1)
-    return index.clamp_max(totals.shape[-1] - 1)  # reached only by NaN, which the caller reports
+    index = torch.searchsorted(totals, uniform[..., None] * totals[..., -1:], right=True).squeeze(-1)
+    index = index.clamp_max(totals.shape[-1] - 1)  # reached only by NaN, which the caller reports
+    return index, pick_out(log_probs, index)
+
+
+def likeliest(logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    log_probs = masked_log_softmax(logits, mask)
+    index = log_probs.argmax(-1)
+    return index, pick_out(log_probs, index)
+
+
+def assess(logits: Tensor, mask: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
+    """The log-probability of `index`, and the entropy."""
+    if may_branch(logits):
+        return _Assess.apply(logits.float(), mask, index)
+    log_probs = masked_log_softmax(logits, mask)
+    return pick_out(log_probs, index), entropy(log_probs)
+
+
+class _Assess(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, mask: Tensor, index: Tensor) -> tuple[Tensor, ...]:
+        from pipeline.policy.kernels import assess
+
+        ctx.shape, ctx.inputs = logits.shape, (_rows(logits), _rows(mask), index.numpy().ravel())
+        ctx.moments = assess(*ctx.inputs, MASKED)
+        return tuple(torch.from_numpy(part.reshape(index.shape).copy()) for part in ctx.moments[:2])
+
+    @staticmethod
+    def backward(ctx: Any, *weights: Tensor) -> tuple[Tensor, None, None]:
+        from pipeline.policy.kernels import slopes
+
+        found = slopes(*ctx.inputs, *ctx.moments[1:], *(weight.numpy().flatten() for weight in weights))
+        return torch.from_numpy(found.reshape(ctx.shape)), None, None
+
+
+def _rows(values: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(values.detach().numpy()).reshape(-1, values.shape[-1])
 
 
 def gumbel_noise(like: Tensor, generator: torch.Generator) -> Tensor:

@@ -1,6 +1,8 @@
 """Decisions in the form that re-scores them exactly, and their scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -58,7 +60,12 @@ class Scores:
 
     log_prob: Tensor
     entropies: Tensor
-    distributions: Distributions
+    describe: Callable[[], Distributions]
+
+    @cached_property
+    def distributions(self) -> Distributions:
+        """Most updates never ask."""
+        return self.describe()
 
 
 @dataclass(frozen=True)

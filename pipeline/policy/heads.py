@@ -38,8 +38,10 @@ class TypeHead(nn.Module):
             return logits
         index = worth_computing(legal)
         row, atype = index // legal.shape[1], index % legal.shape[1]
-        own = self.spec.read(features, self.table)[row, self.type_rows[atype]] * self.table.scale
-        hidden = self.own(own) + self.identity(atype) + self.situation(context).index_select(0, row)
+        table, places = self.spec.read(features, self.table), row * self.table.shape[0] + self.type_rows[atype]
+        own = self.own(table.flatten(0, 1).index_select(0, places) * self.table.scale)
+        hidden = own + self.identity.weight.index_select(0, atype)
+        hidden += self.situation(context).float().index_select(0, row)
         return logits + spread(self.score(hidden.relu_()).float(), index, legal).squeeze(2)
 
 

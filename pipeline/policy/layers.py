@@ -8,10 +8,38 @@ from torch import Tensor, nn
 
 QUIET_GAIN = 0.01
 """Output layers start near zero, so that a new policy is near uniform."""
+SMALLEST_REDUCED = 512
+"""On a CPU, a layer with fewer weights stays in float32: casting its input would cost more than it saves."""
+
+
+class Linear(nn.Linear):
+    """In bfloat16 a CPU compiles a kernel for each new shape, which takes a millisecond, so rows come in few sizes."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not _reduced(values):
+            return super().forward(values)
+        if self.weight.numel() < SMALLEST_REDUCED:
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(values.float())
+        rows = len(values)
+        if values.dim() != 2 or _rounded(rows) == rows:
+            return super().forward(values)
+        values = values.to(torch.get_autocast_dtype("cpu"))
+        return super().forward(torch.cat([values, values.new_zeros(_rounded(rows) - rows, self.in_features)]))[:rows]
+
+
+def _reduced(tensor: Tensor) -> bool:
+    return tensor.is_cpu and torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling()
+
+
+def _rounded(rows: int) -> int:
+    """Up to one of eight sizes between two powers of two."""
+    step = 1 << max(rows.bit_length() - 4, 3)
+    return -(-rows // step) * step
 
 
 def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
+    layer = Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
     return layer
@@ -41,16 +69,23 @@ def may_branch(tensor: Tensor) -> bool:
 
 
 def worth_computing(mask: Tensor) -> Tensor:
-    """Indices into the flattened mask: its true entries, or all where finding those would cost more."""
-    if may_branch(mask):
-        return mask.flatten().nonzero().squeeze(1)
-    return torch.arange(mask.numel(), device=mask.device)
+    """Indices into the flattened mask: its true entries, or all where finding those would cost more.
+
+    The first may be repeated at the end, to spare each `Linear` its padding.
+    """
+    if not may_branch(mask):
+        return torch.arange(mask.numel(), device=mask.device)
+    index = mask.flatten().nonzero().squeeze(1)
+    return torch.cat([index, index[:1].expand(_rounded(len(index)) - len(index))]) if _reduced(mask) else index
 
 
 def spread(values: Tensor, index: Tensor, mask: Tensor) -> Tensor:
     """Undo `worth_computing`: [M, E] becomes [*mask.shape, E], zero where the mask is false."""
     if not may_branch(mask):
         return values.view(*mask.shape, -1).masked_fill(~mask[..., None], 0)
+    if _reduced(mask):
+        count = int(mask.count_nonzero())
+        values, index = values[:count], index[:count]
     size = values.shape[1]
     return values.new_zeros(mask.numel(), size).index_copy_(0, index, values).view(*mask.shape, size)
 

@@ -9,6 +9,7 @@ from pipeline.policy.categorical import (
     MASKED,
     entropy,
     gumbel_noise,
+    likeliest,
     masked_log_softmax,
     pick_out,
     probabilities,
@@ -42,23 +43,25 @@ class Points:
         for position in range(self.decoding.rules.max_picks):
             options = walk.options()
             queries = self._queries(position, traces, options.left[:, None])
-            log_probs = masked_log_softmax(self._first_logits(queries)[:, 0], options.first)
-            if generator is None:
-                first = self._greedy(queries, log_probs, options)
-            elif self.decoding.settings.sampler == "gumbel":
-                noise = gumbel_noise(log_probs, generator) if noise is None else noise
-                first = (log_probs + noise).argmax(1)
+            logits = self._first_logits(queries)[:, 0]
+            if generator is None or self.decoding.settings.sampler == "gumbel":
+                log_probs = masked_log_softmax(logits, options.first)
+                if generator is None:
+                    first = self._greedy(queries, log_probs, options)
+                else:
+                    noise = gumbel_noise(log_probs, generator) if noise is None else noise
+                    first = (log_probs + noise).argmax(1)
+                own = pick_out(log_probs, first)
             else:
-                first = sample(log_probs, generator)
-            log_prob += pick_out(log_probs, first)
+                first, own = sample(logits, options.first, generator)
+            log_prob += own
             point, atype = self._split(first)
             if not self.decoding.flat:
-                logits = type_logits(self.codes, queries, point[:, None])[:, 0]
-                log_probs = masked_log_softmax(logits, walk.type_mask(options, point))
-                atype = log_probs.argmax(1) if generator is None else sample(log_probs, generator)
-                log_prob += pick_out(log_probs, atype) * (first != STOP)
+                logits, mask = type_logits(self.codes, queries, point[:, None])[:, 0], walk.type_mask(options, point)
+                atype, own = likeliest(logits, mask) if generator is None else sample(logits, mask, generator)
+                log_prob += own * (first != STOP)
             walk.take(options, first, point, atype)
-            if may_branch(walk.going) and not walk.going.any():
+            if position + 1 == self.decoding.rules.max_picks or (may_branch(walk.going) and not walk.going.any()):
                 break
             traces = traces + self.head.trace(self.codes, point[:, None], atype[:, None])
         return Decision(walk.picks(), log_prob, walk.choices(), self.encoded.context, self.encoded.state)
@@ -88,7 +91,7 @@ class Points:
             log_prob = log_prob + pick_out(type_log_probs, atype)
             of_points, of_type = total, entropy(type_log_probs)
         entropies = torch.stack([of_stop, of_points - of_stop, of_type], 2).sum(1)
-        return Scores(log_prob.sum(1), entropies, Distributions(log_probs, type_log_probs))
+        return Scores(log_prob.sum(1), entropies, lambda: Distributions(log_probs, type_log_probs))
 
     def opening(self, options: Options) -> tuple[Tensor, Tensor]:
         """The first pick's probabilities: STOP [B] and the pairs [B, W, T]."""

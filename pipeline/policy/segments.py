@@ -8,7 +8,7 @@ from torch import Tensor
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
 from pipeline.policy.candidates import Scene
-from pipeline.policy.categorical import entropy, masked_log_softmax, pick_out, probabilities, sample
+from pipeline.policy.categorical import assess, likeliest, masked_log_softmax, pick_out, probabilities, sample
 from pipeline.policy.decisions import Choices, Decision, Distributions, Scores, as_picks
 from pipeline.policy.network import Encoded
 
@@ -25,28 +25,27 @@ class Segments:
         self.table = table.clamp_max(layout.size - 1)
 
     def decide(self, encoded: Encoded, scene: Scene, generator: torch.Generator | None) -> Decision:
-        log_probs, masks = self._log_probs(encoded, scene)
-        first = log_probs.argmax(2) if generator is None else sample(log_probs, generator)
+        logits, masks = self._split(encoded, scene)
+        first, log_prob = likeliest(logits, masks) if generator is None else sample(logits, masks, generator)
         picks = as_picks(torch.zeros_like(first), first + self.starts, pick_out(masks, first))
-        return Decision(picks, pick_out(log_probs, first).sum(1), Choices(scene, first), encoded.context, encoded.state)
+        return Decision(picks, log_prob.sum(1), Choices(scene, first), encoded.context, encoded.state)
 
     def chances(self, encoded: Encoded, scene: Scene) -> Tensor:
         """[B, T]"""
-        return probabilities(self._log_probs(encoded, scene)[0])[:, self.inside]
+        return probabilities(masked_log_softmax(*self._split(encoded, scene)))[:, self.inside]
 
     def follow(self, scene: Scene, picks: Tensor) -> Choices:
         return Choices(scene, picks[:, : len(self.starts), TYPE] - self.starts)
 
     def score(self, encoded: Encoded, choices: Choices) -> Scores:
-        log_probs, _ = self._log_probs(encoded, choices.scene)
-        entropies = torch.nn.functional.pad(entropy(log_probs).sum(1, keepdim=True), (2, 0))
-        return Scores(pick_out(log_probs, choices.first).sum(1), entropies, Distributions(log_probs))
+        logits, masks = self._split(encoded, choices.scene)
+        log_prob, entropy = assess(logits, masks, choices.first)
+        entropies = torch.nn.functional.pad(entropy.sum(1, keepdim=True), (2, 0))
+        return Scores(log_prob.sum(1), entropies, lambda: Distributions(masked_log_softmax(logits, masks)))
 
-    def _log_probs(self, encoded: Encoded, scene: Scene) -> tuple[Tensor, Tensor]:
-        """Log-probabilities and masks, [B, segments, longest]."""
+    def _split(self, encoded: Encoded, scene: Scene) -> tuple[Tensor, Tensor]:
+        """Logits and masks, [B, segments, longest]."""
         assert encoded.logits is not None
         if len(self.starts) == 1:
-            logits, masks = encoded.logits[:, None], scene.present[:, None]
-        else:
-            logits, masks = encoded.logits[:, self.table], scene.present[:, self.table] & self.inside
-        return masked_log_softmax(logits, masks), masks
+            return encoded.logits[:, None], scene.present[:, None]
+        return encoded.logits[:, self.table], scene.present[:, self.table] & self.inside
