@@ -17,7 +17,7 @@ from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
 from pipeline.errors import EnvironmentFault
 from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
-from pipeline.learn.settings import Opponents, PPOSettings
+from pipeline.learn.settings import HindsightSettings, Opponents, PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.policy.settings import Curriculum, Decoding, EntropyWeights, MultiActionSettings, PolicySettings
@@ -42,6 +42,7 @@ TRAINING = PPOSettings(
     target_kl=None,
     normalise_returns=False,
     opponents=Opponents(latest=1, past=0, expert=0, random=0),
+    hindsight=HindsightSettings(enabled=False),
 )
 OFF = MultiActionSettings(enabled=False)
 NEUTRAL = MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
