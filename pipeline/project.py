@@ -1,5 +1,7 @@
 """Where a project's files are: in the working directory, or else those that ship with the package."""
 
+import atexit
+import gc
 import os
 import sys
 from functools import cache
@@ -39,8 +41,19 @@ def code_digest() -> str:
     return fingerprint([file_digest(path) for path in sorted(_PACKAGE.rglob("*.py"))])
 
 
+@cache
+def _spare_the_collector() -> None:
+    """The libraries make a million lasting objects, which Python would search for garbage over and over.
+
+    That costs a process about four seconds, half of them as it exits.
+    """
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+
+
 def prepare_process() -> None:
     """Find users' modules in the working directory, and send no usage data unless the user chose to."""
+    _spare_the_collector()
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     if "DO_NOT_TRACK" not in os.environ:
