@@ -115,7 +115,7 @@ class SweepJob:
     def _membership(self, blank: Result) -> Membership:
         name = " ".join(f"{key}={value}" for key, value in blank.values.items() if key != "seed")
         tags = {"sweep_job": str(blank.number)} | ({"threads": str(self.threads)} if self.threads else {})
-        return Membership(self.key, self.board.shared, name, tags)
+        return Membership(self.key, self.board.shared, name, tags, self.plan.at_once or 1)
 
 
 @contextmanager

@@ -73,8 +73,8 @@ class Job:
             for section, paths in (files | {"env": self.environment.sources()}).items()
         }
 
-    def require_trainable(self) -> None:
-        """Everything that would otherwise fail only after the checks, or after cloning."""
+    def require_trainable(self, jobs: int = 1) -> None:
+        """Everything that would otherwise fail only after the checks, or after cloning. `jobs` share the machine."""
         config, experts = self.config, self.environment.experts
         if self.spec.competitive:
             require(
@@ -92,7 +92,7 @@ class Job:
             turn = env.observe().copy()
         self.sources()
         self.decoding.require_exact_sampler(unlocks=turn.offer.requires is not None)
-        require_memory(config, self.spec, turn)
+        require_memory(config, self.spec, turn, jobs)
 
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
 

@@ -13,6 +13,8 @@ CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 COPIES_OF_WEIGHTS = 6
 """The weights, their gradients, Adam's two moments, the best so far, and the checkpoint being written."""
 FLOAT = 4
+LIBRARIES = 3 * 2**28
+"""What a process takes before it has done anything."""
 
 
 def memory_limit() -> int:
@@ -28,19 +30,21 @@ def memory_limit() -> int:
     return min(limits)
 
 
-def require_memory(config: Config, spec: EnvSpec, turn: Turn) -> None:
-    """`turn` is of one environment. Each need is keyed by the settings that lower it."""
+def require_memory(config: Config, spec: EnvSpec, turn: Turn, jobs: int = 1) -> None:
+    """`turn` is of one environment. `jobs` like this one run on the machine at once."""
     needs = estimate(config, spec, turn)
-    needed, limit = sum(needs.values()), memory_limit()
+    needed, limit = jobs * sum(needs.values()), memory_limit()
+    remedy = f"lower {max(needs, key=needs.__getitem__)}"
+    if jobs > 1 and needed < jobs * limit:
+        remedy = f"run fewer than {jobs} jobs at once (hydra/launcher=joblib hydra.launcher.n_jobs=N)"
     require(
         needed < limit,
-        f"training needs about {needed / 2**30:,.1f} GiB of memory, and {limit / 2**30:,.1f} can be had here: "
-        f"lower {max(needs, key=needs.__getitem__)}",
+        f"training needs about {needed / 2**30:,.1f} GiB of memory, and {limit / 2**30:,.1f} can be had here: {remedy}",
     )
 
 
 def estimate(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
-    """Bytes on one node. A rollout is held twice while its steps are joined."""
+    """Bytes on one node, each keyed by the settings that lower it. A rollout is held twice while its steps are joined."""
     ppo, policy, trainer, seen = config.ppo, config.policy, config.trainer, turn.observation
     points = min(turn.offer.legal.shape[1], config.multi_action.candidate_topP or turn.offer.legal.shape[1])
     step = seen.features.nbytes + (0 if seen.critic is None else seen.critic.nbytes)
@@ -50,6 +54,7 @@ def estimate(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
     weights = (policy.layers - 1 + 6 * policy.recurrent) * policy.hidden**2 + policy.critic_hidden**2
     activations = policy.layers * policy.hidden + 2 * policy.critic_hidden + points * policy.point_hidden
     return {
+        "trainer.devices": LIBRARIES * trainer.devices,
         "ppo.num_envs or ppo.num_steps": (turns + 2 * step * decisions) // trainer.nodes,
         "policy.hidden, policy.layers or policy.critic_hidden": FLOAT * COPIES_OF_WEIGHTS * weights * trainer.devices,
         "ppo.minibatch_size": FLOAT * activations * min(ppo.minibatch_size, decisions) // trainer.nodes,

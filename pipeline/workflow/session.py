@@ -24,12 +24,16 @@ from pipeline.workflow.stages import CHECKS, EVALUATE, STAGES, TRAIN, UPSTREAM, 
 
 @dataclass(frozen=True)
 class Membership:
-    """A job's place in a sweep: the key of the sweep's run, the folder that its jobs share, and its own labels."""
+    """A job's place in a sweep: the key of the sweep's run, the folder that its jobs share, and its own labels.
+
+    `at_once` jobs run on this machine.
+    """
 
     sweep: str
     shared: Path
     name: str
     tags: Mapping[str, str]
+    at_once: int
 
 
 def write_config(job: Job) -> None:
@@ -45,7 +49,7 @@ def run_pipeline(config: Config, member: Membership | None = None) -> bool:
             serve(config.trainer, meeting)
             return False
     job = Job(config)
-    job.require_trainable()
+    job.require_trainable(member.at_once if member else 1)
     run_stages(job, STAGES, member=member)
     return True
 

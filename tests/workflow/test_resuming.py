@@ -9,11 +9,14 @@ from unittest.mock import patch
 
 import pytest
 
+from pipeline.composition import compose_config
 from pipeline.data.checkpoints import read_checkpoint
+from pipeline.errors import InputError
 from pipeline.files import tidy
 from pipeline.interrupts import Postponed
 from pipeline.learn.cloning import CloningModule
 from pipeline.workflow import memory
+from pipeline.workflow.job import Job
 from pipeline.workflow.progress import claimed
 from tests.workflow.coin import COIN
 from tests.workflow.runs import before_update, curve, history, mlflow_runs, results, run, statuses
@@ -175,3 +178,11 @@ def test_a_jobs_memory_allowance_counts_and_not_only_the_machines(workdir, monke
     monkeypatch.setattr(memory, "OWN_CGROUPS", Path("own"))
     assert run(*COIN, "policy.hidden=16384") == 2
     assert "1.0 can be had here: lower policy.hidden" in capsys.readouterr().err
+
+
+def test_jobs_that_fit_in_memory_only_one_at_a_time_are_refused(monkeypatch):
+    job = Job(compose_config(COIN))
+    monkeypatch.setattr(memory, "memory_limit", lambda: 2 * 2**30)
+    job.require_trainable(jobs=2)
+    with pytest.raises(InputError, match="run fewer than 8 jobs at once"):
+        job.require_trainable(jobs=8)
