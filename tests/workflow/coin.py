@@ -1,14 +1,10 @@
 """The cheapest environment that has every stage: call three coins odd or even."""
 
-import multiprocessing
 import os
 import signal
-from collections import defaultdict
 
 import gymnasium
 from hydra.core.hydra_config import HydraConfig
-
-from pipeline.report import page
 
 COIN = [
     "experiment=gym",
@@ -21,10 +17,6 @@ FACES = 12
 
 class Coin(gymnasium.Env):
     observation_space, action_space = gymnasium.spaces.Discrete(FACES), gymnasium.spaces.Discrete(3)
-
-    def __init__(self):
-        if "NO_CHARTS" in os.environ and multiprocessing.parent_process():  # joblib's workers are not warm ones
-            page._charts = lambda content: defaultdict(str)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

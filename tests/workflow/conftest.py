@@ -4,14 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.project import prepare_process
 from tests.workflow.warm import warm_commands
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
-def warm_folder(tmp_path_factory):
-    with warm_commands(tmp_path_factory.mktemp("warm")) as commands:
+def warm_folder(tmp_path_factory, empty_store):
+    with warm_commands(empty_store(tmp_path_factory.mktemp("warm"))) as commands:
         yield commands
 
 
@@ -26,6 +27,7 @@ def warm(warm_folder, monkeypatch):
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     """Making MLflow's tables takes about as long as a tiny run."""
+    prepare_process()
     from mlflow import MlflowClient
 
     database = tmp_path_factory.mktemp("store") / "mlflow.db"

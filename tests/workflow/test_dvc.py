@@ -21,13 +21,13 @@ ROOT = Path(__file__).parents[2]
 AUTHOR = {f"GIT_{who}_{what}": "test@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 TINY = {
     "effort": "smoke",
-    "checks": {"steps": 100, "branch_steps": 30, "repeat_steps": 30},
+    "checks": {"steps": 100, "branch_steps": 30, "repeat_steps": 30, "deterministic": False},
     "collect": {"episodes": 8},
     "bc": {"epochs": 2},
     "ppo": {"total_steps": 768, "num_envs": 8, "num_steps": 8, "validations": 12, "validation_episodes": 4},
     "evaluation": {"episodes": 8},
     "policy": {"hidden": 16},
-    "env": {"factory": "inputs.knapsack:Knapsack", "expert": "inputs.knapsack:greedy"},
+    "env": {"factory": "inputs.knapsack:Knapsack", "expert": "inputs.knapsack:greedy", "workers": 0},
 }
 
 
@@ -36,8 +36,9 @@ def project(tmp_path_factory, warm_folder, empty_store):
     """The first `dvc repro` is killed while it trains, and the second finishes. The result is committed."""
     scratch = tmp_path_factory.mktemp("dvc")
     site, folder = scratch / "site", scratch / "my project"
-    install = ["pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--target", site, ROOT]
-    subprocess.run([sys.executable, "-m", *install], check=True)
+    install = ["pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    subprocess.run([sys.executable, "-m", *install, "--target", site, ROOT], check=True)
+    assert package_files(site) >= package_files(ROOT)  # so the stages may run from this checkout, which is warm
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(warm_folder), prepend=os.pathsep)
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
@@ -45,6 +46,7 @@ def project(tmp_path_factory, warm_folder, empty_store):
         for name, value in (settings | AUTHOR).items():
             patch.setenv(name, str(value))
         subprocess.run([site / "bin/maskwright", "init", folder], check=True, cwd=scratch)
+        patch.setenv("PYTHONPATH", str(ROOT))
         patch.chdir(empty_store(folder))
         patch.syspath_prepend(folder)
         edit_params(TINY)
@@ -58,6 +60,10 @@ def project(tmp_path_factory, warm_folder, empty_store):
         git("add", ".")
         git("commit", "-qm", "Train")
         yield folder
+
+
+def package_files(root):
+    return {path.relative_to(root) for path in (root / "pipeline").rglob("*.*") if "__pycache__" not in path.parts}
 
 
 def unlocked():

@@ -1,4 +1,4 @@
-"""SIGKILL at random moments. `KILLS=20` in the environment kills each experiment that often."""
+"""SIGKILL at random moments. `MASKWRIGHT_FULL_SAMPLES=1` kills each experiment twenty times, across all stages."""
 
 import json
 import os
@@ -11,8 +11,9 @@ import pytest
 from pipeline.workflow.stages import STAGES
 from tests.workflow.runs import SHORT_CITY, curve, history, mlflow_runs, results, start, statuses, wait_for
 
-KILLS = int(os.environ.get("KILLS", "2"))
+KILLS = 20 if os.environ.get("MASKWRIGHT_FULL_SAMPLES") == "1" else 2
 KILLS_A_RUN = 4
+STARTING_SECONDS = 2
 NAMES = [stage.name for stage in STAGES]
 TRAINING = ["ppo={total_steps:1200,num_envs:10,num_steps:15,validations:4}", "out_dir=out"]
 EXPERIMENTS = {
@@ -65,7 +66,7 @@ def test_a_killed_run_ends_as_an_undisturbed_one_does(quick, warm, monkeypatch, 
         for stage in aims:
             if progress()["state"] == "open":
                 # A stage that has begun before is reached again only after the process has started.
-                starting = 0 if stage and stage not in progress()["stages"] else 4
+                starting = 0 if stage and stage not in progress()["stages"] else STARTING_SECONDS
                 struck += filter(
                     None, [kill_in(start(*command), stage, rng.uniform(0, starting + seconds.get(stage, 0)))]
                 )

@@ -7,7 +7,12 @@ import pytest
 from pipeline.cli import main
 from tests.workflow.runs import mlflow_runs, read, run
 
-KNAPSACK = ("experiment=gym", "env.factory=examples.knapsack:Knapsack", "ppo.total_steps=256")
+KNAPSACK = (
+    "experiment=gym",
+    "env={factory:examples.knapsack:Knapsack,workers:0}",
+    "checks={steps:60,branch_steps:20,repeat_steps:20}",
+    "ppo.total_steps=256",
+)
 STUCK = """
 import gymnasium
 

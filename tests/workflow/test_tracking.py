@@ -1,10 +1,9 @@
 import os
-import signal
 import socket
 import subprocess
-import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import requests
@@ -26,21 +25,23 @@ def answers(uri):
     return False
 
 
-@pytest.fixture
-def server(tmp_path, workdir, empty_store, monkeypatch):
-    """MLflow's own server, on loopback."""
-    port, folder = free_port(), empty_store(tmp_path / "server")
+@contextmanager
+def server(folder, port):
+    """MLflow's own, on loopback. Yields what kills it. Use it with the `warm` fixture."""
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///mlflow/mlflow.db", *options]
-    lean = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with subprocess.Popen(command, cwd=folder, env=lean, start_new_session=True) as process:
-        process.uri = f"http://127.0.0.1:{port}"
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", process.uri)
+    command = ["python", "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///mlflow/mlflow.db", *options]
+    lean, uri = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, f"http://127.0.0.1:{port}"
+    with subprocess.Popen(command, cwd=folder, env=lean) as process:
+
+        def kill():
+            process.kill()
+            wait_for(lambda: not answers(uri))
+
         try:
-            wait_for(lambda: process.poll() is not None or answers(process.uri))
-            yield process
+            wait_for(lambda: process.poll() is not None or answers(uri))
+            yield kill
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            kill()
 
 
 def test_eight_jobs_started_together_on_a_new_store_all_finish_with_all_their_metrics(workdir, warm):
@@ -56,27 +57,44 @@ def test_eight_jobs_started_together_on_a_new_store_all_finish_with_all_their_me
     assert not list(Path("mlflow/spool").glob("*/*"))
 
 
-def test_a_server_that_stops_answering_costs_no_training_and_gets_everything_later(server, monkeypatch, capsys):
-    def freeze():
-        os.killpg(server.pid, signal.SIGSTOP)
-        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
-
-    with before_update(2, freeze):
+def test_a_server_that_goes_away_costs_no_training_and_gets_everything_later(
+    workdir, warm, tmp_path, empty_store, monkeypatch, capsys
+):
+    folder, port = empty_store(tmp_path / "server"), free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
+    with server(folder, port) as kill, before_update(2, kill):
         assert run(*COIN, "out_dir=out") == 0
     assert "`maskwright sync`" in capsys.readouterr().err
+    assert statuses(folder, kind="run") == ["RUNNING"]
     assert main(["sync"]) == 2
 
-    os.killpg(server.pid, signal.SIGCONT)
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "60")
-    assert main(["sync"]) == 0
-    client, (parent, *stages) = mlflow_runs(uri=server.uri)
+    with server(folder, port):
+        assert main(["sync"]) == 0
+        client, (parent, *stages) = mlflow_runs(uri=uri)
+        entropy = history(client, stages[6], "entropy")
+        assert entropy == history(client, parent, "train.entropy") == curve("out", "entropy")
+        weights = client.download_artifacts(parent.info.run_id, "model/data/policy/weights.safetensors", ".")
     assert [logged.info.status for logged in (parent, *stages)] == ["FINISHED"] * 9
-    assert history(client, stages[6], "entropy") == history(client, parent, "train.entropy") == curve("out", "entropy")
     assert parent.data.tags["stage_run.evaluate"] == stages[7].info.run_id
-    weights = client.download_artifacts(parent.info.run_id, "model/data/policy/weights.safetensors", ".")
     assert Path(weights).read_bytes() == Path("out/policy/weights.safetensors").read_bytes()
     assert not Path("mlflow/mlflow.db").exists()
     assert not list(Path("mlflow/spool").glob("*/*"))
+
+
+def test_a_server_that_hangs_is_not_waited_for_at_every_step(workdir, monkeypatch):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        tracker = Tracker("maskwright", "key")
+        with patch.object(tracker.spool, "deliver", wraps=tracker.spool.deliver) as deliver:
+            with pytest.warns(UserWarning, match="out of reach"):
+                log = tracker.open("key", "name", {})
+            for step in range(10):
+                log.metrics({"score": 1}, step)
+                tracker.open(f"stage{step}", "stage", {})
+    assert deliver.call_count == 1
+    assert not tracker.spool.release()
 
 
 def test_a_new_run_is_refused_if_nobody_answers_at_the_address(workdir, monkeypatch, capsys):
