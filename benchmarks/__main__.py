@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.files import write_json
 
-BENCHMARKS = ("city_env", "five_picks", "mahjong_env", "nethack_env")
+BENCHMARKS = ("city_env", "five_picks", "mahjong_env", "nethack_env", "scienceworld_env")
 RESULTS = Path("outputs/bench.json")
 
 

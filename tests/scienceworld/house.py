@@ -1,0 +1,50 @@
+"""One episode, played by the words that the replay shows."""
+
+import numpy as np
+
+from pipeline.envs.scienceworld import ScienceWorld
+from pipeline.envs.scienceworld.settings import ScienceWorldSettings
+from pipeline.envs.scienceworld.simulator import Variation
+from pipeline.parsing import parse
+
+ROW = np.array([0])
+
+
+def environment(**settings):
+    return ScienceWorld(parse(ScienceWorldSettings, settings))
+
+
+class Player:
+    def __init__(self, task="find-animal", number=3, simplifications=("easy",), **settings):
+        world = environment(tasks=[task], simplifications=simplifications, **settings)
+        world.variation = lambda seed: Variation(task, number, ",".join(simplifications))
+        self.env = world.make(1)
+        self.env.reset(ROW, ROW)
+        self.episode = self.env.episodes[0]
+        self.game, self.belief, self.gate = self.episode.game, self.episode.belief, self.episode.gate
+
+    @property
+    def open(self):
+        return [self.episode.describe(option) for option in self.gate.options]
+
+    @property
+    def things(self):
+        return {self.belief.names[entity]: entity for entity in self.belief.entities("thing")}
+
+    def take(self, option):
+        self.env.observe()
+        return self.env.step(np.array([[[option.point, option.operator]]]))
+
+    def play(self, *actions):
+        for action in actions:
+            outcome = self.take(self.gate.options[self.open.index(action)])
+            assert not outcome.rejected[0], self.game.text()
+        return outcome
+
+    def follow_expert(self):
+        played = []
+        while not (self.game.over or self.episode.out_of_steps):
+            option = self.game.advise(self.gate)
+            played.append(self.episode.describe(option))
+            self.take(option)
+        return played
