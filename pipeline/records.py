@@ -68,8 +68,12 @@ class Record:
 
 
 def concat_padded(arrays: Sequence[Array], fill: int) -> Array:
-    first = arrays[0]
-    inner = [max(sizes) for sizes in zip(*(array.shape[1:] for array in arrays), strict=True)]
+    first, shapes = arrays[0], {array.shape[1:] for array in arrays}
+    if len(shapes) == 1 and not isinstance(first, np.ndarray):
+        import torch
+
+        return torch.cat(list(arrays))
+    inner = [max(sizes) for sizes in zip(*shapes, strict=True)]
     shape = (sum(len(array) for array in arrays), *inner)
     joined = np.full(shape, fill, first.dtype) if isinstance(first, np.ndarray) else first.new_full(shape, fill)
     start = 0

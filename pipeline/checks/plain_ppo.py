@@ -156,8 +156,8 @@ class PlainPPO:
         self.trace.log_probs.append(old.numpy())
         self.network.critic.calibrate(Scene(observation, None, seen.any(2)))
         for _ in range(settings.update_epochs):
-            parts = max(1, round(len(batch) / settings.minibatch_size))
-            for index in np.array_split(self.shuffle.permutation(len(batch)), parts):
+            cuts = settings.minibatch_size * np.arange(1, round(len(batch) / settings.minibatch_size))
+            for index in np.split(self.shuffle.permutation(len(batch)), cuts):
                 log_probs, predicted = self.forward(observation.take(index), seen[index], mask[index])
                 ratio = (log_probs[range(len(index)), action[index]] - old[index].float()).exp()
                 bounded = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)

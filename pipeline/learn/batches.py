@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,10 +25,13 @@ class Sequences:
 
 
 class Batches:
-    """Each pass yields every step once, as (indices, memory), in batches of about `size`."""
+    """Each pass yields every step once, as (indices, memory), in batches of about `size`.
+
+    Single steps come in exactly that size, which suits a CPU's kernels, and the last batch takes the rest.
+    """
 
     def __init__(self, count: int, size: int, device: torch.device, sequences: Sequences | None = None) -> None:
-        self.device, self.sequences = device, sequences
+        self.size, self.device, self.sequences = size, device, sequences
         self._runs = np.arange(count)[:, None] if sequences is None else _runs(sequences)
         self._count = min(max(1, round(count / size)), len(self._runs))
 
@@ -41,7 +45,9 @@ class Batches:
 
     def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Memory | None]]:
         runs = self._runs if rng is None else self._runs[rng.permutation(len(self._runs))]
-        for batch in torch.as_tensor(runs, device=self.device).tensor_split(self._count):
+        exact = self.sequences is None and self._count == round(len(runs) / self.size)
+        cuts: Any = [*range(self.size, self._count * self.size, self.size)] if exact else self._count
+        for batch in torch.as_tensor(runs, device=self.device).tensor_split(cuts):
             if self.sequences is None:
                 yield batch[:, 0], None
             else:

@@ -156,7 +156,9 @@ def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings
     if settings.compile:
         compile_layers(network)
     if module.epochs_left:
-        with lightning_trainer(settings, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM) as trainer:
+        with lightning_trainer(
+            settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM
+        ) as trainer:
             trainer.fit(module, training, loader(held_out, None))
     network.load_state_dict(module.best_weights)
 

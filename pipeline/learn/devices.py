@@ -5,7 +5,10 @@ from typing import Literal
 import torch
 
 from pipeline.learn.settings import TrainerSettings
+from pipeline.policy.network import Network
 from pipeline.settings import require
+
+SMALL_LAYER = 160 * 160
 
 
 def choose_device(settings: TrainerSettings) -> torch.device:
@@ -19,8 +22,10 @@ def choose_device(settings: TrainerSettings) -> torch.device:
     return torch.device("cuda")
 
 
-def choose_precision(settings: TrainerSettings, device: torch.device) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
-    """`auto` is bfloat16 where the hardware computes in it natively."""
+def choose_precision(
+    settings: TrainerSettings, device: torch.device, network: Network | None = None
+) -> Literal["32-true", "bf16-mixed", "16-mixed"]:
+    """`auto` is bfloat16 where the hardware computes in it natively, unless a CPU would gain nothing on `network`."""
     on_gpu = device.type == "cuda"
     if settings.precision != "auto":
         require(
@@ -28,7 +33,14 @@ def choose_precision(settings: TrainerSettings, device: torch.device) -> Literal
             "trainer.precision=16-mixed needs a GPU: use bf16-mixed",
         )
         return settings.precision
-    native = (
-        torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
-    )
-    return "bf16-mixed" if native else "32-true"
+    if on_gpu:
+        gains = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        gains = torch.cpu._is_avx512_bf16_supported() and not (network and _small(network))
+    return "bf16-mixed" if gains else "32-true"
+
+
+def _small(network: Network) -> bool:
+    """Its products take less time than the casts around them would."""
+    layers = [module for module in network.modules() if isinstance(module, torch.nn.Linear | torch.nn.Conv2d)]
+    return all(isinstance(layer, torch.nn.Linear) and layer.weight.numel() <= SMALL_LAYER for layer in layers)

@@ -62,6 +62,7 @@ class PPOModule(LightningModule):
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
         self.ppo, self._written = self._start(), time.monotonic()
+        self._optimizer, self._precision = self.trainer.optimizers[0], self.trainer.precision
         if self._saved is None:
             return self._log({"validation_score": self._keep_best()})
         self.ppo.load_state_dict(self._saved)
@@ -71,7 +72,7 @@ class PPOModule(LightningModule):
     def training_step(self, _: Any) -> None:
         if self.ppo.updates < self.settings.updates:
             began = time.perf_counter()
-            metrics = self.ppo.learn(self.ppo.collect(), self.trainer.optimizers[0], self._descend)
+            metrics = self.ppo.learn(self.ppo.collect(), self._optimizer, self._descend)
             metrics["steps_per_second"] = self.settings.steps_per_update / (time.perf_counter() - began)
             self._metrics = self.ranks.pool(metrics, summed=("illegal_actions",))
 
@@ -117,9 +118,15 @@ class PPOModule(LightningModule):
             }
 
     def _descend(self, loss: Tensor) -> None:
-        optimizer: Any = self.optimizers()
+        """Lightning's hooks cost a tenth of a small step, and are needed only to share or to scale the gradients."""
+        direct = self.ranks.count == 1 and self._precision != "16-mixed"
+        optimizer: Any = self._optimizer if direct else self.optimizers()
         optimizer.zero_grad()
-        self.manual_backward(loss)
+        if direct:
+            loss.backward()
+            clip_gradients(optimizer, self.settings)
+        else:
+            self.manual_backward(loss)
         optimizer.step()
 
     def _keep_best(self) -> float:
@@ -142,6 +149,9 @@ def fit_ppo(module: PPOModule, settings: TrainerSettings) -> Training:
     if settings.compile:
         compile_layers(module.network)
     resume = module.checkpoints.resume if module.checkpoints else None
-    with Postponed() as module.signals, lightning_trainer(settings, module.ranks, max_epochs=-1) as trainer:
+    with (
+        Postponed() as module.signals,
+        lightning_trainer(settings, module.network, module.ranks, max_epochs=-1) as trainer,
+    ):
         trainer.fit(module, range(module.settings.updates + 1), ckpt_path=resume, weights_only=True)
     return module.record

@@ -19,6 +19,8 @@ from pipeline.policy.decisions import Choices, Distributions
 from pipeline.records import Array, Record
 from pipeline.settings import require
 
+VALUE_BATCH = 1_024
+
 
 @dataclass(frozen=True)
 class Samples(Record):
@@ -26,7 +28,7 @@ class Samples(Record):
 
     choices: Choices
     log_prob: Array
-    values: Array
+    values: Array = None
     advantages: Array = None
     returns: Array = None
     state: Array = None
@@ -98,12 +100,17 @@ class Collector:
         stream = (episode[:-1] * env.size + np.arange(env.size)) * seats + line.seat
         return self._assemble(parts, line, learned, stream, tally)
 
-    def _decide(self, turn: Turn, rows: np.ndarray, picks: np.ndarray) -> Samples:
+    def _decide(self, turn: Turn, rows: np.ndarray, picks: np.ndarray) -> tuple[Samples, torch.Tensor]:
         memory = self.actor.memory(turn, rows)
         chosen, decision = self.actor.decide(turn, rows, self.generator, self.env.refiner(rows))
         picks[rows, : chosen.shape[1]] = chosen
-        values = self.actor.decoder.network.critic(decision.choices.scene, decision.context)
-        return Samples(decision.choices, decision.log_prob, values, state=memory.state if memory else None)
+        return Samples(decision.choices, decision.log_prob, state=memory.state if memory else None), decision.context
+
+    def _evaluate(self, samples: Samples, contexts: torch.Tensor) -> Samples:
+        """The critic runs once the rollout is over, on batches that are worth a call."""
+        critic, scene = self.actor.decoder.network.critic, samples.choices.scene
+        spans = [slice(start, start + VALUE_BATCH) for start in range(0, len(contexts), VALUE_BATCH)]
+        return replace(samples, values=torch.cat([critic(scene.take(span), contexts[span]) for span in spans]))
 
     def _note(
         self, line: Timeline, step: int, outcome: Outcome, rows: np.ndarray, picks: np.ndarray, tally: Tally
@@ -137,16 +144,22 @@ class Collector:
         self.restart(rows)
 
     def _assemble(
-        self, parts: list[Samples], line: Timeline, learned: np.ndarray, stream: np.ndarray, tally: Tally
+        self,
+        parts: list[tuple[Samples, torch.Tensor]],
+        line: Timeline,
+        learned: np.ndarray,
+        stream: np.ndarray,
+        tally: Tally,
     ) -> Rollout:
         if parts:
-            samples = Samples.concat(parts)
+            decided, contexts = zip(*parts, strict=True)
+            samples = self._evaluate(Samples.concat(decided), torch.cat(contexts))
             line.values[learned] = samples.values.cpu().numpy()
         advantages, known = estimate_advantages(line, float(self.settings.gamma), float(self.settings.gae_lambda))
         usable = learned & known
         require(usable.any(), f"ppo.num_steps={self.settings.num_steps} is too short: no seat finished a move")
         device = samples.values.device
         if not known[learned].all():
-            samples = samples.take(torch.as_tensor(known[learned], device=device))
+            samples = samples.take(torch.as_tensor(np.flatnonzero(known[learned]), device=device))
         gains = torch.as_tensor(advantages[usable], dtype=torch.float32, device=device)
         return Rollout(replace(samples, advantages=gains, returns=gains + samples.values), stream[usable], tally)

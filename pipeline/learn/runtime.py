@@ -21,6 +21,7 @@ from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.fields import Grid
 from pipeline.policy.layers import MLP
+from pipeline.policy.network import Network
 
 Report = Callable[[int, float, dict[str, float]], None]
 """Told (steps so far, share of the work done, metrics)."""
@@ -58,7 +59,9 @@ class _Started(LightningEnvironment):
 
 
 @contextmanager
-def lightning_trainer(settings: TrainerSettings, ranks: Ranks = ALONE, **options: Any) -> Iterator[Trainer]:
+def lightning_trainer(
+    settings: TrainerSettings, network: Network, ranks: Ranks = ALONE, **options: Any
+) -> Iterator[Trainer]:
     """With none of Lightning's own logs, bars or checkpoints: those count optimiser steps."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     device, several = choose_device(settings), ranks.count > 1
@@ -72,7 +75,7 @@ def lightning_trainer(settings: TrainerSettings, ranks: Ranks = ALONE, **options
                 num_nodes=settings.nodes if several else 1,
                 # The critic's warm-up leaves the actor unused, and the learner keeps the buffers equal itself.
                 strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
-                precision=choose_precision(settings, device),
+                precision=choose_precision(settings, device, network),
                 plugins=[_Started(ranks.own, settings.devices), _ByRename()],
                 logger=False,
                 enable_checkpointing=False,

@@ -50,17 +50,17 @@ class Decoder:
         self.decoding.require_exact_sampler(unlocks=offer.requires is not None or refine is not None)
         scene, offer = self.stage(observation, offer, refine)
         encoded = self.network(scene, memory)
+        if not self.network.has_points:
+            return self.segments.decide(encoded, scene, generator)
         with _float32(encoded):
-            if not self.network.has_points:
-                return self.segments.decide(encoded, scene, generator)
             points = Points(self.network.pick_head, self.decoding, encoded)
             return points.decide(Walk(scene, offer, self.decoding, refine), generator)
 
     def score(self, choices: Choices, encoded: Encoded) -> Scores:
         """`encoded` is the network's pass over `choices.scene`."""
+        if not self.network.has_points:
+            return self.segments.score(encoded, choices)
         with _float32(encoded):
-            if not self.network.has_points:
-                return self.segments.score(encoded, choices)
             return Points(self.network.pick_head, self.decoding, encoded).score(choices)
 
     def opening(self, observation: Observation, offer: Offer, memory: Memory | None = None) -> tuple[Tensor, Tensor]:

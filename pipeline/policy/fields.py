@@ -36,8 +36,10 @@ class Columns(nn.Module):
         return features[:, self.start : self.start + self.size] if self.contiguous else features[:, self.index]
 
     def forward(self, features: Tensor) -> Tensor:
-        values = self.raw(features).float()
-        return values * self.scale if self.moments is None else self.moments(values)
+        values = self.raw(features)
+        if self.moments is not None:
+            return self.moments(values.float())
+        return values.float().mul_(self.scale) if values.dtype == torch.uint8 else values * self.scale
 
 
 class Grid(nn.Module):
@@ -68,7 +70,9 @@ class Categories(nn.Module):
         self.rows = embedding(sum(counts), hidden, std=0.3 / len(counts) ** 0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.rows(self.columns.raw(features).long() + self.offsets).sum(1)
+        rows = self.columns.raw(features).long() + self.offsets
+        found = self.rows.weight.index_select(0, rows.flatten())  # its gradient is faster than an embedding's
+        return found if len(self.offsets) == 1 else found.unflatten(0, (-1, len(self.offsets))).sum(1)
 
 
 class FieldEncoder(nn.Module):

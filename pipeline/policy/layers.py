@@ -113,11 +113,12 @@ class Moments(nn.Module):
     def update(self, samples: Tensor) -> None:
         if not len(samples):
             return
-        variance, mean = torch.var_mean(samples.float(), dim=0, correction=0)
+        mean = samples.float().mean(0)
+        variance = (samples - mean).square_().mean(0)
         self.count += len(samples)
         share, shift = len(samples) / self.count, mean - self.mean
         self.variance.copy_(self.variance.lerp(variance, share) + shift.square() * share * (1 - share))
         self.mean += shift * share
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.mean) / self.std).clamp(-self.CLIP, self.CLIP)
+        return (values - self.mean).div_(self.std).clamp_(-self.CLIP, self.CLIP)

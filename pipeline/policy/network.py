@@ -50,10 +50,10 @@ class Critic(nn.Module):
     def forward(self, scene: Scene, context: Tensor) -> Tensor:
         inputs = [context if self.shared else context.detach()] if self.reads_context else []
         if self.trunk is not None:
-            inputs.append(self.trunk(scene.observation, scene.ids, scene.present)[0].float())
+            inputs.append(self.trunk(scene.observation, scene.ids, scene.present)[0])
         if self.central is not None:
-            inputs.append(self.central(scene.observation.critic.float()))
-        return self.head(torch.cat(inputs, 1))
+            inputs.append(self.central(scene.observation.critic.float()).to(inputs[0].dtype))
+        return self.head(torch.cat(inputs, 1) if inputs[1:] else inputs[0])
 
     def calibrate(self, scene: Scene) -> None:
         if self.trunk is not None:
@@ -95,7 +95,9 @@ class Network(nn.Module):
 
     def forward(self, scene: Scene, memory: Memory | None = None) -> Encoded:
         context, codes = self.trunk(scene.observation, scene.ids, scene.present)
-        context, state, logits = context.float(), None, None
+        state = logits = None
+        if self.has_points or self.recurrence is not None:  # those parts run in float32
+            context = context.float()
         if self.recurrence is not None:
             assert memory is not None, "a recurrent policy needs its memory"
             recalled, state = self._recall(self.recurrence, context, memory)

@@ -58,7 +58,7 @@ def test_lightning_equals_the_plain_loop_and_counts_environment_steps():
     train(plain)
     torch.testing.assert_close(module.network.state_dict(), plain.network.state_dict(), rtol=0, atol=0)
     assert [row["step"] for row in module.record.history] == [0, 128, 256, 384]
-    assert module.trainer.global_step == 3 * 2 * 2
+    assert {int(state["step"]) for state in module.trainer.optimizers[0].state.values()} == {3 * 2 * 2}
 
 
 def test_four_updates_equal_two_and_two_more_in_a_new_process(tmp_path):
