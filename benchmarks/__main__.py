@@ -1,23 +1,29 @@
-"""Runs the benchmarks named as arguments, or all of them, and writes `outputs/bench.json`."""
+"""Runs the benchmarks named as arguments, or all of them, on one thread, and writes `outputs/bench.json`."""
 
+import json
 import sys
 from importlib import import_module
 from pathlib import Path
 
+import torch
+
 from pipeline.files import write_json
 
-BENCHMARKS = ("city_env", "five_picks", "mahjong_env", "nethack_env", "scienceworld_env")
+BENCHMARKS = (
+    "city_env", "mahjong_env", "nethack_env", "scienceworld_env", "five_picks", "latency", "mahjong_training", "races",
+)  # fmt: skip
 RESULTS = Path("outputs/bench.json")
 
 
 def main(names: list[str]) -> None:
-    figures: dict[str, float] = {}
+    torch.set_num_threads(1)
+    figures = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
     for name in names or BENCHMARKS:
         measured = import_module(f"benchmarks.{name}").measure()
         for key, value in measured.items():
-            print(f"{key:<48}{value:>14,.2f}", flush=True)
+            print(f"{key:<48}{value:>14,.3f}", flush=True)
         figures |= measured
-    write_json(RESULTS, figures)
+        write_json(RESULTS, figures)
 
 
 if __name__ == "__main__":

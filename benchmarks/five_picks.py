@@ -28,15 +28,15 @@ ROUNDS = 15
 AMPLE_BUDGET = 1e6
 
 
-def sample_turns(city: City) -> list[Turn]:
+def sample_turns(city: City, rows: np.ndarray = ROWS) -> list[Turn]:
     turns = []
-    with city.make(len(ROWS)) as env:
-        env.reset(ROWS, ROWS)
+    with city.make(len(rows)) as env:
+        env.reset(rows, rows)
         for month in range(max(MONTHS) + 1):
             if month in MONTHS:
                 turn = env.observe().copy()
                 turns.append(replace(turn, offer=replace(turn.offer, budget=turn.offer.budget + AMPLE_BUDGET)))
-            env.step(no_picks(len(ROWS), env))
+            env.step(no_picks(len(rows), env))
     return turns
 
 

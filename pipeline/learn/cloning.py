@@ -15,7 +15,7 @@ from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.lessons import Lessons
-from pipeline.learn.runtime import Checkpoints, Report, compile_layers, lightning_trainer
+from pipeline.learn.runtime import Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Memory
@@ -154,7 +154,7 @@ def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings
         for choices, _ in loader(~held_out, None):
             network.calibrate(choices.scene)
     if settings.compile:
-        compile_layers(network)
+        network.compile_layers()
     if module.epochs_left:
         with lightning_trainer(
             settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM

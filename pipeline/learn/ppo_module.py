@@ -14,7 +14,7 @@ from torch import Tensor
 from pipeline.interrupts import Postponed
 from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
 from pipeline.learn.ranks import ALONE, Ranks
-from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, compile_layers, lightning_trainer
+from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy.network import Network
 
@@ -147,7 +147,7 @@ class PPOModule(LightningModule):
 def fit_ppo(module: PPOModule, settings: TrainerSettings) -> Training:
     """Leaves the last weights in the network."""
     if settings.compile:
-        compile_layers(module.network)
+        module.network.compile_layers()
     resume = module.checkpoints.resume if module.checkpoints else None
     with (
         Postponed() as module.signals,

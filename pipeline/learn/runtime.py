@@ -1,4 +1,4 @@
-"""Devices, precision and compilation, and the Lightning `Trainer` that applies them."""
+"""The Lightning `Trainer` that applies the device, the precision and the ranks."""
 
 import logging
 import warnings
@@ -13,14 +13,11 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
-from torch import nn
 
 from pipeline.data.checkpoints import write_checkpoint
 from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
-from pipeline.policy.fields import Grid
-from pipeline.policy.layers import MLP
 from pipeline.policy.network import Network
 
 Report = Callable[[int, float, dict[str, float]], None]
@@ -88,10 +85,3 @@ def lightning_trainer(
             if isinstance(ending.__context__, KeyboardInterrupt):  # Lightning's answer to one is to exit
                 raise ending.__context__ from None
             raise
-
-
-def compile_layers(network: nn.Module) -> None:
-    """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
-    for module in network.modules():
-        if isinstance(module, MLP | Grid):
-            module.compile(dynamic=True)

@@ -9,8 +9,9 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.candidates import Scene
 from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
+from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead, ValueHead
-from pipeline.policy.layers import Moments
+from pipeline.policy.layers import MLP, Moments
 from pipeline.policy.settings import PolicySettings
 
 
@@ -127,6 +128,12 @@ class Network(nn.Module):
             if isinstance(module, TypeHead | PickHead | PointEncoder):
                 for rows in module.logit_rows():
                     rows /= temperature
+
+    def compile_layers(self) -> None:
+        """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
+        for module in self.modules():
+            if isinstance(module, MLP | Grid):
+                module.compile(dynamic=True)
 
     def calibrate(self, scene: Scene) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""

@@ -1,0 +1,124 @@
+"""Our environments as MaskablePPO takes them, with the features and scales that our policy is given."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from pipeline.actions.constraints import first_mask
+from pipeline.actions.picks import NO_PICK
+from pipeline.envs.contract import Environment
+from pipeline.evaluation.seeds import training_seeds
+
+_ROW = np.zeros(1, np.int64)
+TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
+
+
+def _scales(environment: Environment) -> np.ndarray:
+    return np.concatenate([np.full(f.size, f.scale, np.float32) for f in environment.spec.observations.fields])
+
+
+class MaskedTaxi(gymnasium.Wrapper):
+    """Hands on the mask that Taxi has already computed."""
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make(TAXI))
+
+    def reset(self, **options: Any) -> Any:
+        _, self._info = result = self.env.reset(**options)
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self._info = result[-1]
+        return result
+
+    def action_masks(self) -> np.ndarray:
+        return self._info["action_mask"]
+
+
+class OnePick(gymnasium.Env):
+    """One pick a step, for every seat. Where picks are optional, the last action ends the decision.
+
+    Each pick takes effect at once, so the next observation shows it, and also the number of picks so far.
+    """
+
+    def __init__(self, environment: Environment) -> None:
+        self.batch, self._scales, self._actions = environment.make(1), _scales(environment), environment.spec.actions
+        self._optional = self._actions.min_picks == 0
+        self.observation_space = spaces.Box(-np.inf, np.inf, self.reset(seed=0)[0].shape, np.float32)
+        self.action_space = spaces.Discrete(len(self._mask))
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.batch.reset(_ROW, np.array([options["episode"]]) if options else training_seeds(self.np_random, 1))
+        self._made = 0
+        return self._look(), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        pick = divmod(int(action), self._actions.layout.size)
+        if self._optional and action == len(self._mask) - 1:
+            pick = (NO_PICK, NO_PICK)
+        elif self._made + 1 < self._actions.max_picks:
+            self.batch.place(0, *pick)
+            self._made += 1
+            return self._look(), 0.0, False, False, {}
+        outcome, self._made = self.batch.step(np.array([[pick]])), 0
+        reward = outcome.rewards[0, self._seat] if self.batch.spec.competitive else outcome.rewards.sum()
+        return self._look(), float(reward), bool(outcome.terminated[0]), bool(outcome.truncated[0]), {}
+
+    def action_masks(self) -> np.ndarray:
+        return self._mask
+
+    def _look(self) -> np.ndarray:
+        turn = self.batch.observe()
+        self._seat, self._mask = turn.seat[0], first_mask(turn.offer, self._actions).flatten()
+        features = turn.observation.features[0] * self._scales
+        if not self._optional:
+            return features
+        self._mask = np.append(self._mask, True)
+        parts = [features, turn.observation.points.ravel(), [self._made / self._actions.max_picks]]
+        return np.concatenate(parts, dtype=np.float32)
+
+
+class Batched(VecEnv):
+    """Our batch simulator of a one-pick game as a vector environment, which leaves only the trainers to differ."""
+
+    def __init__(self, environment: Environment, size: int) -> None:
+        self.batch, self._scales, self._rng = environment.make(size), _scales(environment), np.random.default_rng(0)
+        self._rows, self.render_mode = np.arange(size), None
+        observed = spaces.Box(-np.inf, np.inf, self._scales.shape, np.float32)
+        super().__init__(size, observed, spaces.Discrete(environment.spec.actions.layout.size))
+
+    def reset(self) -> np.ndarray:
+        return self._restart(self._rows)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._outcome = self.batch.step(np.stack([0 * actions, actions], 1)[:, None])
+
+    def step_wait(self) -> Any:
+        rewards, done = self._outcome.rewards[self._rows, self._turn.seat].astype(np.float32), self._outcome.done
+        return self._restart(np.flatnonzero(done)), rewards, done, [{} for _ in self._rows]
+
+    def _restart(self, rows: np.ndarray) -> np.ndarray:
+        self.batch.reset(rows, training_seeds(self._rng, len(rows)))
+        self._turn = self.batch.observe()
+        return self._turn.observation.features * self._scales
+
+    def env_method(self, *_: Any, **__: Any) -> Any:
+        """The trainer calls only `action_masks`."""
+        return self._turn.offer.legal[:, 0]
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [None] * len(self._rows)
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise NotImplementedError
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * len(self._rows)
+
+    def close(self) -> None:
+        self.batch.close()

@@ -1,0 +1,90 @@
+"""One search, with one budget, for the settings of both trainers. It writes every trial to `tuned.json`.
+
+    python -m benchmarks.tuning [taxi] [city]
+
+Each side starts from a known good setting. A trial moves three knobs of the best so far to a neighbouring value. It is
+kept if it takes less processor time on two seeds that the races do not use or, short of the target, scores higher.
+"""
+
+import json
+import sys
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.races import TUNED, Knobs, race
+from benchmarks.tasks import TASKS, Task
+from pipeline.files import write_json
+
+SEEDS = {"taxi": (100, 101), "city": (100,)}
+TRIALS = {"taxi": 30, "city": 8}
+SPACE: dict[str, list[Any]] = {
+    "num_envs": [8, 16, 32, 64, 128, 256],
+    "num_steps": [8, 16, 32, 64, 128, 256],
+    "minibatch_size": [64, 128, 256, 512, 1024, 2048],
+    "update_epochs": [1, 2, 4, 8],
+    "lr": [1e-4, 3e-4, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2],
+    "gamma": [0.9, 0.95, 0.99, 1.0],
+    "gae_lambda": [0.3, 0.6, 0.8, 0.95],
+    "clip_coef": [0.1, 0.2, 0.4, 0.8],
+    "ent_coef": [0.0, 0.01, 0.03, 0.1],
+    "width": [32, 64, 128, 256],
+    "layers": [1, 2],
+    "normalise": [False, True],
+}
+STARTS = {
+    "taxi": {
+        "ours": (32, 128, 512, 4, 2e-3, 0.99, 0.95, 0.2, 0.01, 64, 2, True),
+        "peer": (32, 128, 512, 4, 2e-3, 0.99, 0.95, 0.2, 0.01, 64, 2, False),
+    },
+    "city": {
+        "ours": (64, 32, 256, 1, 2e-3, 1.0, 0.8, 0.2, 0.01, 128, 2, True),
+        "peer": (32, 128, 512, 4, 1e-3, 0.99, 0.8, 0.2, 0.01, 128, 2, True),
+    },
+}
+
+
+def _neighbour(knobs: Knobs, rng: np.random.Generator) -> Knobs:
+    moved = dict(knobs)
+    for name in rng.choice(list(SPACE), 3, replace=False).tolist():
+        values, at = SPACE[name], SPACE[name].index(knobs[name])
+        moved[name] = values[rng.choice([near for near in (at - 1, at + 1) if 0 <= near < len(values)])]
+    return moved
+
+
+def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat: float) -> dict[str, Any]:
+    """Stops once it can no longer beat a total of `to_beat` seconds, or has taken most of that for one seed."""
+    runs, left = [], to_beat
+    for seed in seeds:
+        runs.append(race(task, side, knobs, seed, min(task.limit, left, 1.3 * to_beat / len(seeds)), time.process_time))
+        left -= runs[-1].seconds
+        if not runs[-1].reached:
+            return {"knobs": knobs, "seconds": None, "score": round(runs[-1].score, 3)}
+    return {"knobs": knobs, "seconds": round(sum(run.seconds for run in runs), 2), "score": task.target}
+
+
+def search(name: str, task: Task, side: str) -> dict[str, Any]:
+    rng, knobs = np.random.default_rng(0), dict(zip(SPACE, STARTS[name][side], strict=True))
+    race(task, side, knobs, 0, limit=0.0)
+    trials, to_beat = [], np.inf
+    for _ in range(TRIALS[name]):
+        trials.append(_trial(task, side, knobs, SEEDS[name], to_beat))
+        print(name, side, trials[-1], flush=True)
+        best = min(trials, key=lambda trial: (trial["seconds"] or np.inf, -trial["score"]))
+        knobs, to_beat = _neighbour(best["knobs"], rng), best["seconds"] or np.inf
+    rows = [" ".join(map(str, [*trial["knobs"].values(), trial["seconds"], trial["score"]])) for trial in trials]
+    return {"best": best["knobs"], "trials": [" ".join([*SPACE, "seconds", "score"]), *rows]}
+
+
+def main(names: list[str]) -> None:
+    torch.set_num_threads(1)
+    for name in names or TASKS:
+        task = TASKS[name]()
+        found = {side: search(name, task, side) for side in STARTS[name]}
+        write_json(TUNED, (json.loads(TUNED.read_text()) if TUNED.exists() else {}) | {name: found})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
