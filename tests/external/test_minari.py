@@ -8,12 +8,10 @@ import pytest
 from gymnasium import spaces
 
 from examples.knapsack import Knapsack
-from pipeline.actions.constraints import PickRules, random_picks
-from pipeline.actions.observations import Turn
 from pipeline.envs.external import wrap
-from pipeline.envs.external.minari import Episode, read_minari, write_minari
+from pipeline.envs.external.minari import read_minari, write_minari
 from pipeline.errors import InputError
-from tests.external.toys import Counter, Race, Shelf, Still, start
+from tests.external.toys import Counter, Race, Shelf, Still, record
 
 TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi-"))
 IMAGE = spaces.Dict({"image": spaces.Box(0, 255, (32, 32, 3), np.uint8), "action_mask": spaces.MultiBinary(5)}, seed=0)
@@ -23,17 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is set to None")
 @pytest.fixture(autouse=True)
 def datasets(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-
-
-def record(environment, seed):
-    batch, rng = start(environment.make(1), [seed]), np.random.default_rng(seed)
-    turns, picks, outcomes = [batch.observe().copy()], [], []
-    while not (outcomes and outcomes[-1].done[0]):
-        picks.append(random_picks(turns[-1].offer, PickRules.of(environment.spec.actions), rng))
-        outcomes.append(batch.step(picks[-1]))
-        turns.append(batch.observe().copy())
-    rewards = np.array([outcome.rewards[0, 0] for outcome in outcomes])
-    return Episode(Turn.concat(turns), np.concatenate(picks), rewards, bool(outcomes[-1].terminated[0]), seed)
 
 
 def contents(episode):

@@ -13,7 +13,9 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from pipeline.actions.constraints import PickRules, random_picks
+from pipeline.actions.observations import Turn
 from pipeline.envs.external import PickSpace
+from pipeline.envs.external.minari import Episode
 
 
 def start(batch, seeds=None):
@@ -226,3 +228,14 @@ class Knockout(AECEnv):
             self.rewards["c"], self.terminations = 5, dict.fromkeys(self.agents, True)
         self.agent_selection = "c" if self.agent_selection == "a" else "a"
         self._deads_step_first()
+
+
+def record(environment, seed):
+    batch, rng = start(environment.make(1), [seed]), np.random.default_rng(seed)
+    turns, picks, outcomes = [batch.observe().copy()], [], []
+    while not (outcomes and outcomes[-1].done[0]):
+        picks.append(random_picks(turns[-1].offer, PickRules.of(environment.spec.actions), rng))
+        outcomes.append(batch.step(picks[-1]))
+        turns.append(batch.observe().copy())
+    rewards = np.array([outcome.rewards[0, 0] for outcome in outcomes])
+    return Episode(Turn.concat(turns), np.concatenate(picks), rewards, bool(outcomes[-1].terminated[0]), seed)

@@ -1,7 +1,8 @@
 """Users' own Gymnasium and PettingZoo environments. A `Codec` imports with neither library."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pipeline.lazy import exported
 
 if TYPE_CHECKING:
     from pipeline.envs.external.codec import Codec
@@ -9,10 +10,4 @@ if TYPE_CHECKING:
     from pipeline.envs.external.protocol import PickSpace
 
 __all__ = ["Codec", "GymEnvironment", "PettingZooEnvironment", "PickSpace", "wrap"]
-_MODULES = {"Codec": "codec", "PickSpace": "protocol"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'environment')}"), name)
+__getattr__ = exported(__name__, dict.fromkeys(__all__, "environment") | {"Codec": "codec", "PickSpace": "protocol"})

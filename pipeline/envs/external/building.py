@@ -1,5 +1,6 @@
 """From an id, a factory or an object to as many instances as a batch needs."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from difflib import get_close_matches
@@ -21,7 +22,9 @@ class GymId:
 
     def __call__(self) -> Any:
         if self._template is None:
-            env = gymnasium.make(self._name, **{"disable_env_checker": True, **deepcopy(self._kwargs)})
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*Using the latest versioned environment")
+                env = gymnasium.make(self._name, **{"disable_env_checker": True, **deepcopy(self._kwargs)})
             if not _is_tabular(env.unwrapped):
                 return env
             self._template = env

@@ -1,7 +1,6 @@
-"""Wuhan mahjong: seven skins, four wilds. See docs/mahjong.md."""
+"""Wuhan mahjong: seven skins, four wilds. See docs/mahjong.md. Only the views import Gymnasium and PettingZoo."""
 
-from importlib import import_module
-from typing import Any
+from pipeline.lazy import exported
 
 _HOMES = {
     "Mahjong": "environment",
@@ -13,10 +12,4 @@ _HOMES = {
     "replay_record": "records",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    """Import on demand, so that the simulator needs neither Gymnasium nor PettingZoo."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = exported(__name__, _HOMES)

@@ -1,0 +1,128 @@
+"""Each page's examples, in order, as a reader would follow them. Training gets a tiny budget.
+
+Commands of DVC, `make` and MLflow, and sweeps, are run by tests/workflow. Here a sweep is only composed.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+
+from examples.memory import Corridor
+from pipeline.belief.hypergraph import Hypergraph
+from pipeline.belief.settings import BeliefSettings
+from pipeline.cli import main
+from pipeline.composition import compose_config
+from pipeline.envs.external import wrap
+from pipeline.envs.external.minari import write_minari
+from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.sweeps.plan import Plan, read_sweep
+from tests.docs.pages import PAGES, ROOT, blocks, commands, prose
+from tests.external.toys import record
+from tests.workflow.runs import mlflow_runs, run
+
+GAME = """
+from examples.memory import Corridor
+
+class Game(Corridor):
+    def __init__(self, size=5):
+        super().__init__(size)
+
+make = Game
+"""
+FOLLOWED = ("README.md", "checks.md", "city.md", "deployment.md", "storage.md")
+"""Pages whose later examples use what their commands made. The commands of the others are composed and not run."""
+FAST = {"city.md": ["env.months=6"]}
+
+
+def sweeping(arguments):
+    return "-m" in arguments or any(word.startswith("sweep=") for word in arguments)
+
+
+def compose(arguments):
+    overrides = [word for word in arguments if "=" in word]
+    if sweeping(arguments):
+        named = [entry for word in overrides if word.startswith("sweep=") for entry in read_sweep(word[6:])]
+        Plan.of([*named, *(word for word in overrides if not word.startswith("sweep="))], None, None)
+    else:
+        compose_config(overrides)
+
+
+def follow(page, command, arguments):
+    if command in ("run", "check"):
+        compose(arguments)
+    if page not in FOLLOWED or command == "ui" or sweeping(arguments):
+        return
+    if command in ("run", "check"):
+        assert run(*arguments, command=command) == 0
+    else:
+        assert main([command, *arguments, *FAST.get(page, [])]) == 0
+
+
+def what_the_reader_brings(page):
+    for name in ("game.py", "my_game.py"):
+        Path(name).write_text(GAME)
+    names = {"gymnasium": gymnasium, "MyEnv": Corridor, "MyGame": lambda size=8: Corridor(size)}
+    if page == "README.md":
+        game = Corridor()
+        names |= {"observation": game.reset(seed=0)[0], "mask": game.action_masks()}
+    if page == "city.md":
+        slots = np.random.default_rng(0).uniform((500_100, 4_100_330), (500_230, 4_100_400), (120, 2))
+        np.savetxt("slots.csv", slots, "%.1f", ",")
+        river = {"type": "LineString", "coordinates": [[500_165, 4_100_300], [500_165, 4_100_430]]}
+        Path("river.geojson").write_text(json.dumps(river))
+    if page == "deployment.md":
+        assert run("experiment=gym", "env.id=Taxi") == 0
+        runs = mlflow_runs()[1]
+        names["run_id"] = next(one.info.run_id for one in runs if "mlflow.parentRunId" not in one.data.tags)
+    if page == "environments.md":
+        plain = wrap(names["MyGame"])
+        write_minari([record(plain, 0)], plain, "my-game/expert-v0")
+    if page == "mahjong.md":
+        Path("hand.json").write_text(json.dumps(Mahjong(MahjongSettings()).record(0, np.zeros((0, 1, 2), np.int64))))
+    return names
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
+def test_the_examples_run(page, workdir, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(workdir / "minari"))
+    monkeypatch.syspath_prepend(workdir)
+    names = what_the_reader_brings(page)
+    for language, text in blocks(page):
+        if language == "python":
+            exec(compile(text, page, "exec"), names)
+        elif language == "sh":
+            for command, *arguments in commands(text):
+                follow(page, command, arguments)
+        elif language == "yaml" and text.startswith("version:"):
+            Path("graph.yaml").write_text(text)
+            Hypergraph(Path("graph.yaml"), BeliefSettings())
+        else:
+            assert language in ("text", "yaml", "json")
+    for test in [value for name, value in names.items() if name.startswith("test_")]:
+        test()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_in_the_text_name_real_settings(page):
+    for arguments in re.findall(r"`maskwright (?:run|check) ([^`\[]*)`", prose(PAGES[page])):
+        if not re.search(r"=[A-Z]{2,}|replay=|--", arguments):  # a placeholder, or no setting
+            compose(arguments.split())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[page])):
+        target = PAGES[page].parent / file if file else PAGES[page]
+        assert target.is_file(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert listed == PAGES.keys() - {"README.md"}
