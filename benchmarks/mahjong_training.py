@@ -5,6 +5,7 @@ Both have layers of one width, and the same rollout, minibatch and epochs. Every
 
 import time
 from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -17,7 +18,7 @@ from benchmarks.peer_envs import Batched, OnePick
 from benchmarks.timing import SEEDS, Stopwatch
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
-from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO, descend, make_optimizer
 from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
@@ -82,22 +83,16 @@ def _share_of_peak(game: Mahjong, precision: str, seed: int) -> float:
     """Useful are the matrix products of the same update in float32, where nothing is padded."""
     decoder, reduced = RECIPE.decoder(game, seed), precision != "32-true"
     optimizer = make_optimizer(decoder.network, RECIPE.ppo)
-
-    def descend(loss: torch.Tensor) -> None:
-        optimizer.zero_grad()
-        loss.backward()
-        clip_gradients(optimizer, RECIPE.ppo)
-        optimizer.step()
-
+    step = partial(descend, optimizer=optimizer, settings=RECIPE.ppo)
     with game.make(RECIPE.ppo.num_envs) as env:
         ppo, seconds = PPO(env, decoder, RECIPE.ppo, seed), []
         rollout = ppo.collect()
         with FlopCounterMode(display=False) as counter:
-            ppo.learn(rollout, optimizer, descend)
+            ppo.learn(rollout, optimizer, step)
         for _ in range(3):
             began = time.perf_counter()
             with torch.autocast("cpu", enabled=reduced, cache_enabled=False):
-                ppo.learn(rollout, optimizer, descend)
+                ppo.learn(rollout, optimizer, step)
             seconds.append(time.perf_counter() - began)
     return counter.get_total_flops() / median(seconds) / _product_peak(torch.bfloat16 if reduced else torch.float32)
 

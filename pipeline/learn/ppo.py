@@ -50,6 +50,14 @@ def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> N
             torch._foreach_mul_(gradients, (settings.max_grad_norm / (norm + 1e-6)).clamp_max(1.0))
 
 
+def descend(loss: Tensor, optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:
+    """One optimiser step, where gradients are neither shared nor scaled."""
+    optimizer.zero_grad()
+    loss.backward()
+    clip_gradients(optimizer, settings)
+    optimizer.step()
+
+
 class PPO:
     """With `pretrained` weights the critic warms up first, and a fading KL term holds the policy near them.
 

@@ -12,7 +12,7 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from pipeline.interrupts import Postponed
-from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO, clip_gradients, descend, make_optimizer
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import PPOSettings, TrainerSettings
@@ -119,14 +119,11 @@ class PPOModule(LightningModule):
 
     def _descend(self, loss: Tensor) -> None:
         """Lightning's hooks cost a tenth of a small step, and are needed only to share or to scale the gradients."""
-        direct = self.ranks.count == 1 and self._precision != "16-mixed"
-        optimizer: Any = self._optimizer if direct else self.optimizers()
+        if self.ranks.count == 1 and self._precision != "16-mixed":
+            return descend(loss, self._optimizer, self.settings)
+        optimizer: Any = self.optimizers()
         optimizer.zero_grad()
-        if direct:
-            loss.backward()
-            clip_gradients(optimizer, self.settings)
-        else:
-            self.manual_backward(loss)
+        self.manual_backward(loss)
         optimizer.step()
 
     def _keep_best(self) -> float:
