@@ -16,7 +16,7 @@ from pipeline.checks.plain_ppo import PlainPPO, Trace
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
 from pipeline.errors import EnvironmentFault
-from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO, descend, make_optimizer
 from pipeline.learn.settings import HindsightSettings, Opponents, PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -144,17 +144,14 @@ class _Trials:
         ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, TRAINING, SEED)
         optimizer = make_optimizer(network, TRAINING)
 
-        def descend(loss: torch.Tensor) -> None:
+        def step(loss: torch.Tensor) -> None:
             trace.losses.append(loss.detach().numpy())
-            optimizer.zero_grad()
-            loss.backward()
-            clip_gradients(optimizer, TRAINING)
-            optimizer.step()
+            descend(loss, optimizer, TRAINING)
 
         for _ in range(TRAINING.updates):
             rollout = ppo.collect()
             trace.log_probs.append(rollout.samples.log_prob.numpy())
-            ppo.learn(rollout, optimizer, descend)
+            ppo.learn(rollout, optimizer, step)
         trace.weights = [parameter.detach().numpy() for parameter in network.parameters()]
         return trace
 

@@ -1,5 +1,7 @@
 """Tiny batch environments with known answers."""
 
+from functools import partial
+
 import numpy as np
 
 from pipeline.actions.constraints import Offer
@@ -7,7 +9,7 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
 from pipeline.actions.picks import count_picks
 from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
-from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO, descend, make_optimizer
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -65,11 +67,5 @@ def make_ppo(env, *, seed=0, policy=SMALL, multi_action=None, pretrained=False, 
 def train(ppo, updates=None):
     """The plain loop that the Lightning module must equal."""
     optimizer = make_optimizer(ppo.network, ppo.settings)
-
-    def descend(loss):
-        optimizer.zero_grad()
-        loss.backward()
-        clip_gradients(optimizer, ppo.settings)
-        optimizer.step()
-
-    return [ppo.learn(ppo.collect(), optimizer, descend) for _ in range(updates or ppo.settings.updates)]
+    step = partial(descend, optimizer=optimizer, settings=ppo.settings)
+    return [ppo.learn(ppo.collect(), optimizer, step) for _ in range(updates or ppo.settings.updates)]
