@@ -151,8 +151,11 @@ class BatchEnv(ABC):
     def set_progress(self, progress: float) -> None:  # noqa: B027
         """Told the share of training that is done, and 0 when a run starts. Never called for evaluation."""
 
+    def allow_lag(self, rollout_steps: int) -> None:  # noqa: B027
+        """Told, before training starts, that its caller heeds `busy`. The checks never say so."""
+
     def busy(self) -> np.ndarray | None:
-        """In training: bool [size], rows still playing an earlier pick. They take none, and get its outcome later."""
+        """bool [size]: rows still playing an earlier pick. They take none, and get its outcome later."""
         return None
 
     def training_figures(self) -> dict[str, float]:

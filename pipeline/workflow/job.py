@@ -88,6 +88,7 @@ class Job:
             f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",
         )
         with self.environment.make(1) as env:
+            env.allow_lag(config.ppo.num_steps)
             env.reset(np.array([0]), np.array([0]))
             turn = env.observe().copy()
         self.sources()

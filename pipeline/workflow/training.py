@@ -91,6 +91,7 @@ def _fit(
 ) -> Training:
     config, ranks, pretrained = job.config, Ranks(rank, job.config.trainer.ranks), _start(job) is not None
     with job.environment.make(config.ppo.num_envs // ranks.count) as env:
+        env.allow_lag(config.ppo.num_steps)
 
         def start() -> PPO:
             return PPO(env, decoder, config.ppo, config.seed, pretrained=pretrained, expert=expert, ranks=ranks)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.checks.rollback import check_rollback
 from pipeline.errors import EnvironmentFault, InputError
 from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import PPOSettings
@@ -22,12 +23,14 @@ def batch(size=2, lag=LAG, **slow):
 
 def training(**slow):
     env = batch(**slow)
+    env.allow_lag(LAG)
     env.set_progress(0.0)
     env.reset(BOTH, BOTH)
     return env
 
 
 def learner(env, steps):
+    env.allow_lag(steps)
     network = Network.seeded(env.spec.observations, env.spec.actions, PolicySettings(hidden=16), 0)
     torch.nn.init.normal_(network.critic.head.out.weight, generator=torch.Generator().manual_seed(0))
     settings = PPOSettings(num_envs=2, num_steps=steps, gamma=GAMMA, gae_lambda=LAMBDA)
@@ -76,10 +79,21 @@ def test_a_reset_in_mid_round_drops_the_outcome_of_the_old_episode():
         assert env.results(BOTH[1:]).scores[0, 0] == 8
 
 
-def test_nothing_lags_outside_training():
+def test_nothing_lags_for_a_caller_that_has_not_allowed_it():
     with batch() as env:
+        env.set_progress(0.0)
         env.reset(BOTH, BOTH)
         assert env.step(WAITING).rewards[:, 0].tolist() == [1, 1]
+
+
+def test_the_rollback_check_passes_with_a_lagging_member():
+    findings = check_rollback(joint(fast={"env": CORRIDOR}, slow={"env": CORRIDOR, "lag": LAG}))
+    assert [verdict.status for verdict in findings.verdicts] == ["passed"] * 3 + ["skipped"]
+
+
+def test_a_lag_that_no_rollout_could_hold_is_refused():
+    with batch() as env, pytest.raises(InputError, match=r"slow\.lag \(4\) exceeds ppo\.num_steps \(3\)"):
+        env.allow_lag(LAG - 1)
 
 
 def test_a_fault_in_the_thread_reaches_the_caller():
@@ -93,7 +107,7 @@ def test_rows_are_dealt_by_weight_and_every_member_needs_one():
         env.reset(np.arange(8), np.zeros(8, np.int64))
         assert env.observe().observation.features[:, :2].sum(0).tolist() == [2, 6]
     with batch(size=1) as env, pytest.raises(InputError, match=r"ppo\.num_envs must be at least 2"):
-        env.set_progress(0.0)
+        learner(env, LAG)
 
 
 def test_a_lagging_episode_has_the_advantages_of_a_plain_loop():

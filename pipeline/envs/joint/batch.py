@@ -31,7 +31,7 @@ class JointBatch(BatchEnv):
         self.joint, self.spec, self.size = joint, joint.spec, size
         self.names, self.placements = list(joint.members), joint.placements
         self._member, self._slot = np.full(size, NO_MEMBER), np.zeros(size, np.int64)
-        self._playing, self._training = np.zeros(size, bool), False
+        self._playing, self._training, self._in_ppo = np.zeros(size, bool), False, False
         self._decisions = Counter[str]()
         self._turn: Turn | None = None
         with ExitStack() as made:
@@ -117,15 +117,21 @@ class JointBatch(BatchEnv):
         number = self._member[row]
         return f"<p><b>{escape(self.names[number])}</b></p>{self.members[number].env.draw(int(self._slot[row]))}"
 
-    def set_progress(self, progress: float) -> None:
-        if not self._training:
+    def allow_lag(self, rollout_steps: int) -> None:
+        self._in_ppo = True
+        for number, (name, lag) in enumerate(zip(self.names, self.joint.lags, strict=True)):
             require(
-                self.size >= len(self.names), f"ppo.num_envs must be at least {len(self.names)}: one for each member"
+                lag <= rollout_steps,
+                f"env.members.{name}.lag ({lag}) exceeds ppo.num_steps ({rollout_steps}), so none of its steps "
+                "would end within a rollout: lower the one or raise the other",
             )
-            self._training, self._turn = True, None
-            self._member[:], self._playing[:] = NO_MEMBER, False
-            pairs = zip(self.members, self.joint.lags, strict=True)
-            self.members = [LaggingMember(member.env, lag) if lag > 1 else Member(member.env) for member, lag in pairs]
+            if lag > 1:
+                self.members[number] = LaggingMember(self.members[number].env, lag)
+
+    def set_progress(self, progress: float) -> None:
+        enough = self.size >= len(self.names) or not self._in_ppo  # the checks train on a few rows of their own
+        require(enough, f"ppo.num_envs must be at least {len(self.names)} on each rank: one for each member")
+        self._training = True
         for member in self.members:
             member.env.set_progress(progress)
         self._turn = None
