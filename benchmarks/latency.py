@@ -7,9 +7,8 @@ and numba.
 """
 
 import sys
-import tempfile
 import time
-import warnings
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -19,7 +18,6 @@ import torch
 from benchmarks.five_picks import sample_turns
 from pipeline.actions.observations import Turn
 from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.learn.devices import choose_device
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.actor import Actor
@@ -28,16 +26,15 @@ from pipeline.policy.network import Network
 from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
 
 SLOTS, ROWS, ROUNDS = (200, 2_000, 20_000), np.arange(16), 5
-SIDE = 100
 STAGES = ("plain", "pruned", "mixed", "compiled")
 
 
-def _city(slots: int) -> City:
-    """Random slots of the highest level, on a square that the hubs' ranges come to cover."""
-    places = np.random.default_rng(0).uniform(0, SIDE, (slots, 2))
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        np.savetxt(f"{folder}/slots.csv", np.column_stack([places, np.full((slots, 2), (0, 5))]), "%g", ",")
-        return City(CitySettings(slots=f"{folder}/slots.csv", unit=2.0))
+def _widened(turn: Turn, slots: int) -> Turn:
+    """The same state, with its slots repeated."""
+    offer, copies = turn.offer, np.arange(slots) % turn.offer.legal.shape[1]
+    wide = {name: getattr(offer, name).take(copies, 1) for name in ("legal", "cost", "priority")}
+    seen = replace(turn.observation, points=turn.observation.points.take(copies, 1))
+    return Turn(seen, replace(offer, **wide), turn.seat)
 
 
 @torch.no_grad()
@@ -64,7 +61,7 @@ def measure(
         settings = MultiActionSettings(candidate_topP=None) if stage == "plain" else MultiActionSettings()
         actors[stage] = Actor(Decoder(network, Decoding.of(settings, spec.actions)), len(ROWS), 1, spec.name)
     for count in slots:
-        turns = sample_turns(_city(count), ROWS)
+        turns = [_widened(turn, count) for turn in sample_turns(City(), ROWS)]
         rounds = [
             {stage: _play(actors[stage], turns, mixed=stage in STAGES[2:]) for stage in stages}
             for _ in range(1 + ROUNDS)

@@ -22,14 +22,14 @@ checks: # a belief can be wrong, so the game may refuse what the mask offers
   rejection_rate: 0.05
 
 collect:
-  episodes: ${by_effort:90,1_800,9_000}
+  episodes: ${by_effort:90,1_800,4_500}
 
 bc:
   epochs: ${by_effort:4,8,6}
   lr: 2e-3
 
 ppo:
-  total_steps: ${by_effort:1_024,18_000,72_000}
+  total_steps: ${by_effort:1_024,18_000,36_000}
   num_envs: 16
   num_steps: 32
   update_epochs: 2
@@ -44,7 +44,7 @@ ppo:
   anchor_coef: 0.2
   anchor_until: 1.0
   validations: ${by_effort:1,3,4}
-  validation_episodes: ${by_effort:18,180,450}
+  validation_episodes: ${by_effort:18,180,270}
 
 evaluation:
   episodes: ${by_effort:18,450,900}

@@ -18,6 +18,7 @@ bc:
   epochs: ${by_effort:4,6,4}
 
 ppo:
+  total_steps: ${by_effort:1_024,18_000,72_000}
   gamma: 0.998
   validations: ${by_effort:1,2,3}
   validation_episodes: ${by_effort:4,48,96}

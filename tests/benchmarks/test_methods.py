@@ -1,0 +1,119 @@
+"""That the benchmarks compare like with like. No test here reads a real clock's value."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks.peer_envs import Batched, MaskedTaxi, OnePick
+from benchmarks.races import race
+from benchmarks.tasks import Taxi
+from benchmarks.timing import Finished, Stopwatch
+from benchmarks.tuning import SPACE, STARTS
+from pipeline.actions.constraints import PickRules
+from pipeline.actions.picks import unpack
+from pipeline.envs.city import City, CitySettings
+from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from tests.docs.pages import ROOT
+
+ROW = np.array([0])
+BARE = """
+import sys
+from importlib.metadata import packages_distributions, requires
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+wanted, kept = ["torch", "lightning", "numpy", "numba"], {"maskwright"}
+while wanted:
+    if (name := canonicalize_name(wanted.pop())) not in kept:
+        kept.add(name)
+        needs = map(Requirement, requires(name) or ())
+        wanted += [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+for module, owners in packages_distributions().items():
+    if module not in ("benchmarks", *sys.modules) and kept.isdisjoint(map(canonicalize_name, owners)):
+        sys.modules[module] = None
+assert sys.modules["hydra"] is sys.modules["scipy"] is sys.modules["gymnasium"] is None
+
+from benchmarks.latency import STAGES, measure
+print(*measure(sys.argv[1], (200,), STAGES[:3]))
+"""
+
+
+def test_the_stopwatch_leaves_out_set_up_and_scoring():
+    now = [0.0]
+
+    def look(steps, seconds):
+        now[0] += 100
+        return steps == 30
+
+    watch = Stopwatch(look, lambda: now[0])
+    now[0] += 7
+    watch.start()
+    for steps, seconds in ((10, 3), (20, 1)):
+        now[0] += seconds
+        watch.lap(steps)
+    now[0] += 1
+    with pytest.raises(Finished):
+        watch.lap(30)
+    assert (watch.set_up, watch.laps[-1], watch.steady_rate) == (7, (30, 5), 10)
+
+
+def test_one_pick_a_step_earns_what_whole_decisions_do():
+    city = City(CitySettings(months=8))
+    whole, split, rewards, over = city.start(3), OnePick(city), np.zeros(2), False
+    split.reset(options={"episode": 3})
+    while not over:
+        picks = whole.expert("net_value", ROW, PickRules.of(city.spec.actions))
+        actions = [point * city.spec.actions.layout.size + atype for point, atype in unpack(picks[0])]
+        rewards[0] += whole.step(picks).rewards.sum()
+        for action in [*actions, split.action_space.n - 1][: city.spec.actions.max_picks]:
+            assert split.action_masks()[action]
+            _, reward, over, _, _ = split.step(action)
+            rewards[1] += reward
+    assert whole.results(ROW).scores.sum() == split.batch.results(ROW).scores.sum() != 0
+    assert rewards[0] == pytest.approx(rewards[1])
+
+
+def test_the_peers_vectors_of_mahjong_show_the_same():
+    game = Mahjong(MahjongSettings())
+    single, batched = OnePick(game), Batched(game, 1)
+    batched.reset()
+    single.batch.restore(0, batched.batch.snapshot(0))
+    for _ in range(10):
+        action = batched.env_method("action_masks").argmax(1)
+        np.testing.assert_array_equal(single.step(action[0])[0], batched.step(action)[0][0])
+        np.testing.assert_array_equal(single.action_masks(), batched.env_method("action_masks")[0])
+
+
+def test_taxis_score_is_the_mean_return_of_real_episodes():
+    task, env, values = Taxi(), MaskedTaxi(), np.zeros(500)
+    after, reward, over = task._moves.transpose(2, 0, 1)
+    for _ in range(30):
+        worth = reward + (1 - over) * values[after]
+        values = worth.max(1)
+    actions, returns = worth.argmax(1), []
+    actions[::37] = 0  # so that some episodes run out of steps
+    for state in np.flatnonzero(env.unwrapped.initial_state_distrib):
+        env.reset(seed=0)
+        env.unwrapped.s, total, ended = state, 0, False
+        while not ended:
+            state, earned, terminated, truncated, _ = env.step(actions[state])
+            total, ended = total + earned, terminated or truncated
+        returns.append(total)
+    assert min(returns) == -200 < 0 < max(returns)
+    assert task._expected(actions) == pytest.approx(np.mean(returns))
+
+
+@pytest.mark.parametrize("side", ["ours", "peer"])
+def test_a_race_ends_at_its_limit(side):
+    knobs = dict(zip(SPACE, STARTS["taxi"][side], strict=True)) | {"num_envs": 8, "num_steps": 8}
+    ticks = iter(range(100))
+    run = race(Taxi(), side, knobs, seed=0, limit=3, clock=lambda: next(ticks))
+    assert (run.reached, run.seconds, run.steps) == (False, 3, 3 * 64)
+
+
+@pytest.mark.parametrize("accelerator", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_latency_is_measured_with_only_torch_lightning_numpy_and_numba(accelerator):
+    done = subprocess.run([sys.executable, "-c", BARE, accelerator], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.split() == [f"latency_200_{stage}_ms" for stage in ("plain", "pruned", "mixed")], done.stderr
