@@ -44,7 +44,7 @@ def require_memory(config: Config, spec: EnvSpec, turn: Turn, jobs: int = 1) -> 
 
 
 def estimate(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
-    """Bytes on one node, each keyed by the settings that lower it. A rollout is held twice while its steps are joined."""
+    """Bytes on one node, by the settings that lower them. A rollout is held twice while its steps are joined."""
     ppo, policy, trainer, seen = config.ppo, config.policy, config.trainer, turn.observation
     points = min(turn.offer.legal.shape[1], config.multi_action.candidate_topP or turn.offer.legal.shape[1])
     step = seen.features.nbytes + (0 if seen.critic is None else seen.critic.nbytes)
