@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from pipeline.actions.layout import ActionLayout
+from pipeline.evaluation.matches import MIX_STEPS
 from pipeline.report.wording import PLAYERS
 
 STYLE: Any = {
@@ -116,8 +117,11 @@ def environment_chart(updates: Rows) -> str:
 
 
 def mix_chart(layout: ActionLayout, mixes: dict[str, np.ndarray]) -> str:
-    """`mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest."""
-    labels = list(layout.names)
+    """`mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest.
+
+    The row that sums all late steps is left out, since it would dwarf the rest.
+    """
+    labels, mixes = list(layout.names), {name: mix[: MIX_STEPS - 1] for name, mix in mixes.items()}
     if len(labels) > MOST_GROUPS and len(layout.segments) > 1:
         labels = [segment.name for segment in layout.segments]
         mixes = {name: np.add.reduceat(mix, layout.starts[:-1], axis=1) for name, mix in mixes.items()}
