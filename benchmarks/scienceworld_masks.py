@@ -77,6 +77,10 @@ def _play(episode: Episode, game: ScienceWorldGame, command: str, action: Action
     """Through the layer if it is on offer, else through the game, and as bare words if we cannot name it."""
     first, second, *_ = *(entity for entity in (action[1] if action else ()) if entity is not None), NOBODY, NOBODY
     offered = [o for o in episode.gate.open(action[0]) if (o.first, o.second) == (first, second)] if action else []
+    if action and action[0] == "look_at":  # our query takes no time, and gold paths look in order to pass some
+        game.perform(Act("wait", "", NOBODY, NOBODY, 1))
+        game.ground()
+        episode.gate.update()
     if offered:
         episode.play(offered[0])
         return

@@ -156,6 +156,17 @@ def test_the_inventory_is_learned_by_a_query_or_from_effects():
     assert "inventory" not in player.open
 
 
+def test_looking_at_a_thing_takes_no_time_in_the_simulator():
+    player = Player("find-non-living-thing", belief={"gate": False})
+    player.play("teleport(kitchen)", "activate(stopwatch)", "focus(stopwatch)")
+    before = player.game.world.ask("look at stopwatch")
+    assert player.play("look_at(stopwatch)").duration[0] == 0
+    assert re.match("a stopwatch, which is activated. The time reads [1-9]", player.game.text())
+    assert player.game.world.ask("look at stopwatch") == before
+    player.play("wait")
+    assert player.game.world.ask("look at stopwatch") != before
+
+
 def test_an_ambiguous_name_reaches_the_thing_that_was_picked():
     for held in (0, 1):
         player = Player()

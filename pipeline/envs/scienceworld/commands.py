@@ -1,11 +1,11 @@
 """Our operators in the game's words, and the answer to its question of which thing was meant."""
 
 import re
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from pipeline.envs.scienceworld.scene import Scene
-from pipeline.envs.scienceworld.simulator import Reply, World
 from pipeline.envs.scienceworld.vocabulary import referent
 
 AMBIGUOUS, UNPARSED = "Ambiguous request", "No known action"
@@ -43,22 +43,22 @@ TEMPLATES = {
     "flush": Template("flush {}", "^(?!No known action|It's not clear)"),
     "connect": Template("connect {} to {}", "now connected"),
     "disconnect": Template("disconnect {}", "disconnected"),
-    "look_at": Template("look at {}", "^(?!No known action)"),
+    "look_at": Template("look at {}", ""),
 }
 LINKS = {"open_other": "open", "start_other": "activate", "stop_other": "deactivate", "take_back": "pick_up"}
 """Operators that macros use with other arguments or preconditions."""
 
 
-def send(world: World, scene: Scene, operator: str, arguments: list[int]) -> Reply:
-    """The game's question takes no time, and neither does the answer, so the two are one step."""
+def send(say: Callable[[str], str], scene: Scene, operator: str, arguments: list[int]) -> str:
+    """Returns the reply. The game's question takes no time, so it and the answer are one step."""
     words, names = TEMPLATES[operator].words, [_name(scene, operator, entity) for entity in arguments]
     told_apart = [_told_apart(scene, *pair) for pair in zip(arguments, names, strict=True)]
-    reply = world.step(words.format(*told_apart))
-    if reply.text.startswith(UNPARSED) and told_apart != names:
-        reply = world.step(words.format(*names))
-    if reply.text.startswith(AMBIGUOUS):
+    reply = say(words.format(*told_apart))
+    if reply.startswith(UNPARSED) and told_apart != names:
+        reply = say(words.format(*names))
+    if reply.startswith(AMBIGUOUS):
         meant = words.format(*(_in_full(scene, *pair) for pair in zip(arguments, names, strict=True)))
-        reply = world.step(choose(reply.text, meant))
+        reply = say(choose(reply, meant))
     return reply
 
 

@@ -39,13 +39,19 @@ class ScienceWorldGame(Game):
         if operator == "inventory":
             self._reply, self._inventory = "", self.world.inventory()
             return Result(0)
+        if operator == "look_at":
+            self._reply = send(self.world.ask, self.scene, operator, arguments)
+            self._inventory = self.world.inventory() if self.scene.things[act.first].room is None else ""
+            self.belief.tell(act.first, "examined", True)
+            return Result(0)
+        return self._command(operator, arguments)
+
+    def _command(self, operator: str, arguments: list[int]) -> Result:
         things = [self.scene.things[entity] for entity in arguments if entity in self.scene.things]
         was_carried = [thing.room is None for thing in things]
         nested = any(thing.room is None and thing.parent for thing in things)
-        reply = send(self.world, self.scene, operator, arguments)
-        done = re.search(TEMPLATES[operator].done, reply.text) is not None
-        self._reply, self._score, self._best = reply.text, reply.score, max(self._best, reply.score)
-        self.over, self.progress = reply.completed or reply.score < 0, self._best / FULL_SCORE
+        self._reply = send(self._step, self.scene, operator, arguments)
+        done = re.search(TEMPLATES[operator].done, self._reply) is not None
         if self._expert:
             self._expert.note(operator, arguments)
         if done:
@@ -54,7 +60,13 @@ class ScienceWorldGame(Game):
         whole = operator in ("move", "put_down") and not nested and not any(was_carried[1:])
         rummaged = any(was_carried) and (not done or (operator in _CHANGES_CONTENTS and not whole))
         self._look, self._inventory = self.world.look(), self.world.inventory() if rummaged else ""
-        return Result(int(operator != "look_at"), refused=not done and not self.over)
+        return Result(1, refused=not done and not self.over)
+
+    def _step(self, command: str) -> str:
+        reply = self.world.step(command)
+        self._score, self._best = reply.score, max(self._best, reply.score)
+        self.over, self.progress = reply.completed or reply.score < 0, self._best / FULL_SCORE
+        return reply.text
 
     def _apply(self, operator: str, arguments: list[int]) -> None:
         """What no description shows."""
@@ -77,8 +89,6 @@ class ScienceWorldGame(Game):
                 thing.opened = operator == "open"
             case "disconnect", [thing] if thing:
                 scene.disconnect(thing)
-            case "look_at", _:
-                self.belief.tell(arguments[0], "examined", True)
 
     def ground(self) -> None:
         if room := read_room(self._look):  # a simulator that has given up shows only its error

@@ -164,6 +164,12 @@ class World:
                 return Reply(self._session.getErrorStateMessage(), -100, True)
             return Reply(reply._1(), round(100 * reply._2()), reply._3())
 
+    def ask(self, command: str) -> str:
+        """A command that only looks, without the tick that `step` would let pass."""
+        with self._calling():
+            parsed = self._session.processUserInput(command, self._session.universe())
+            return self._session.actionHandler().runQueuedActions() if parsed._1() else parsed._2()
+
     def look(self) -> str:
         with self._calling():
             return self._session.freeActionLook()
