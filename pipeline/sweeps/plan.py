@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -12,10 +13,11 @@ import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, ValueType
+from hydra.core.override_parser.types import IntervalSweep, Override, ValueType
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.composition import as_overrides, for_hydra, literal
+from pipeline.composition import CONFIG_ERRORS, as_overrides, explain, for_hydra, literal, to_config
+from pipeline.errors import InputError
 from pipeline.files import fingerprint
 from pipeline.project import code_digest, conf_dir
 from pipeline.settings import require
@@ -64,12 +66,14 @@ class Plan:
             parser = OverridesParser.create(GlobalHydra.instance().config_loader())
             given = _one_for_each_key(parser, for_hydra(arguments))
             sweeps = _sweeps(parser, given.values())
-            base = compose("config", [given[key] for key in given if key not in sweeps], return_hydra_config=True)
+            fixed = [given[key] for key in given if key not in sweeps]
+            base = compose("config", fixed, return_hydra_config=True)
             sweeper, launcher = base.hydra.sweeper, base.hydra.launcher
             sweeps |= _sweeps(parser, (f"{key}={value}" for key, value in (sweeper.params or {}).items()))
             search = "optuna" in sweeper._target_
             jobs = min(sweeper.n_jobs, sweeper.n_trials) if search else math.prod(map(_count, sweeps.values()))
-        require(0 < jobs <= MOST_JOBS, f"a sweep must have from 1 to {MOST_JOBS:,} jobs")
+            require(0 < jobs <= MOST_JOBS, f"a sweep must have from 1 to {MOST_JOBS:,} jobs")
+            _refuse_common_fault(fixed, list(sweeps.values()))
         require("tracking.experiment" not in sweeps, "a sweep's runs belong to one tracking.experiment")
 
         command = fingerprint([given[key] for key in given if not key.startswith(_LAUNCHING)])
@@ -117,7 +121,27 @@ def _sweeps(parser: OverridesParser, overrides: Iterable[str]) -> dict[str, Over
 def _count(override: Override) -> int:
     key = override.key_or_group
     require(override.is_discrete_sweep(), f"{key} is an interval, which only hydra/sweeper=optuna can search")
-    return sum(1 for _ in zip(range(MOST_JOBS + 1), override.sweep_string_iterator(), strict=False))
+    return sum(1 for _ in islice(override.sweep_string_iterator(), MOST_JOBS + 1))
+
+
+def _refuse_common_fault(fixed: list[str], sweeps: list[Override]) -> None:
+    """One that the first and the last job both have, such as a misspelt key, is not worth a place in a queue."""
+    faults = []
+    for end in (0, -1):
+        try:
+            to_config(compose("config", [*fixed, *(f"{one.get_key_element()}={_ends(one)[end]}" for one in sweeps)]))
+        except (InputError, *CONFIG_ERRORS) as error:
+            faults.append(str(error if isinstance(error, InputError) else explain(error)))
+        else:
+            return
+    require(faults[0] != faults[1], faults[0])
+
+
+def _ends(override: Override) -> list[str]:
+    sweep = override.value()
+    if isinstance(sweep, IntervalSweep):
+        return [str(sweep.start), str(sweep.end)]
+    return list(islice(override.sweep_string_iterator(), MOST_JOBS))
 
 
 def _search_defaults(sweeper: DictConfig, given: dict[str, str]) -> list[str]:

@@ -140,6 +140,8 @@ def test_jobs_that_share_a_machine_divide_its_threads(monkeypatch, launcher, thr
         ("-m ppo.lr=interval(0.1,0.2)", "only hydra/sweeper=optuna"),
         ("-m hydra/launcher=ray", "Choose from: basic, joblib"),
         ("hydra/launcher=joblib", "add -m"),
+        ("-m ppo.learning_rate=0.1,0.2", "Did you mean lr?"),
+        ("sweep=search ppo.gamma=1.5", "gamma must be at least 0 and at most 1"),
     ],
 )
 def test_a_sweep_that_cannot_work_is_refused_before_it_starts(workdir, capsys, arguments, cause):
