@@ -8,6 +8,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+from filelock import FileLock
+
 from pipeline.checks.rollback import check_rollback
 from pipeline.cli import main
 from pipeline.envs.city import City
@@ -67,6 +69,12 @@ def wait_for(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def wait_for_death(out_dir):
+    """Of the process that holds the folder."""
+    with FileLock(f"{out_dir}/.lock", timeout=300):
+        pass
 
 
 @contextmanager

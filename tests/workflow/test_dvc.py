@@ -6,16 +6,13 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import yaml
 
 from pipeline.cli import main
-from pipeline.errors import InputError
-from pipeline.workflow.progress import claimed
-from tests.workflow.runs import history, mlflow_runs, read, results, wait_for
+from tests.workflow.runs import history, mlflow_runs, read, results, wait_for, wait_for_death
 
 ROOT = Path(__file__).parents[2]
 AUTHOR = {f"GIT_{who}_{what}": "test@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -53,7 +50,7 @@ def project(tmp_path_factory, warm_folder, empty_store):
         with subprocess.Popen(["dvc", "repro"]) as first:
             wait_for(lambda: Path("outputs/dvc/checkpoint.ckpt").exists() or first.poll() is not None)
             first.kill()
-        wait_for(unlocked)
+        wait_for_death("outputs/dvc")
         said = dvc("repro")
         assert "train carries on from outputs/dvc/checkpoint.ckpt" in said
         assert stages_in(said) == ["train", "evaluate"]
@@ -64,12 +61,6 @@ def project(tmp_path_factory, warm_folder, empty_store):
 
 def package_files(root):
     return {path.relative_to(root) for path in (root / "pipeline").rglob("*.*") if "__pycache__" not in path.parts}
-
-
-def unlocked():
-    with suppress(InputError), claimed(Path("outputs/dvc")):
-        return True
-    return False
 
 
 def git(*arguments):

@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 
 from pipeline.workflow.stages import STAGES
-from tests.workflow.runs import SHORT_CITY, curve, history, mlflow_runs, results, start, statuses, wait_for
+from tests.workflow.runs import (
+    SHORT_CITY,
+    curve,
+    history,
+    mlflow_runs,
+    results,
+    start,
+    statuses,
+    wait_for,
+    wait_for_death,
+)
 
 KILLS = 20 if os.environ.get("MASKWRIGHT_FULL_SAMPLES") == "1" else 2
 KILLS_A_RUN = 4
@@ -36,6 +46,7 @@ def kill_in(process, stage, delay):
     process.kill()
     assert process.wait() in (0, -9), Path("log.txt").read_text()
     time.sleep(0.1)  # the signal's way to the fork
+    wait_for_death("out")
     return None if progress()["state"] == "finished" else ["start", *progress()["stages"]][-1]
 
 
