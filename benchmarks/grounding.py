@@ -16,8 +16,8 @@ import numpy as np
 
 from pipeline.belief.atoms import Belief
 from pipeline.belief.environment import BeliefEnvironment
-from pipeline.belief.game import Game
-from pipeline.belief.language.grounding import Grounder, atoms_of, written_since
+from pipeline.belief.game import Act, Game, Result
+from pipeline.belief.language.grounding import Grounder, atoms_of
 from pipeline.belief.language.passages import Passage, Reading, Statement, passage_of
 from pipeline.belief.settings import GroundingSettings
 from pipeline.belief.tables import NOBODY, Source
@@ -42,11 +42,18 @@ class Recorder(Grounder):
     def __init__(self, environment: BeliefEnvironment, settings: GroundingSettings) -> None:
         super().__init__(environment.graph, settings)
         self.samples: dict[str, Sample] = {}
+        self._before: np.ndarray | None = None
+
+    def perform(self, game: Game, act: Act) -> Result:
+        self._before = game.belief.atoms.copy()
+        return game.perform(act)
 
     def ground(self, game: Game, tally: Counter[str]) -> None:
-        belief, before = game.belief, game.belief.atoms.copy()
+        belief, before, self._before = game.belief, self._before, None
         game.ground()
-        written = self.stated & written_since(before, belief) & (belief.atoms["source"] == Source.SEEN)
+        written = self.stated & (belief.atoms["source"] == Source.SEEN)
+        if before is not None:  # and else the episode has just begun
+            written &= (belief.atoms["time"] != before["time"]) | (belief.atoms["value"] != before["value"])
         parsed = {
             (atom.entity, atom.relation)
             for atom in belief

@@ -98,7 +98,8 @@ class Episode:
             COMPUTED[edge.operator](self, option)
             return Result(0)
         budget = self.task.limit - belief.now
-        result = self.game.perform(Act(edge.operator, edge.variant, option.first, option.second, budget))
+        act = Act(edge.operator, edge.variant, option.first, option.second, budget)
+        result = self.game.perform(act) if self.grounder is None else self.grounder.perform(self.game, act)
         if edge.role != QUERY:
             if result.refused:
                 self._suspect(option)

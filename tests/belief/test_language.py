@@ -1,6 +1,7 @@
 import json
 import threading
 import time
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -9,9 +10,12 @@ import yaml
 from pipeline.belief.cache import VARIABLE
 from pipeline.belief.language import endpoint, questions
 from pipeline.belief.language.grounding import PATIENCE
-from pipeline.belief.language.passages import Passage, Statement, Topic
+from pipeline.belief.language.passages import Passage, Statement, Topic, mentions
 from pipeline.belief.settings import GroundingSettings
 from pipeline.belief.tables import Source
+from pipeline.cli import main
+from pipeline.composition import as_overrides
+from pipeline.envs.loading import describe_environment
 from pipeline.errors import EnvironmentFault, InputError
 from tests.belief.vault import GRAPH, ROW, Table, VaultGame
 
@@ -232,6 +236,68 @@ def test_settings_that_cannot_work_are_refused_before_any_request(remote, server
         remote(**settings)
     assert "0123456789" not in str(caught.value)
     assert not server.requests
+
+
+def test_a_run_that_an_endpoint_ends_says_why_and_records_no_key(remote, server, workdir, capfd):
+    server.replies = [completion(f"I like {KEY}"), (500, f"no such key: {KEY}")]
+    env = describe_environment(remote(retries=0).env.environment)
+    assert main(["run", "experiment=minihack", "effort=smoke", "~env", *as_overrides({"env": env})]) == 1
+    said = " ".join("".join(capfd.readouterr()).split())
+    assert "HTTP 500, 'no such key: [key]'" in said
+    assert "Traceback" not in said
+    written = {path.name: path.read_bytes() for path in workdir.rglob("*") if path.is_file()}
+    assert b"VAULT_KEY" in written["mlflow.db"]
+    assert not [name for name, content in (written | {"output": said.encode()}).items() if b"0123456789" in content]
+
+
+def test_a_name_is_found_as_whole_words_and_in_the_plural():
+    lines = ["f - 3 Potions of healing", "a potion of healing.", "a potion of extra healing", "potion of healingness"]
+    assert [mentions(line, "potion of healing") for line in lines] == [True, True, False, False]
+
+
+@pytest.fixture
+def dungeon(local):
+    """A caveman, who wears leather armour, wields a club, and has a sling and stones."""
+    pytest.importorskip("nle")
+    from tests.nethack.levels import Player
+
+    with ExitStack() as stack:
+
+        def enter(**grounding):
+            player = Player("NetHack", grounding={"source": "model"} | grounding)
+            stack.enter_context(player.env)
+            player.do("inventory")
+            return player
+
+        yield enter
+
+
+def test_in_nethack_the_mask_follows_the_models_word_and_no_menu_overwrites_it(remote, server, dungeon):
+    server.replies = [stating(("leather armor", "worn", False), ("sling", "worn", False))]
+    player = dungeon(model="reader", endpoint=f"http://127.0.0.1:{server.server_port}/v1")
+    server.replies = [stating()]
+    player.do("equipment")
+    assert "leather armor (being worn)" in player.said
+    assert atoms(player, "worn") == dict.fromkeys(["leather armor", "sling"], (0, 0.7, Source.MODEL))
+    assert atoms(player, "held")["club"] == (1, 1, Source.SEEN)
+    assert player.masked("takeoff")
+    assert (player.masked("drop", "leather armor"), player.masked("drop", "club")) == (False, True)
+
+
+def test_a_real_model_reads_nethacks_inventory(dungeon):
+    player = dungeon(model=MODEL)
+    assert atoms(player, "worn")["leather armor"] == atoms(player, "wielded")["club"] == (1, 0.7, Source.MODEL)
+
+
+def test_a_real_model_reads_a_room_of_scienceworld(local):
+    pytest.importorskip("scienceworld")
+    from tests.scienceworld.house import Player
+
+    player = Player(grounding={"source": "model", "model": MODEL})
+    assert "A door to the kitchen (that is open)" in player.game.text()
+    assert atoms(player, "door_open")["kitchen"] == (1, 0.7, Source.MODEL)
+    assert {source for _, _, source in atoms(player, "filled").values()} == {Source.MODEL}
+    assert "go(kitchen)" in player.open
 
 
 def test_a_hypergraph_without_stated_relations_is_refused():

@@ -2,11 +2,13 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from pipeline.belief.atoms import Belief
-from pipeline.belief.game import Game
+from pipeline.belief.game import Act, Game, Result
 from pipeline.belief.hypergraph import Hypergraph
 from pipeline.belief.language.extraction import Extractor
 from pipeline.belief.language.passages import Passage, Reader, Reading, passage_of
@@ -36,11 +38,14 @@ class Grounder:
         )
         self.reader: Reader = Extractor(settings) if settings.endpoint else Questioner(settings)
 
+    def perform(self, game: Game, act: Act) -> Result:
+        """A game may parse as it acts, as NetHack does with its menus."""
+        with self._parsing(game.belief):
+            return game.perform(act)
+
     def ground(self, game: Game, tally: Counter[str]) -> None:
         belief = game.belief
-        if self.settings.source == "model":
-            self._parse_the_rest(game)
-        else:
+        with self._parsing(belief):
             game.ground()
         passage = passage_of(game.text(), belief)
         reading = self.read(passage)
@@ -62,22 +67,19 @@ class Grounder:
             logging.getLogger(__name__).warning("Ignored a reply of %s: %s.", self.reader.name, reading.fault)
         return reading
 
-    def _parse_the_rest(self, game: Game) -> None:
-        """Takes back what the parser said of stated relations, wherever and however the game wrote it."""
-        belief = game.belief
+    @contextmanager
+    def _parsing(self, belief: Belief) -> Iterator[None]:
+        """Where the model stands in for the parser, takes back what the parser sees of stated relations."""
+        if self.settings.source != "model":
+            yield
+            return
         before, alive, names = belief.atoms.copy(), belief.alive.copy(), list(belief.names)
-        game.ground()
-        parsed = self.stated & written_since(before, belief)
+        yield
+        seen = self.stated & (belief.atoms["source"] == Source.SEEN)
         same = alive & [old == new for old, new in zip(names, belief.names, strict=True)]
-        earlier = parsed & same[:, None] & (before["source"] != Source.SEEN)
+        earlier = seen & same[:, None] & (before["source"] != Source.SEEN)
         belief.atoms[earlier] = before[earlier]
-        belief.forget_where(self.stated & ~earlier & (parsed | (belief.atoms["source"] == Source.SEEN)))
-
-
-def written_since(before: np.ndarray, belief: Belief) -> np.ndarray:
-    """bool by atom. What was forgotten does not count."""
-    parts = ["value", "confidence", "time", "source"]
-    return (belief.atoms[parts] != before[parts]) & (belief.atoms["source"] != Source.NEVER)
+        belief.forget_where(seen & ~earlier)
 
 
 def atoms_of(reading: Reading, passage: Passage, belief: Belief) -> dict[tuple[int, str], float]:

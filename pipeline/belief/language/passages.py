@@ -78,8 +78,9 @@ class Reader(ABC):
 
 
 def mentions(text: str, name: str) -> bool:
-    """As whole words, perhaps in the plural."""
-    return name in text.lower() and re.search(rf"(?<!\w){re.escape(name)}(e?s)?(?!\w)", text, re.IGNORECASE) is not None
+    """As whole words, any of which may be in the plural, as in "2 potions of healing"."""
+    words = " ".join(f"{re.escape(word)}(e?s)?" for word in name.split())
+    return re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) is not None
 
 
 def passage_of(text: str, belief: Belief) -> Passage:

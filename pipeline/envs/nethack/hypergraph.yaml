@@ -132,9 +132,9 @@ kinds:
     listed_by: self.pack_known
     relations:
       held: {hidden: true, decay: 0.9995, text: is carried}
-      worn: {hidden: true, decay: 0.9995, text: is being worn}
-      wielded: {hidden: true, decay: 0.9995, text: is the weapon in hand}
-      quivered: {hidden: true, decay: 0.9995, text: is in the quiver}
+      worn: {hidden: true, stated: true, decay: 0.9995, text: is being worn}
+      wielded: {hidden: true, stated: true, decay: 0.9995, text: is the weapon in hand}
+      quivered: {hidden: true, stated: true, decay: 0.9995, text: is in the quiver}
       food: *derived
       corpse: *derived
       potion: *derived
