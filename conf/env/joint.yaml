@@ -7,6 +7,6 @@ defaults:
 class: pipeline.envs.joint:Joint
 score: success # the games' own scores have different scales
 members: # docs/joint.md explains the weights. A member that is set to null is left out
-  minihack: {episodes: 10, demonstrations: 24, rows: 3}
+  minihack: {episodes: 9, demonstrations: 16, rows: 3}
   nethack: {episodes: 2, demonstrations: 1, rows: 3}
   scienceworld: {episodes: 3, demonstrations: 8, rows: 2, lag: 16}

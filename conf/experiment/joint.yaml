@@ -21,14 +21,14 @@ checks:
   repeat_steps: ${by_effort:50,300,3_000}
 
 collect:
-  episodes: ${by_effort:33,1_650,6_600}
+  episodes: ${by_effort:50,1_500,4_500}
 
 bc:
   epochs: ${by_effort:4,16,16}
 
 ppo:
   validations: ${by_effort:1,2,3}
-  validation_episodes: ${by_effort:15,150,450}
+  validation_episodes: ${by_effort:14,140,420}
 
 evaluation:
-  episodes: ${by_effort:15,750,1_500}
+  episodes: ${by_effort:14,700,1_400}

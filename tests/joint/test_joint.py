@@ -95,6 +95,13 @@ def test_each_member_is_digested_on_its_own_episodes():
     assert match.illegal_actions == 0
 
 
+def test_only_rates_and_shares_are_averaged_over_the_members():
+    environment = joint(one={"env": VAULT}, two={"env": VAULT})
+    digest = environment.digest(expert_match(environment, evaluation_seeds(2)).figures)
+    overall = [name for name in digest if not name.startswith(("one_", "two_"))]
+    assert overall == ["success_rate", "query_share", "macro_share", "rejection_rate"]
+
+
 def test_a_figure_can_stand_in_for_the_scores():
     assert expert_match(pair("success"), evaluation_seeds(6)).scores[::2].tolist() == [0, 1, 0]
     with pytest.raises(InputError, match="corridor has no figure 'gold', only score, success"):

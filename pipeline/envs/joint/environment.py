@@ -44,7 +44,7 @@ class Joint(Environment):
         return list(dict.fromkeys(path for member in self.members.values() for path in member.sources()))
 
     def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
-        """Each member's own digest as `name_figure`, after the mean over the members of what they all report."""
+        """Each member's own digest as `name_figure`, after the members' mean of each rate and share that all report."""
         digests = {}
         for number, (name, member) in enumerate(self.members.items()):
             if (played := figures[MEMBER_FIGURE][:, 0] == number).any():
@@ -57,7 +57,7 @@ class Joint(Environment):
         common = [
             key
             for key in next(iter(digests.values()))
-            if key not in ("mean", "episodes") and all(key in digest for digest in digests.values())
+            if key.endswith(("_rate", "_share")) and all(key in digest for digest in digests.values())
         ]
         overall = {key: fmean(digest[key] for digest in digests.values()) for key in common}
         return overall | {f"{name}_{key}": value for name, digest in digests.items() for key, value in digest.items()}
