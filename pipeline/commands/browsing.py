@@ -10,7 +10,7 @@ from pipeline.errors import InputError
 from pipeline.settings import require
 from pipeline.tracking import local_database, tracking_uri
 from pipeline.tracking.spool import deliver_abandoned
-from pipeline.tracking.store import Store
+from pipeline.tracking.store import Store, cause_of
 
 
 def ui(arguments: list[str]) -> None:
@@ -33,5 +33,5 @@ def sync(arguments: list[str]) -> None:
     try:
         count = deliver_abandoned(Store())
     except Exception as error:
-        raise InputError(f"cannot write to the MLflow store (see MLFLOW_TRACKING_URI): {error}") from error
+        raise InputError(f"cannot write to the MLflow store (see MLFLOW_TRACKING_URI): {cause_of(error)}") from error
     say(f"Runs brought up to date in MLflow: {count}.")

@@ -13,7 +13,7 @@ from filelock import Timeout
 
 from pipeline.errors import InputError
 from pipeline.tracking.spool import Spool, deliver_abandoned, now
-from pipeline.tracking.store import Event, Store
+from pipeline.tracking.store import Event, Store, cause_of
 
 FLUSH_SECONDS = 5.0
 PATIENCE = 20
@@ -97,7 +97,9 @@ class Tracker:
             self.store.experiment_id(self.experiment)
         except Exception as error:
             if required or isinstance(error, InputError):
-                raise InputError(f"cannot open the MLflow store (see MLFLOW_TRACKING_URI): {error}") from error
+                raise InputError(
+                    f"cannot open the MLflow store (see MLFLOW_TRACKING_URI): {cause_of(error)}"
+                ) from error
         else:
             with suppress(Exception):  # what is not delivered stays where it is
                 deliver_abandoned(self.store)
@@ -129,8 +131,7 @@ class Tracker:
             self.spool.deliver()
         except Exception as error:
             if not self._away:
-                cause = str(error).partition("\n")[0][:200]
-                warnings.warn(f"MLflow is out of reach, so its records wait on disk. {cause}", stacklevel=1)
+                warnings.warn(f"MLflow is out of reach, so its records wait on disk. {cause_of(error)}", stacklevel=1)
             self._away = True
         else:
             self._away = False

@@ -38,6 +38,11 @@ def local_database(uri: str) -> Path | None:
     return Path(uri.removeprefix("sqlite:///")).resolve() if uri.startswith("sqlite:///") else None
 
 
+def cause_of(error: Exception) -> str:
+    """Without the SQL that a database's error quotes, or the page that a proxy sends."""
+    return " ".join(str(error).partition("[SQL:")[0].split())[:300]
+
+
 @dataclass(frozen=True)
 class Event:
     """`kind` names the method of `Store` that applies it. `time` is in milliseconds."""
@@ -81,6 +86,7 @@ class Store:
 
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.WARNING)
+        logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)  # it prints the SQL of what it raises
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         # Jobs that open a new SQLite file together would race in its schema migration, and a kill would ruin it.
         with self.lock:

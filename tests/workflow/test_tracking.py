@@ -1,7 +1,8 @@
 import os
 import socket
+import sqlite3
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -115,6 +116,19 @@ def test_a_dead_process_has_its_last_metrics_sent_and_its_run_marked_but_a_live_
         client, runs = mlflow_runs()
         assert [logged.info.status for logged in runs] == ["RUNNING", "KILLED"]
         assert history(client, runs[1], "score") == [(7, 1.5)]
+
+
+def test_a_failing_database_is_reported_in_a_line_and_its_records_wait(quick, capsys):
+    with closing(sqlite3.connect("mlflow/mlflow.db")) as database, Tracker("maskwright", "key") as tracker:
+        log = tracker.open("key", "name", {})
+        database.execute("ALTER TABLE metrics RENAME TO aside")
+        log.metrics({"score": 1})
+        log.end("FINISHED")
+        with pytest.warns(UserWarning, match="no such table: metrics$"):
+            tracker.flush(soon=True)
+        database.execute("ALTER TABLE aside RENAME TO metrics")
+    assert capsys.readouterr().err == ""
+    assert mlflow_runs()[1][0].data.metrics == {"score": 1}
 
 
 def test_what_mlflow_will_never_take_holds_nothing_else_up(quick, recwarn):
