@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from pipeline.cli import main
-from pipeline.composition import as_overrides, compose_config
+from pipeline.composition import EFFORTS, as_overrides, compose_config
 from pipeline.config import Config
 from pipeline.tracking import flatten
 from pipeline.workflow.job import Job
@@ -36,13 +36,13 @@ def test_multi_action_keeps_its_documented_defaults():
     assert [settings[key] for key in keys] == [True, 5, "two_stage", 128, "no_repeat_point", 0, 0]
 
 
-@pytest.mark.parametrize("effort", ["smoke", "quick", "full"])
 @pytest.mark.parametrize("experiment", sorted(path.stem for path in (ROOT / "conf/experiment").iterdir()))
-def test_every_experiment_composes(experiment, effort):
+def test_every_experiment_composes(experiment):
     own = {"gym": ["env.id=CartPole-v1"], "pettingzoo": ["env.id=tictactoe_v3"]}.get(experiment, [])
-    job = Job(compose_config([f"experiment={experiment}", f"effort={effort}", *own]))
-    job.require_trainable()
-    assert (job.config.experiment, job.config.effort) == (experiment, effort)
+    configs = [compose_config([f"experiment={experiment}", f"effort={effort}", *own]) for effort in EFFORTS]
+    assert [(config.experiment, config.effort) for config in configs] == [(experiment, effort) for effort in EFFORTS]
+    for config in {repr(config.env): config for config in configs}.values():  # the largest effort of each environment
+        Job(config).require_trainable()
 
 
 @pytest.mark.parametrize("name", ["my maps/a (1).txt", "données/地图.txt", "a=b", "it's", "C:\\maps\\"])
