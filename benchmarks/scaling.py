@@ -18,13 +18,13 @@ from pipeline.workflow.job import Job
 from pipeline.workflow.session import run_stages, write_config
 from pipeline.workflow.stages import BASELINES, CHECKS, COLLECT, EVALUATE, PRETRAIN, TRAIN, Stage
 
-SMALL = ["effort=smoke", "bc.epochs=1", "evaluation={episodes:256,bound_episodes:0}", "trainer.threads=1"]
+SMALL = ["effort=smoke", "bc.epochs=1", "evaluation={episodes:64,bound_episodes:0}", "trainer.threads=1"]
 WARM_UP = ["collect.episodes=8", "ppo={total_steps:512,num_envs:8}", "evaluation.episodes=8"]
 LEARNING = (COLLECT, PRETRAIN, TRAIN)
 CASES: dict[str, tuple[str, int, tuple[Stage, ...], tuple[Stage, ...]]] = {
     # The key, its smaller value, the stages that run, and those among them that are reported.
-    "trajectories": ("collect.episodes", 512, (COLLECT, PRETRAIN), (COLLECT, PRETRAIN)),
-    "steps": ("ppo.total_steps", 30_720, LEARNING, (TRAIN,)),
+    "trajectories": ("collect.episodes", 256, (COLLECT, PRETRAIN), (COLLECT, PRETRAIN)),
+    "steps": ("ppo.total_steps", 15_360, LEARNING, (TRAIN,)),
     "slots": (
         "env.generator.slots_per_hub",
         100,
@@ -35,7 +35,7 @@ CASES: dict[str, tuple[str, int, tuple[Stage, ...], tuple[Stage, ...]]] = {
 
 
 def measure() -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     torch.set_num_threads(1)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
