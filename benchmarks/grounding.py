@@ -25,8 +25,8 @@ from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 
-GAMES = ("nethack", "scienceworld")
-EPISODES, DECISIONS, TEXTS = 12, 60, 40
+GAMES = ("minihack", "nethack", "scienceworld")
+EPISODES, DECISIONS, TEXTS = 18, 60, 20
 
 
 @dataclass(frozen=True)
