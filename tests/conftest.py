@@ -6,7 +6,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 
 
-SLOWEST = ("test_dvc", "test_city_run", "test_own_environment", "test_migrate", "test_taking_away")
+SLOWEST = ("test_sweeps", "test_examples", "test_dvc", "test_city_run", "test_resuming", "test_migrate", "test_game")
 
 
 def pytest_collection_modifyitems(items):
