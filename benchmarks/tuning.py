@@ -19,7 +19,7 @@ from benchmarks.tasks import TASKS, Task
 from pipeline.files import write_json
 
 SEEDS = {"taxi": (100, 101), "city": (100,)}
-TRIALS = {"taxi": 20, "city": 6}
+TRIALS = {"taxi": 12, "city": 6}
 SPACE: dict[str, list[Any]] = {
     "num_envs": [8, 16, 32, 64, 128, 256],
     "num_steps": [8, 16, 32, 64, 128, 256],

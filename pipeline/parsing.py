@@ -59,6 +59,8 @@ def _describe(kind: type, fault: Any, where: str) -> str:
         return f"{path}: unknown key." + (f" Did you mean {near[0]}?" if near else "")
     if fault["type"] == "value_error":
         return f"{path}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "tuple_type":
+        return f"{path}: this must be a list, in square brackets, got {fault['input']!r}"
     if fault["type"] == "missing":
         return f"{path}: this key is required"
     return f"{path}: {fault['msg'].lower()[:1]}{fault['msg'][1:]}, got {fault['input']!r}"

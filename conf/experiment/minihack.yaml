@@ -22,10 +22,10 @@ checks: # a belief can be wrong, so the game may refuse what the mask offers
   rejection_rate: 0.05
 
 collect:
-  episodes: ${by_effort:90,1_800,4_500}
+  episodes: ${by_effort:270,1_800,4_500}
 
 bc:
-  epochs: ${by_effort:4,8,6}
+  epochs: ${by_effort:16,8,6}
   lr: 2e-3
 
 ppo:

@@ -7,6 +7,7 @@ experiment: minihack_keyboard
 
 env:
   class: pipeline.envs.nethack:NetHackKeyboard
+  rewards: {step: 0.0} # with a cost for each key, it learns to end its episodes early
 
 policy:
   critic: shared

@@ -90,6 +90,14 @@ def _require_fit(graph: Hypergraph, shipped: Hypergraph) -> None:
             kind == "operator" or (most is None if least is None else (most or 0) >= least),
             f"{where}: the game needs `most: {least or 'null'}` for the kind {kind}",
         )
+    for kind, column in sorted(
+        (graph.relations_in("needs") | graph.relations_in("scene")) - graph.relations_in("effects")
+    ):
+        name = list(graph.kinds.relations[kind])[column]
+        require(
+            name in shipped.kinds.relations.get(kind, ()),
+            f"{where}: {kind}.{name} would never be known: the game does not ground it, and no effect sets it",
+        )
     lost = [name for name in shipped.goals if name not in graph.goals]
     require(not lost, f"{where} lacks the game's goals: {', '.join(lost)}")
     for edge in graph.named:

@@ -194,11 +194,15 @@ class Hypergraph:
                 achieves[:, number] |= same & (met | (wanted["other"] != NOBODY))
         return achieves
 
+    def relations_in(self, part: str) -> set[tuple[str, int]]:
+        """(kind, column) of whatever the edges' `needs`, `scene` or `effects` name."""
+        return {self._about[number] for row in self.edges for number in range(*row[part].item())}
+
     def _require_playable(self) -> None:
         always = [e for e in self.named if e.role == EXECUTE and not (e.written.needs or e.written.arguments)]
         require(always, "one execute action must have no argument and no precondition, so that no mask is empty")
         settled = {(self.kinds.kind_of(span[0]), column) for _, span, column in self._topics}
-        settled |= {self._about[number] for row in self.edges for number in range(*row["effects"].item())}
+        settled |= self.relations_in("effects")
         for edge in {edge for goal in self.goals.values() for edge in goal.serving.tolist()}:
             for number in (n for part in ("needs", "scene") for n in range(*self.edges[edge][part].item())):
                 kind, column = self._about[number]

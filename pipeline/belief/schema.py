@@ -94,7 +94,10 @@ def read_document(path: Path) -> Document:
         data: Any = loader.construct_document(root)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    return parse(Document, data, str(path))
+    try:
+        return parse(Document, data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _require_plain(root: Any, path: Path) -> None:

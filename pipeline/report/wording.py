@@ -28,6 +28,8 @@ def findings_in_words(metrics: dict[str, Any]) -> list[str]:
             verdict = "beats" if gap["ci_low"] > 0 else "trails" if gap["ci_high"] < 0 else "is level with"
             span = f"{number(gap['ci_low'])} to {number(gap['ci_high'])}"
             sentences.append(f"PPO {verdict} {other}: {number(gap['mean'])} an episode (paired 95% interval {span}).")
+    if "mean" in ppo and "random" in metrics and ppo["ci_high"] < metrics["random"]["ci_low"]:
+        sentences.append("PPO trails random play. Greedy play may be stuck in a loop: train for longer.")
     if ppo.get("best_step") == 0:
         sentences.append("PPO gained nothing on the validation seeds, so the policy is the one that it started from.")
     elif "best_step" in ppo:

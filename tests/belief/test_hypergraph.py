@@ -19,6 +19,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert (saved.graph.edges == Vault(GameSettings()).graph.edges).all()
 
 
+def test_a_new_relation_needs_an_effect_that_sets_it(tmp_path):
+    text = TEXT.replace("      alarm:", "      alarm:\n      brave:").replace(
+        "walk: {needs: [", "walk: {needs: [self.brave, "
+    )
+    with pytest.raises(InputError, match=r"self\.brave would never be known"):
+        load(tmp_path, text)
+    load(tmp_path, text.replace("  wait:\n", "  wait: {effects: [self.brave]}\n"))
+
+
 def test_an_edit_changes_the_mask(tmp_path):
     path = tmp_path / "graph.yaml"
     path.write_text(TEXT.replace("walk: {needs: [", "walk: {needs: [self.rested, ") + "  idle: {chain: [wait+]}\n")
@@ -50,6 +59,7 @@ def test_an_edit_changes_the_mask(tmp_path):
         ("  wait:\n", "  wait:\n  mirror:\n", "these repeat: mirror"),
         (", thing.held]", "]", "no query or effect can settle it"),
         ("      adjacent: {hidden: true}\n", "", "lacks what the game grounds: thing.adjacent"),
+        ("needs: [self.door_open]", "needs: self.door_open", "execute.leave.needs: this must be a list"),
         ("most: 3", "most: 1", "needs `most: 3`"),
         ("decay: 0.5", "decay: 5", "at most 1"),
         ("version: 1", "version: 2", "version"),

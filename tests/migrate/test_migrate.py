@@ -123,7 +123,7 @@ def test_a_migrated_policy_agrees_and_its_moved_rows_are_exact(old_run):
 def test_a_migrated_checkpoint_trains_on(old_run, capsys):
     assert main(["migrate", "source=old/checkpoint.ckpt", "target=new.ckpt", "states=old/trajectories", *NEW]) == 0
     assert run(*NEW, "bc.enabled=false", "ppo.resume=new.ckpt", "ppo.total_steps=768", "out_dir=new") == 0
-    assert "resume from fresh ones" in capsys.readouterr().out
+    assert "resumes from fresh ones" in capsys.readouterr().out
     assert [row["step"] for row in read("new/curves/ppo.json")] == [256, 512, 768]
 
 

@@ -137,10 +137,20 @@ def test_bad_settings_are_refused(settings, message):
         NetHack(NetHackSettings(**settings))
 
 
-@pytest.mark.parametrize("text", [level("NONSENSE"), level().replace("mylevel", "other")], ids=["syntax", "name"])
-def test_a_level_that_does_not_compile_is_refused(play, text):
-    with pytest.raises(InputError, match="did not compile"):
-        play(text)
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (level("NONSENSE").encode(), "did not compile: line 13"),
+        (level().replace("mylevel", "other").encode(), 'called "mylevel"'),
+        (b"", "did not compile"),
+        (level().encode("utf-16"), "not UTF-8"),
+    ],
+    ids=["syntax", "name", "empty", "utf-16"],
+)
+def test_a_faulty_level_is_refused_before_any_play(tmp_path, data, message):
+    (tmp_path / "level.des").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        NetHack(NetHackSettings(tasks=(str(tmp_path / "level.des"),)))
 
 
 def test_a_level_saved_on_windows_plays_the_same(play, tmp_path):

@@ -51,6 +51,7 @@ def level_files(tasks: tuple[str, ...]) -> list[Path]:
     for path in files:
         require(path.is_file(), f"env.tasks: the level file {path} does not exist")
         require(path.stat().st_size <= MOST_LEVEL_BYTES, f"{path} is larger than {MOST_LEVEL_BYTES:,} bytes")
+        _require_level(path)
     for name in tasks:
         if Path(name) not in files and name not in (*SUITE, FULL_GAME):
             unknown("env.tasks", "task of the suite, nor NetHack, nor a .des file", name, [*SUITE, FULL_GAME])
@@ -67,21 +68,25 @@ def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
     task = Task(name, "dive", f"reach dungeon level {settings.target_depth}", settings.max_steps)
     if name == FULL_GAME:
         return Dungeon(task, HACKDIR, NETHACKOPTIONS, settings.character, True, settings.target_depth)
-    level = Path(name).read_text(encoding="utf-8-sig", errors="replace") + "\n"
-    _require_level(name, level)
-    folder, env = _compiled(name, level)
+    folder, env = _compiled(name, _read_level(Path(name)))
     return Dungeon(task, folder.name, tuple(env.nethack.options[:-1]), settings.character, False, settings.target_depth)
 
 
-def _require_level(name: str, level: str) -> None:
+def _read_level(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") + "\n"
+
+
+def _require_level(path: Path) -> None:
     """MiniHack ignores its compiler's complaints, and would play part of the level, or the ordinary first one."""
+    level = _read_level(path)
+    require("\0" not in level, f"{path} is not UTF-8 text: save it as that")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "level.des").write_text(level, encoding="utf-8")
         command = [f"{HACKDIR}/lev_comp", "level.des"]
         said = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
         errors = [line.removeprefix("level.des: ") for line in said.stderr.splitlines() if "WARNING" not in line]
-        require(not (errors or said.returncode), f"{name} did not compile: {'; '.join(errors[:3])}")
-        require(Path(folder, "mylevel.lev").is_file(), f'{name} did not compile to a level called "mylevel"')
+        require(not (errors or said.returncode), f"{path} did not compile: {'; '.join(errors[:3])}")
+        require(Path(folder, "mylevel.lev").is_file(), f'{path} did not compile to a level called "mylevel"')
 
 
 @cache
