@@ -59,7 +59,7 @@ class Joint(Environment):
             for key in next(iter(digests.values()))
             if key.endswith(("_rate", "_share")) and all(key in digest for digest in digests.values())
         ]
-        overall = {}
+        overall: dict[str, float] = {}
         for key in common:  # the members' own values follow each mean, and so head the report's long table
             values = {f"{name}_{key}": digest[key] for name, digest in digests.items()}
             overall |= {key: fmean(values.values())} | values
