@@ -9,9 +9,8 @@ import torch
 
 from pipeline.files import write_json
 
-BENCHMARKS = (
-    "city_env", "mahjong_env", "nethack_env", "scienceworld_env", "five_picks", "latency", "mahjong_training", "races",
-)  # fmt: skip
+SIMULATORS = ("city_env", "mahjong_env", "nethack_env", "scienceworld_env")
+BENCHMARKS = (*SIMULATORS, "five_picks", "latency", "versus.mahjong_training", "versus.races")
 RESULTS = Path("outputs/bench.json")
 
 

@@ -9,11 +9,9 @@ from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
-import torch
-
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
-from pipeline.learn.ppo import PPO, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO, descend, make_optimizer
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.policy.settings import Decoding
@@ -36,20 +34,15 @@ class Side:
         network = Network.seeded(env.spec.observations, env.spec.actions, config.policy, 0)
         self.ppo = PPO(env, Decoder(network, Decoding.of(config.multi_action, env.spec.actions)), config.ppo, 0)
         self.optimizer = make_optimizer(network, config.ppo)
+        self.step = partial(descend, optimizer=self.optimizer, settings=config.ppo)
 
     def rates(self, updates: int) -> tuple[float, float]:
         """Decisions a second in the fast members, and in the slow one."""
-        began, learn = time.perf_counter(), partial(self.ppo.learn, optimizer=self.optimizer, descend=self._descend)
+        began, learn = time.perf_counter(), partial(self.ppo.learn, optimizer=self.optimizer, descend=self.step)
         rows = [learn(self.ppo.collect()) for _ in range(updates)]
         seconds = time.perf_counter() - began
         fast = sum(row[f"env_{name}_decisions"] for row in rows for name in FAST)
         return fast / seconds, sum(row.get(f"env_{SLOW}_decisions", 0) for row in rows) / seconds
-
-    def _descend(self, loss: torch.Tensor) -> None:
-        self.optimizer.zero_grad()
-        loss.backward()
-        clip_gradients(self.optimizer, self.ppo.settings)
-        self.optimizer.step()
 
 
 def measure() -> dict[str, float]:

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.peer_envs import Batched, MaskedTaxi, OnePick
-from benchmarks.races import race
-from benchmarks.tasks import Taxi
 from benchmarks.timing import Finished, Stopwatch
-from benchmarks.tuning import SPACE, STARTS
+from benchmarks.versus.peer_envs import Batched, MaskedTaxi, OnePick
+from benchmarks.versus.races import race
+from benchmarks.versus.tasks import Taxi
+from benchmarks.versus.tuning import SPACE, STARTS
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import unpack
 from pipeline.envs.city import City, CitySettings

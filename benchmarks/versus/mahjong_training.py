@@ -12,10 +12,10 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import ours, peer
-from benchmarks.overhead import Sampler
-from benchmarks.peer_envs import Batched, OnePick
 from benchmarks.timing import SEEDS, Stopwatch
+from benchmarks.versus import ours, peer
+from benchmarks.versus.overhead import Sampler
+from benchmarks.versus.peer_envs import Batched, OnePick
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
 from pipeline.learn.ppo import PPO, descend, make_optimizer

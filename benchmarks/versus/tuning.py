@@ -1,6 +1,6 @@
 """One search, with one budget, for the settings of both trainers. It writes every trial to `tuned.json`.
 
-    python -m benchmarks.tuning [taxi] [city]
+    python -m benchmarks.versus.tuning [taxi] [city]
 
 Each side starts from a known good setting. A trial moves three knobs of the best so far to a neighbouring value. It is
 kept if it takes less processor time on two seeds that the races do not use or, short of the target, scores higher.
@@ -14,11 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.races import TUNED, Knobs, race
-from benchmarks.tasks import TASKS, Task
+from benchmarks.versus.races import TUNED, Knobs, race
+from benchmarks.versus.tasks import TASKS, Task
 from pipeline.files import write_json
 
 SEEDS = {"taxi": (100, 101), "city": (100,)}
+LIMIT = 60.0
 TRIALS = {"taxi": 12, "city": 6}
 SPACE: dict[str, list[Any]] = {
     "num_envs": [8, 16, 32, 64, 128, 256],
@@ -58,7 +59,7 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
     """Stops once it can no longer beat a total of `to_beat` seconds, or has taken most of that for one seed."""
     runs, left = [], to_beat
     for seed in seeds:
-        runs.append(race(task, side, knobs, seed, min(task.limit, left, 1.3 * to_beat / len(seeds)), time.process_time))
+        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.3 * to_beat / len(seeds)), time.process_time))
         left -= runs[-1].seconds
         if not runs[-1].reached:
             return {"knobs": knobs, "seconds": None, "score": round(runs[-1].score, 3)}

@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import ours, peer
-from benchmarks.tasks import TASKS, Task
 from benchmarks.timing import SEEDS, Stopwatch
+from benchmarks.versus import ours, peer
+from benchmarks.versus.tasks import TASKS, Task
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.settings import PolicySettings
 

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import torch
 
-from benchmarks.peer_envs import TAXI, MaskedTaxi, OnePick
+from benchmarks.versus.peer_envs import TAXI, MaskedTaxi, OnePick
 from pipeline.actions.constraints import Offer
 from pipeline.actions.observations import Observation
 from pipeline.actions.picks import TYPE
@@ -73,7 +73,7 @@ class Taxi(Task):
 class CityFromScratch(Task):
     """The score is the share of the solver's bound on four validation maps."""
 
-    target, limit = 0.9, 60.0
+    target, limit = 0.9, 75.0
     _seeds = validation_seeds(4)
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ class CityFromScratch(Task):
                 action = model.predict(seen, action_masks=env.action_masks(), deterministic=True)[0]
                 seen, _, over, _, _ = env.step(action)
             total += env.batch.results(np.array([0])).scores.sum()
-        return total / self._bound
+        return float(total) / self._bound
 
 
 TASKS: dict[str, type[Task]] = {"taxi": Taxi, "city": CityFromScratch}
