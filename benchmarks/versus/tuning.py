@@ -1,4 +1,4 @@
-"""One search, with one budget, for the settings of both trainers. It writes every trial to `tuned.json`.
+"""One search, with one budget, for the settings of both trainers. A run adds a round of trials to `tuned.json`.
 
     python -m benchmarks.versus.tuning [taxi] [city]
 
@@ -66,25 +66,29 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
     return {"knobs": knobs, "seconds": round(sum(run.seconds for run in runs), 2), "score": task.target}
 
 
-def search(name: str, task: Task, side: str) -> dict[str, Any]:
-    rng, knobs = np.random.default_rng(0), dict(zip(SPACE, STARTS[name][side], strict=True))
-    race(task, side, knobs, 0, limit=0.0)
-    trials, to_beat = [], np.inf
-    for _ in range(TRIALS[name]):
+def search(name: str, side: str, earlier: dict[str, Any] | None) -> dict[str, Any]:
+    """One round. After the first, it opens with the best settings of both sides."""
+    rows = earlier[side]["trials"] if earlier else [" ".join([*SPACE, "seconds", "score"])]
+    first = dict(zip(SPACE, STARTS[name][side], strict=True))
+    openings = [found["best"] for found in earlier.values()] if earlier else [first]
+    task, rng, trials, to_beat = TASKS[name](), np.random.default_rng(len(rows) - 1), [], np.inf
+    race(task, side, first, 0, limit=0.0)
+    best: dict[str, Any] = {}
+    for number in range(TRIALS[name]):
+        knobs = openings[number] if number < len(openings) else _neighbour(best["knobs"], rng)
         trials.append(_trial(task, side, knobs, SEEDS[name], to_beat))
         print(name, side, trials[-1], flush=True)
         best = min(trials, key=lambda trial: (trial["seconds"] or np.inf, -trial["score"]))
-        knobs, to_beat = _neighbour(best["knobs"], rng), best["seconds"] or np.inf
-    rows = [" ".join(map(str, [*trial["knobs"].values(), trial["seconds"], trial["score"]])) for trial in trials]
-    return {"best": best["knobs"], "trials": [" ".join([*SPACE, "seconds", "score"]), *rows]}
+        to_beat = best["seconds"] or np.inf
+    added = [" ".join(map(str, [*trial["knobs"].values(), trial["seconds"], trial["score"]])) for trial in trials]
+    return {"best": best["knobs"], "trials": [*rows, *added]}
 
 
 def main(names: list[str]) -> None:
     torch.set_num_threads(1)
     for name in names or TASKS:
-        task = TASKS[name]()
-        found = {side: search(name, task, side) for side in STARTS[name]}
-        write_json(TUNED, (json.loads(TUNED.read_text()) if TUNED.exists() else {}) | {name: found})
+        tuned = json.loads(TUNED.read_text()) if TUNED.exists() else {}
+        write_json(TUNED, tuned | {name: {side: search(name, side, tuned.get(name)) for side in STARTS[name]}})
 
 
 if __name__ == "__main__":
