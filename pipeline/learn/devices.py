@@ -8,7 +8,7 @@ from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.network import Network
 from pipeline.settings import require
 
-SMALL_LAYER = 160 * 160
+SMALL_LAYER = 200 * 200
 
 
 def choose_device(settings: TrainerSettings) -> torch.device:

@@ -11,6 +11,8 @@ from pipeline.learn.losses import ppo_losses
 from pipeline.learn.rollout import Samples
 from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy import layers
+from pipeline.policy.network import Network
+from pipeline.policy.settings import PolicySettings
 from tests.learn.toys import Treadmill, make_ppo, train
 from tests.policy.scenes import SMALL, make_decoder, make_scene
 
@@ -57,3 +59,11 @@ def test_hardware_that_is_not_there_is_refused(monkeypatch):
         choose_device(TrainerSettings(accelerator="gpu"))
     with pytest.raises(InputError, match="needs a GPU"):
         choose_precision(TrainerSettings(precision="16-mixed"), choose_device(TrainerSettings()))
+
+
+@pytest.mark.parametrize(("hidden", "precision"), [(128, "32-true"), (256, "bf16-mixed")])
+def test_a_cpu_uses_bfloat16_only_for_a_large_network(monkeypatch, hidden, precision):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    spec = City().spec
+    network = Network(spec.observations, spec.actions, PolicySettings(hidden=hidden))
+    assert choose_precision(TrainerSettings(), torch.device("cpu"), network) == precision
