@@ -52,7 +52,7 @@ def _play(actor: Actor, turns: list[Turn], *, mixed: bool) -> float:
 def measure(
     accelerator: Any = "cpu", slots: tuple[int, ...] = SLOTS, stages: tuple[str, ...] = STAGES
 ) -> dict[str, float]:
-    device, spec, figures = choose_device(TrainerSettings(accelerator=accelerator)), City().spec, {}
+    device, spec, figures = choose_device(TrainerSettings(accelerator=accelerator)), City().spec, dict[str, float]()
     actors = {}
     for stage in stages:
         network = Network.seeded(spec.observations, spec.actions, PolicySettings(), seed=0).to(device)

@@ -55,7 +55,11 @@ def _peer(game: Mahjong, vector: str, width: int, seed: int) -> Stopwatch:
     ppo, watch = RECIPE.ppo, Stopwatch.for_seconds(SECONDS / 2)
     count = MOST_WORKERS if vector == "subproc" else ppo.num_envs
     env = Batched(game, count) if vector == "batched" else peer.VECTORS[vector](lambda: OnePick(game), count)
-    sizes = {"n_steps": ppo.steps_per_update // count, "n_epochs": ppo.update_epochs, "batch_size": ppo.minibatch_size}
+    sizes: dict[str, Any] = {
+        "n_steps": ppo.steps_per_update // count,
+        "n_epochs": ppo.update_epochs,
+        "batch_size": ppo.minibatch_size,
+    }
     peer.train(peer.build(env, [width, width], seed, **sizes), ppo.total_steps, watch)
     return watch
 

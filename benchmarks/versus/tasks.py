@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -46,7 +46,7 @@ class Taxi(Task):
 
     def __init__(self) -> None:
         self.environment = GymEnvironment(GymSettings(id=TAXI))
-        self._taxi: Any = gymnasium.make(TAXI).unwrapped
+        self._taxi = cast(Any, gymnasium.make(TAXI).unwrapped)
         self._states = np.arange(self._taxi.observation_space.n)
         self._masks = np.array([self._taxi.action_mask(state) for state in self._states], bool)
         self._moves = np.array([[move[0][1:] for move in self._taxi.P[state].values()] for state in self._states])

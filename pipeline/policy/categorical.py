@@ -74,8 +74,8 @@ class _Assess(torch.autograd.Function):
     def forward(ctx: Any, logits: Tensor, mask: Tensor, index: Tensor) -> tuple[Tensor, ...]:
         from pipeline.policy.kernels import assess
 
-        ctx.shape, ctx.inputs = logits.shape, (_rows(logits), _rows(mask), index.numpy().ravel())
-        ctx.moments = assess(*ctx.inputs, MASKED)
+        inputs = _rows(logits), _rows(mask), index.numpy().ravel()
+        ctx.shape, ctx.inputs, ctx.moments = logits.shape, inputs, assess(*inputs, MASKED)
         return tuple(torch.from_numpy(part.reshape(index.shape).copy()) for part in ctx.moments[:2])
 
     @staticmethod

@@ -1,5 +1,7 @@
 """Masked categorical distributions on a CPU, in one pass that visits only the legal entries."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -15,7 +17,7 @@ def _list(mask: np.ndarray, legal: np.ndarray) -> int:
 
 
 @njit(cache=True, error_model="numpy")
-def _weigh(logits: np.ndarray, mask: np.ndarray, legal: np.ndarray, weights: np.ndarray) -> tuple[int, float, float]:
+def _weigh(logits: np.ndarray, mask: np.ndarray, legal: np.ndarray, weights: np.ndarray) -> tuple[int, Any, float]:
     """List one row's legal indices and their weights. Returns how many, the largest logit and the weights' sum."""
     count, top, total = _list(mask, legal), np.float32(-np.inf), 0.0
     for at in range(count):
