@@ -5,6 +5,7 @@ Commands of DVC, `make` and MLflow, and sweeps, are run by tests/workflow. Here 
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -36,6 +37,17 @@ make = Game
 FOLLOWED = ("README.md", "checks.md", "city.md", "deployment.md", "storage.md")
 """Pages whose later examples use what their commands made. The commands of the others are composed and not run."""
 FAST = {"city.md": ["env.months=6"]}
+
+
+@pytest.fixture(autouse=True)
+def own_modules():
+    """Other tests have modules of the same names."""
+    names = ("game", "my_game")
+    others = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    yield
+    for name in names:
+        sys.modules.pop(name, None)
+    sys.modules.update(others)
 
 
 def sweeping(arguments):
