@@ -45,9 +45,7 @@ def make_optimizer(network: Network, settings: PPOSettings, *, fused: bool = Tru
 def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:
     """Actor and critic apart, so that a struggling critic does not slow the actor."""
     for group in optimizer.param_groups:
-        if gradients := [parameter.grad for parameter in group["params"] if parameter.grad is not None]:
-            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-            torch._foreach_mul_(gradients, (settings.max_grad_norm / (norm + 1e-6)).clamp_max(1.0))
+        torch.nn.utils.clip_grad_norm_(group["params"], settings.max_grad_norm, foreach=True)
 
 
 def descend(loss: Tensor, optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:

@@ -62,7 +62,6 @@ class PPOModule(LightningModule):
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
         self.ppo, self._written = self._start(), time.monotonic()
-        self._optimizer, self._precision = self.trainer.optimizers[0], self.trainer.precision
         if self._saved is None:
             return self._log({"validation_score": self._keep_best()})
         self.ppo.load_state_dict(self._saved)
@@ -72,7 +71,7 @@ class PPOModule(LightningModule):
     def training_step(self, _: Any) -> None:
         if self.ppo.updates < self.settings.updates:
             began = time.perf_counter()
-            metrics = self.ppo.learn(self.ppo.collect(), self._optimizer, self._descend)
+            metrics = self.ppo.learn(self.ppo.collect(), self.trainer.optimizers[0], self._descend)
             metrics["steps_per_second"] = self.settings.steps_per_update / (time.perf_counter() - began)
             self._metrics = self.ranks.pool(metrics, summed=("illegal_actions",))
 
@@ -119,8 +118,8 @@ class PPOModule(LightningModule):
 
     def _descend(self, loss: Tensor) -> None:
         """Lightning's hooks cost a tenth of a small step, and are needed only to share or to scale the gradients."""
-        if self.ranks.count == 1 and self._precision != "16-mixed":
-            return descend(loss, self._optimizer, self.settings)
+        if self.ranks.count == 1 and self.trainer.precision != "16-mixed":
+            return descend(loss, self.trainer.optimizers[0], self.settings)
         optimizer: Any = self.optimizers()
         optimizer.zero_grad()
         self.manual_backward(loss)
