@@ -11,7 +11,8 @@ from statistics import median
 
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
-from pipeline.learn.ppo import PPO, descend, make_optimizer
+from pipeline.learn.descent import Descent, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.policy.settings import Decoding
@@ -34,7 +35,7 @@ class Side:
         network = Network.seeded(env.spec.observations, env.spec.actions, config.policy, 0)
         self.ppo = PPO(env, Decoder(network, Decoding.of(config.multi_action, env.spec.actions)), config.ppo, 0)
         self.optimizer = make_optimizer(network, config.ppo)
-        self.step = partial(descend, optimizer=self.optimizer, settings=config.ppo)
+        self.step = Descent(self.optimizer, config.ppo)
 
     def rates(self, updates: int) -> tuple[float, float]:
         """Decisions a second in the fast members, and in the slow one."""

@@ -19,8 +19,9 @@ from pipeline.evaluation.players import Player, PolicyPlayer
 from pipeline.evaluation.seeds import Stream, evaluation_seeds, stream, training_seeds
 from pipeline.learn.cloning import CloningModule, fit_clone
 from pipeline.learn.demonstrations import record_episodes
+from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.lessons import prepare_lessons
-from pipeline.learn.ppo import PPO, descend, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.workflow.job import Job
@@ -54,7 +55,7 @@ def _train(job: Job, decoder: Decoder, settings: PPOSettings, *, pretrained: boo
         ppo = _ByGameSteps(env, decoder, settings, job.config.seed, pretrained=pretrained)
         optimizer = make_optimizer(decoder.network, settings)
         while ppo.progress < 1:
-            figures = ppo.learn(ppo.collect(), optimizer, lambda loss: descend(loss, optimizer, settings))
+            figures = ppo.learn(ppo.collect(), optimizer, Descent(optimizer, settings))
             ppo.game_steps = figures.get("env_game_steps", ppo.steps)
     return decoder
 

@@ -5,7 +5,6 @@ Both have layers of one width, and the same rollout, minibatch and epochs. Every
 
 import time
 from dataclasses import replace
-from functools import partial
 from statistics import median
 from typing import Any
 
@@ -17,8 +16,9 @@ from benchmarks.versus import ours, peer
 from benchmarks.versus.overhead import Sampler
 from benchmarks.versus.peer_envs import Batched, OnePick
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.devices import choose_precision
-from pipeline.learn.ppo import PPO, descend, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
@@ -87,7 +87,7 @@ def _share_of_peak(game: Mahjong, precision: str, seed: int) -> float:
     """Useful are the matrix products of the same update in float32, where nothing is padded."""
     decoder, reduced = RECIPE.decoder(game, seed), precision != "32-true"
     optimizer = make_optimizer(decoder.network, RECIPE.ppo)
-    step = partial(descend, optimizer=optimizer, settings=RECIPE.ppo)
+    step = Descent(optimizer, RECIPE.ppo)
     with game.make(RECIPE.ppo.num_envs) as env:
         ppo, seconds = PPO(env, decoder, RECIPE.ppo, seed), []
         rollout = ppo.collect()

@@ -16,7 +16,8 @@ from pipeline.checks.plain_ppo import PlainPPO, Trace
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
 from pipeline.errors import EnvironmentFault
-from pipeline.learn.ppo import PPO, descend, make_optimizer
+from pipeline.learn.descent import Descent, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import HindsightSettings, Opponents, PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -143,10 +144,11 @@ class _Trials:
         decoder = Decoder(network, Decoding.of(settings, self.spec.actions))
         ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, TRAINING, SEED)
         optimizer = make_optimizer(network, TRAINING)
+        descend = Descent(optimizer, TRAINING)
 
         def step(loss: torch.Tensor) -> None:
             trace.losses.append(loss.detach().numpy())
-            descend(loss, optimizer, TRAINING)
+            descend(loss)
 
         for _ in range(TRAINING.updates):
             rollout = ppo.collect()

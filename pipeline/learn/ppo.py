@@ -24,36 +24,9 @@ from pipeline.learn.settings import PPOSettings
 from pipeline.policy.actor import Actor
 from pipeline.policy.decisions import Distributions
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network
+from pipeline.policy.layers import full_precision
 
-ADAM_EPS = 1e-5
 _LOSS_NAMES = [entry.name for entry in fields(Losses)]
-
-
-def parameter_groups(network: Network) -> list[dict[str, Tensor]]:
-    """The actor's parameters by name, then the critic's."""
-    named = list(network.named_parameters())
-    return [{name: value for name, value in named if name.startswith("critic.") == critic} for critic in (False, True)]
-
-
-def make_optimizer(network: Network, settings: PPOSettings, *, fused: bool = True) -> torch.optim.Adam:
-    rates = zip(parameter_groups(network), (settings.lr, settings.critic_lr or settings.lr), strict=True)
-    groups = [{"params": list(group.values()), "lr": lr, "initial_lr": lr} for group, lr in rates]
-    return torch.optim.Adam(groups, eps=ADAM_EPS, fused=fused)
-
-
-def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:
-    """Actor and critic apart, so that a struggling critic does not slow the actor."""
-    for group in optimizer.param_groups:
-        torch.nn.utils.clip_grad_norm_(group["params"], settings.max_grad_norm, foreach=True)
-
-
-def descend(loss: Tensor, optimizer: torch.optim.Optimizer, settings: PPOSettings) -> None:
-    """One optimiser step, where gradients are neither shared nor scaled."""
-    optimizer.zero_grad()
-    loss.backward()
-    clip_gradients(optimizer, settings)
-    optimizer.step()
 
 
 class PPO:
@@ -180,7 +153,8 @@ class PPO:
                 seen.append(torch.stack(list(vars(losses).values())).detach())
                 if settings.target_kl and self.ranks.mean(losses.approx_kl) > settings.target_kl:
                     return self._means(seen)
-                descend(losses.total)
+                with full_precision(losses.total):  # or autocast would reduce the gradients of float32 layers too
+                    descend(losses.total)
         return self._means(seen)
 
     def _means(self, seen: list[Tensor]) -> dict[str, float]:

@@ -12,7 +12,8 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 
 from pipeline.interrupts import Postponed
-from pipeline.learn.ppo import PPO, clip_gradients, descend, make_optimizer
+from pipeline.learn.descent import Descent, clip_gradients, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import PPOSettings, TrainerSettings
@@ -62,6 +63,7 @@ class PPOModule(LightningModule):
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
         self.ppo, self._written = self._start(), time.monotonic()
+        self._descent = Descent(self.trainer.optimizers[0], self.settings)
         if self._saved is None:
             return self._log({"validation_score": self._keep_best()})
         self.ppo.load_state_dict(self._saved)
@@ -119,7 +121,7 @@ class PPOModule(LightningModule):
     def _descend(self, loss: Tensor) -> None:
         """Lightning's hooks cost a tenth of a small step, and are needed only to share or to scale the gradients."""
         if self.ranks.count == 1 and self.trainer.precision != "16-mixed":
-            return descend(loss, self.trainer.optimizers[0], self.settings)
+            return self._descent(loss)
         optimizer: Any = self.optimizers()
         optimizer.zero_grad()
         self.manual_backward(loss)

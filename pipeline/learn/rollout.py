@@ -160,6 +160,18 @@ class Collector:
         require(usable.any(), f"ppo.num_steps={self.settings.num_steps} is too short: no seat finished a move")
         device = samples.values.device
         if not known[learned].all():
-            samples = samples.take(torch.as_tensor(np.flatnonzero(known[learned]), device=device))
+            samples = _kept(samples, known[learned])
         gains = torch.as_tensor(advantages[usable], dtype=torch.float32, device=device)
         return Rollout(replace(samples, advantages=gains, returns=gains + samples.values), stream[usable], tally)
+
+
+def _kept(samples: Samples, keep: np.ndarray) -> Samples:
+    """In place. Most of what goes is near the end, so few rows move."""
+    first, count = int(keep.argmin()), int(keep.sum())
+    later = torch.as_tensor(np.flatnonzero(keep)[first:], device=samples.values.device)
+
+    def close_gaps(array: torch.Tensor) -> torch.Tensor:
+        array[first:count] = array.index_select(0, later)
+        return array[:count]
+
+    return samples.map(close_gaps)

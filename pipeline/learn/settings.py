@@ -66,6 +66,7 @@ class PPOSettings(Settings):
     sequence_length: int = ranged(32, 1)
     lr: float = ranged(1e-3, 0, 1, above=True)
     critic_lr: float | None = ranged(None, 0, 1, above=True)
+    adam_beta1: float = ranged(0.9, 0, 0.999)
     clone_lr_scale: float = ranged(0.3, 0, 10, above=True)
     clone_lr_ramp: int = ranged(4, 0)
     clone_temperature: float = ranged(2.0, 0, 1_000, above=True)

@@ -22,7 +22,7 @@ from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.files import replacing
 from pipeline.learn.demonstrations import record_episodes, recording_size
-from pipeline.learn.ppo import parameter_groups
+from pipeline.learn.descent import parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
 from pipeline.migrate.steps import convert_steps
 from pipeline.migrate.weights import RowMap

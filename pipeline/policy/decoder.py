@@ -12,6 +12,7 @@ from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.policy.candidates import Scene, select_candidates
 from pipeline.policy.categorical import pick_out
 from pipeline.policy.decisions import Choices, Decision, Scores
+from pipeline.policy.layers import full_precision
 from pipeline.policy.network import Encoded, Memory, Network
 from pipeline.policy.points import Points
 from pipeline.policy.segments import Segments
@@ -52,7 +53,7 @@ class Decoder:
         encoded = self.network(scene, memory)
         if not self.network.has_points:
             return self.segments.decide(encoded, scene, generator)
-        with _float32(encoded):
+        with full_precision(encoded.context):
             points = Points(self.network.pick_head, self.decoding, encoded)
             return points.decide(Walk(scene, offer, self.decoding, refine), generator)
 
@@ -60,14 +61,14 @@ class Decoder:
         """`encoded` is the network's pass over `choices.scene`."""
         if not self.network.has_points:
             return self.segments.score(encoded, choices)
-        with _float32(encoded):
+        with full_precision(encoded.context):
             return Points(self.network.pick_head, self.decoding, encoded).score(choices)
 
     def opening(self, observation: Observation, offer: Offer, memory: Memory | None = None) -> tuple[Tensor, Tensor]:
         """The probabilities of a step's first pick: STOP [B] and the pairs [B, P, T]. Each segment's sum to 1."""
         scene, chosen = self.stage(observation, offer)
         encoded = self.network(scene, memory)
-        with _float32(encoded):
+        with full_precision(encoded.context):
             if not self.network.has_points:
                 chances = self.segments.chances(encoded, scene)
                 return torch.zeros_like(chances[:, 0]), chances[:, None]
@@ -119,8 +120,3 @@ class Decoder:
         if self._segments is None or self._segments.starts.device != self.network.device:
             self._segments = Segments(self.network.actions, self.network.device)
         return self._segments
-
-
-def _float32(encoded: Encoded) -> torch.autocast:
-    device = encoded.context.device.type
-    return torch.autocast(device if torch.amp.is_autocast_available(device) else "cpu", enabled=False)

@@ -2,14 +2,17 @@
 
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pipeline.actions.observations import Field, ObservationSpec
 from pipeline.errors import InputError
-from pipeline.policy.layers import MLP, Moments, embedding, linear
+from pipeline.policy.layers import MLP, Linear, Moments, embedding, linear, may_branch
 from pipeline.policy.settings import PolicySettings
 
+COLUMN_STEP = 32
+"""Blank columns are dropped this many at a time, which leaves few shapes to compile."""
 GRID_CHANNELS = 32
 GRID_LAYERS = 2
 GRID_SIDE = 8
@@ -40,6 +43,15 @@ class Columns(nn.Module):
         if self.moments is not None:
             return self.moments(values.float())
         return values.float().mul_(self.scale) if values.dtype == torch.uint8 else values * self.scale
+
+    def leading(self, features: Tensor) -> Tensor | None:
+        """As `forward`, without the last columns where those are zero in every row. None if all are needed."""
+        if self.size < 4 * COLUMN_STEP or self.moments or features.dtype != torch.uint8 or not may_branch(features):
+            return None
+        values = self.raw(features)
+        last = np.flatnonzero(values.numpy().max(0, initial=0)).max(initial=0)
+        width = (last // COLUMN_STEP + 1) * COLUMN_STEP
+        return values[:, :width].float().mul_(self.scale[:width]) if width < self.size else None
 
 
 class Grid(nn.Module):
@@ -94,9 +106,15 @@ class FieldEncoder(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         terms = [] if self.categories is None else [self.categories(features)]
         if self.first is not None:
-            values = [part(features) for part in self.parts]
-            terms.append(self.first(torch.cat(values, 1) if len(values) > 1 else values[0]))
-        return self.rest(sum(terms[1:], terms[0]).relu())
+            terms.append(self._first(self.first, features))
+        return self.rest(sum(terms[1:], terms[0]).relu_())
+
+    def _first(self, layer: Linear, features: Tensor) -> Tensor:
+        only, *others = self.parts
+        if others:
+            return layer(torch.cat([part(features) for part in self.parts], 1))
+        leading = only.leading(features) if isinstance(only, Columns) else None
+        return layer(only(features)) if leading is None else layer.leading(leading)
 
     def calibrate(self, features: Tensor) -> None:
         for module in self.modules():

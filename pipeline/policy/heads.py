@@ -7,8 +7,11 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.encoders import PointCodes
-from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, linear, spread, worth_computing
+from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, full_precision, linear, may_branch
 from pipeline.policy.settings import PolicySettings
+
+SMALLEST_SPARSE, DENSEST = 4_096, 1 / 8
+"""A layer with fewer weights, or a batch with a greater share of legal actions, is faster as one matrix product."""
 
 
 class TypeHead(nn.Module):
@@ -22,7 +25,7 @@ class TypeHead(nn.Module):
         self.logits = linear(settings.hidden, types, QUIET_GAIN)
         self.table = next((field for field in spec.fields if field.kind == "table"), None)
         if self.table is not None:
-            width = settings.point_hidden
+            width, self.scale = settings.point_hidden, self.table.scale
             self.register_buffer("type_rows", torch.tensor(spec.type_rows), persistent=False)
             self.own = linear(self.table.shape[1], width)
             self.identity = embedding(types, width, std=0.05)
@@ -33,16 +36,36 @@ class TypeHead(nn.Module):
         return [*self.logits.parameters(), *(self.score[-1].parameters() if self.table else ())]
 
     def forward(self, context: Tensor, features: Tensor, legal: Tensor) -> Tensor:
+        """Only the logits of legal actions are meaningful."""
+        table = None if self.table is None else self.spec.read(features, self.table)
+        if not may_branch(legal):
+            return self._every(context, table)
+        situation = None if table is None else self.situation(context).float()
+        with full_precision(context):  # so that a batch's density, which picks the way, cannot change a probability
+            if situation is None and not self._sparse(legal):
+                return self.logits(context.float())
+            return self._legal(context.float(), table, situation, legal)
+
+    def _sparse(self, legal: Tensor) -> bool:
+        return self.logits.weight.numel() >= SMALLEST_SPARSE and int(legal.count_nonzero()) < DENSEST * legal.numel()
+
+    def _every(self, context: Tensor, table: Tensor | None) -> Tensor:
         logits = self.logits(context).float()
-        if self.table is None:
+        if table is None:
             return logits
-        index = worth_computing(legal)
-        row, atype = index // legal.shape[1], index % legal.shape[1]
-        table, places = self.spec.read(features, self.table), row * self.table.shape[0] + self.type_rows[atype]
-        own = self.own(table.flatten(0, 1).index_select(0, places) * self.table.scale)
-        hidden = own + self.identity.weight.index_select(0, atype)
-        hidden += self.situation(context).float().index_select(0, row)
-        return logits + spread(self.score(hidden.relu_()).float(), index, legal).squeeze(2)
+        own = self.own(table[:, self.type_rows] * self.scale)
+        hidden = own + self.identity.weight + self.situation(context)[:, None]
+        return logits + self.score(hidden.relu()).squeeze(2).float()
+
+    def _legal(self, context: Tensor, table: Tensor | None, situation: Tensor | None, legal: Tensor) -> Tensor:
+        from pipeline.policy.sparse import Entries
+
+        entries = Entries.of(legal)
+        if table is None or situation is None:
+            return entries.logits(context, self.logits)
+        own = self.own(entries.read(table, self.type_rows, self.scale))
+        hidden = entries.join(own, self.identity.weight, situation)
+        return entries.logits(context, self.logits, self.score(hidden).squeeze(1))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from numba import njit
 
 
 @njit(cache=True)
-def _list(mask: np.ndarray, legal: np.ndarray) -> int:
+def list_legal(mask: np.ndarray, legal: np.ndarray) -> int:
     """Write the legal indices, without a branch that could be mispredicted. Returns how many."""
     count = 0
     for index in range(len(mask)):
@@ -19,7 +19,7 @@ def _list(mask: np.ndarray, legal: np.ndarray) -> int:
 @njit(cache=True, error_model="numpy")
 def _weigh(logits: np.ndarray, mask: np.ndarray, legal: np.ndarray, weights: np.ndarray) -> tuple[int, Any, float]:
     """List one row's legal indices and their weights. Returns how many, the largest logit and the weights' sum."""
-    count, top, total = _list(mask, legal), np.float32(-np.inf), 0.0
+    count, top, total = list_legal(mask, legal), np.float32(-np.inf), 0.0
     for at in range(count):
         top = max(top, logits[legal[at]])
     for at in range(count):
@@ -78,7 +78,7 @@ def slopes(
     """The gradient by the logits, from those by the first two results of `assess`."""
     found, legal = np.zeros(logits.shape, np.float32), np.empty(logits.shape[1] + 1, np.int64)
     for row in range(len(logits)):
-        for index in legal[: _list(masks[row], legal)]:
+        for index in legal[: list_legal(masks[row], legal)]:
             log_prob = logits[row, index] - shift[row]
             chance = np.exp(np.float32(log_prob))
             own = of_log_prob[row] * ((index == chosen[row]) - chance)

@@ -1,10 +1,13 @@
 """Small building blocks of the networks."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 QUIET_GAIN = 0.01
 """Output layers start near zero, so that a new policy is near uniform."""
@@ -16,16 +19,30 @@ class Linear(nn.Linear):
     """In bfloat16 a CPU compiles a kernel for each new shape, which takes a millisecond, so rows come in few sizes."""
 
     def forward(self, values: Tensor) -> Tensor:
+        return self._product(values, self.weight)
+
+    def leading(self, values: Tensor) -> Tensor:
+        """The result for inputs that begin with `values`, and are zero from there on."""
+        return self._product(values, self.weight[:, : values.shape[1]])
+
+    def _product(self, values: Tensor, weight: Tensor) -> Tensor:
         if not _reduced(values):
-            return super().forward(values)
+            return functional.linear(values, weight, self.bias)
         if self.weight.numel() < SMALLEST_REDUCED:
-            with torch.autocast("cpu", enabled=False):
-                return super().forward(values.float())
+            with full_precision(values):
+                return functional.linear(values.float(), weight, self.bias)
         rows = len(values)
         if values.dim() != 2 or _rounded(rows) == rows:
-            return super().forward(values)
-        values = values.to(torch.get_autocast_dtype("cpu"))
-        return super().forward(torch.cat([values, values.new_zeros(_rounded(rows) - rows, self.in_features)]))[:rows]
+            return functional.linear(values, weight, self.bias)
+        padded = functional.pad(values.to(torch.get_autocast_dtype("cpu")), (0, 0, 0, _rounded(rows) - rows))
+        return functional.linear(padded, weight, self.bias)[:rows]
+
+
+def full_precision(like: Tensor) -> AbstractContextManager[Any]:
+    """Turns autocast off on this tensor's device."""
+    device = like.device.type
+    reduced = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.autocast(device, enabled=False) if reduced else nullcontext()
 
 
 def _reduced(tensor: Tensor) -> bool:
@@ -38,7 +55,7 @@ def _rounded(rows: int) -> int:
     return -(-rows // step) * step
 
 
-def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> nn.Linear:
+def linear(inputs: int, outputs: int, gain: float = math.sqrt(2)) -> Linear:
     layer = Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight, gain)
     nn.init.zeros_(layer.bias)
@@ -65,7 +82,7 @@ def embedding(count: int, size: int, std: float) -> nn.Embedding:
 
 def may_branch(tensor: Tensor) -> bool:
     """Whether shapes and loops may follow this tensor's values: free on a CPU, a stall on a GPU."""
-    return tensor.device.type == "cpu" and not torch.compiler.is_exporting()
+    return tensor.is_cpu and not torch.compiler.is_exporting()
 
 
 def worth_computing(mask: Tensor) -> Tensor:

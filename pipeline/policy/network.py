@@ -11,7 +11,7 @@ from pipeline.policy.candidates import Scene
 from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead, ValueHead
-from pipeline.policy.layers import MLP, Moments
+from pipeline.policy.layers import MLP, Moments, full_precision
 from pipeline.policy.settings import PolicySettings
 
 
@@ -141,7 +141,7 @@ class Network(nn.Module):
 
     @staticmethod
     def _recall(gru: nn.GRU, context: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        with torch.autocast(context.device.type, enabled=False):
+        with full_precision(context):
             if memory.steps is None:
                 outputs, state = gru(context[:, None], memory.state[None])
                 return outputs[:, 0], state[0]

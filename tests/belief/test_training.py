@@ -4,7 +4,8 @@ import torch
 
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.settings import GameSettings, QueryWeightSettings
-from pipeline.learn.ppo import PPO, make_optimizer
+from pipeline.learn.descent import make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import HindsightSettings, PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network

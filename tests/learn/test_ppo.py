@@ -10,9 +10,9 @@ from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault
 from pipeline.learn.batches import Batches, Sequences
+from pipeline.learn.descent import make_optimizer
 from pipeline.learn.league import Role
 from pipeline.learn.losses import ppo_losses
-from pipeline.learn.ppo import make_optimizer
 from pipeline.learn.settings import Opponents
 from pipeline.policy.heads import ValueHead
 from pipeline.policy.layers import Moments

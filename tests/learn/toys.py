@@ -1,7 +1,5 @@
 """Tiny batch environments with known answers."""
 
-from functools import partial
-
 import numpy as np
 
 from pipeline.actions.constraints import Offer
@@ -9,7 +7,8 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
 from pipeline.actions.picks import count_picks
 from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
-from pipeline.learn.ppo import PPO, descend, make_optimizer
+from pipeline.learn.descent import Descent, make_optimizer
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -67,5 +66,5 @@ def make_ppo(env, *, seed=0, policy=SMALL, multi_action=None, pretrained=False, 
 def train(ppo, updates=None):
     """The plain loop that the Lightning module must equal."""
     optimizer = make_optimizer(ppo.network, ppo.settings)
-    step = partial(descend, optimizer=optimizer, settings=ppo.settings)
+    step = Descent(optimizer, ppo.settings)
     return [ppo.learn(ppo.collect(), optimizer, step) for _ in range(updates or ppo.settings.updates)]
