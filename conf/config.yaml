@@ -67,6 +67,7 @@ ppo:
   sequence_length: 32
   lr: 1e-3
   critic_lr: null
+  adam_beta1: 0.9
   clone_lr_scale: 0.3 # a clone is confident, so the same step would move it much further
   clone_lr_ramp: 4
   clone_temperature: 2.0 # above 1, a clone that never hesitates explores

@@ -12,6 +12,8 @@ from pipeline.policy.network import Network
 
 ADAM_EPS, ADAM_BETA2 = 1e-5, 0.999
 CLIP_EPS = 1e-6
+MOMENTS = ("exp_avg", "exp_avg_sq")
+"""Torch's names for what Adam keeps of each weight."""
 MOST_COMPILED = 2_000_000
 """With more weights than this, torch's threads outweigh its cost for each call."""
 
@@ -71,7 +73,7 @@ class Descent:
     def _arrays(self, parameter: Tensor) -> tuple[np.ndarray, ...]:
         """Flat views of the weights and of Adam's state for them."""
         if id(parameter) not in self._views:
-            blank = {"step": torch.zeros(())} | {key: torch.zeros_like(parameter) for key in ("exp_avg", "exp_avg_sq")}
+            blank = {"step": parameter.new_zeros(())} | {key: torch.zeros_like(parameter) for key in MOMENTS}
             state = self.optimizer.state.setdefault(parameter, blank)
             tensors = parameter.detach(), *(state[key] for key in blank)
             self._views[id(parameter)] = tuple(tensor.view(-1).numpy() for tensor in tensors)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from pipeline.learn.rollout import Samples
 from pipeline.learn.settings import PPOSettings
@@ -33,25 +34,27 @@ def ppo_losses(
 
     log_ratio = scores.log_prob - batch.log_prob
     ratio = log_ratio.exp()
-    clipped = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)
-    policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages).mean()
+    with torch.no_grad():
+        clipped = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)
+        held = (ratio - clipped) * batch.advantages > 0  # the clipped term is the lesser one, and has no gradient
+        approx_kl = (ratio - 1 - log_ratio).mean()
+        clip_fraction = (ratio != clipped).mean(dtype=torch.float32)
+    policy_loss = (torch.where(held, clipped, ratio) * -batch.advantages).mean()
 
     value_loss, standardised = value_losses(decoder, batch, encoded.context)
 
     weights = decoder.decoding.settings.entropy_weights
-    of_stop, of_point, of_type = scores.entropies.mean(0)
-    bonus = weights.stop * of_stop + weights.point * of_point + weights.type * of_type
+    bonus = entropy = scores.entropies.sum() / len(ratio)
+    if not weights.stop == weights.point == weights.type == 1:
+        of_stop, of_point, of_type = scores.entropies.mean(0)
+        bonus = weights.stop * of_stop + weights.point * of_point + weights.type * of_type
 
-    total = policy_loss + settings.vf_coef * standardised - settings.ent_coef * bonus
+    total = policy_loss.add(standardised, alpha=settings.vf_coef).sub(bonus, alpha=settings.ent_coef)
     anchor_kl = torch.zeros_like(total)
     if batch.anchor is not None:
         anchor_kl = batch.anchor.divergence(scores.distributions).mean()
         total = total + anchor_coef * anchor_kl
-
-    with torch.no_grad():
-        approx_kl = (ratio - 1 - log_ratio).mean()
-        clip_fraction = (ratio != clipped).float().mean()
-    return Losses(total, policy_loss, value_loss, of_stop + of_point + of_type, approx_kl, clip_fraction, anchor_kl)
+    return Losses(total, policy_loss, value_loss, entropy, approx_kl, clip_fraction, anchor_kl)
 
 
 def warmup_losses(decoder: Decoder, batch: Samples, memory: Memory | None, settings: PPOSettings) -> Losses:
@@ -66,7 +69,7 @@ def warmup_losses(decoder: Decoder, batch: Samples, memory: Memory | None, setti
 
 def value_losses(decoder: Decoder, batch: Samples, context: Tensor) -> tuple[Tensor, Tensor]:
     critic = decoder.network.critic
-    loss = 0.5 * (critic(batch.choices.scene, context) - batch.returns).square().mean()
+    loss = 0.5 * mse_loss(critic(batch.choices.scene, context), batch.returns)
     return loss, loss / critic.head.returns.std.square()
 
 

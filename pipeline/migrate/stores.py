@@ -22,7 +22,7 @@ from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.files import replacing
 from pipeline.learn.demonstrations import record_episodes, recording_size
-from pipeline.learn.descent import parameter_groups
+from pipeline.learn.descent import MOMENTS, parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
 from pipeline.migrate.steps import convert_steps
 from pipeline.migrate.weights import RowMap
@@ -87,7 +87,7 @@ def migrate_checkpoint(
     learner |= {"clone": converted(learner["clone"]), "episodes": None}
     names = [name for group in parameter_groups(network) for name in group]
     for index, moments in content["optimizer_states"][0]["state"].items():
-        moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in ("exp_avg", "exp_avg_sq")}
+        moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in MOMENTS}
     content["header"] |= new.header.to_json("checkpoint")
     with replacing(target) as draft:
         torch.save(content, draft)

@@ -80,4 +80,4 @@ class Decision:
 
 
 def as_picks(point: Tensor, atype: Tensor, made: Tensor) -> Tensor:
-    return torch.stack([point, atype], -1).masked_fill(~made[..., None], NO_PICK)
+    return torch.where(made.unsqueeze(-1), torch.stack([point, atype], -1), NO_PICK)

@@ -3,8 +3,12 @@
 import pytest
 import torch
 
-from pipeline.policy import categorical
+from pipeline.actions.observations import Field, ObservationSpec
+from pipeline.policy import categorical, heads
+from pipeline.policy.fields import FieldEncoder
+from pipeline.policy.heads import TypeHead
 from pipeline.policy.layers import linear, spread, worth_computing
+from pipeline.policy.settings import PolicySettings
 
 
 def table(legal_share):
@@ -64,3 +68,44 @@ def test_padding_for_bfloat16_changes_no_row_and_no_gradient(rows):
         found.float().sum().backward()
         results.append((found, layer.bias.grad))
     torch.testing.assert_close(*results)
+
+
+def weighted_sum(module, found):
+    """`found`, and the gradients of a sum that weighs every entry differently."""
+    module.zero_grad()
+    (found * torch.linspace(-1, 1, found.numel()).view_as(found)).sum().backward()
+    return found, [parameter.grad for parameter in module.parameters()]
+
+
+@pytest.mark.parametrize("legal_share", [0.0, 0.05, 1.0])
+@pytest.mark.parametrize("dtype", [None, torch.uint8, torch.float32])
+def test_legal_logits_and_their_gradients_are_those_of_the_whole_layer(monkeypatch, legal_share, dtype):
+    generator, rows = torch.Generator().manual_seed(0), (Field("rows", (5, 3), "table", scale=0.1),)
+    spec = ObservationSpec((Field("plain", (2,)), *(rows if dtype else ())), type_rows=(4, 0, 1, 3) * 40)
+    head = TypeHead(spec, 160, PolicySettings(hidden=40, point_hidden=12))
+    head.context = torch.nn.Parameter(torch.empty(50, 40))
+    for parameter in head.parameters():
+        torch.nn.init.normal_(parameter, std=0.3, generator=generator)
+    features = torch.randint(20, (50, spec.size), generator=generator).to(dtype)
+    legal = torch.rand(50, 160, generator=generator) < legal_share
+    compiled = weighted_sum(head, head(head.context, features, legal) * legal)
+    monkeypatch.setattr(heads, "may_branch", lambda tensor: False)
+    plain = weighted_sum(head, head(head.context, features, legal) * legal)
+    torch.testing.assert_close(compiled, plain, atol=1e-3, rtol=1e-4)
+
+
+def test_a_logit_does_not_depend_on_how_much_else_is_legal_in_bfloat16():
+    head = TypeHead(ObservationSpec((Field("plain", (2,)),)), 160, PolicySettings())
+    context, legal = torch.randn(8, 128, generator=torch.Generator().manual_seed(0)), torch.eye(8, 160, dtype=bool)
+    with torch.autocast("cpu"):
+        few, many = (head(100 * context, None, mask)[legal] for mask in (legal, torch.ones_like(legal)))
+    torch.testing.assert_close(few, many)
+
+
+@pytest.mark.parametrize("used", [0, 1, 32, 33, 192, 200])
+def test_dropping_blank_columns_changes_no_output_and_no_gradient(used):
+    encoder = FieldEncoder(ObservationSpec((Field("bytes", (200,), scale=0.5),)), PolicySettings(hidden=8))
+    features = torch.randint(1, 4, (20, 200), generator=torch.Generator().manual_seed(0)) * (torch.arange(200) < used)
+    assert (encoder.parts[0].leading(features.byte()) is None) == (used == 200)
+    found = [weighted_sum(encoder, encoder(values)) for values in (features.byte(), features.float())]
+    torch.testing.assert_close(*found)
