@@ -1,7 +1,6 @@
 import json
 from dataclasses import replace
 
-import gymnasium
 import pytest
 
 from pipeline.checks.replay import reproduce
@@ -22,7 +21,6 @@ SMALL = {
     "round_trips": 200,
 }
 QUICK = ValidationSettings(**SMALL)
-TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
 
 
 def verdicts(name, settings=QUICK, **env):
@@ -174,7 +172,7 @@ def test_one_line_in_a_users_tests():
 @pytest.mark.parametrize(
     ("source", "kwargs"),
     [
-        (TAXI, {}),
+        ("Taxi", {}),
         ("pettingzoo.classic.tictactoe_v3:env", {}),
         ("pettingzoo.classic.connect_four_v3:env", {}),
         ("sb3_contrib.common.envs:InvalidActionEnvDiscrete", {"dim": 20, "n_invalid_actions": 10}),

@@ -23,7 +23,6 @@ from pipeline.policy.network import Network
 from pipeline.policy.settings import MultiActionSettings
 from tests.policy.scenes import SMALL, shake
 
-TAXI = next(name for name in ("Taxi-v4", "Taxi-v3") if name in gymnasium.registry)
 RECURRENT = replace(SMALL, recurrent=True)
 
 
@@ -61,7 +60,7 @@ def test_a_loaded_policy_scores_on_raw_observations_what_it_scores_in_a_batch(tm
 
 
 def test_acting_without_a_mask_is_impossible_and_sampling_keeps_to_it(tmp_path):
-    untrained(wrap(TAXI)).save(tmp_path / "policy")
+    untrained(wrap("Taxi")).save(tmp_path / "policy")
     agent = pipeline.load_policy(tmp_path / "policy")
     with pytest.raises(TypeError):
         agent.act(3)
@@ -71,7 +70,7 @@ def test_acting_without_a_mask_is_impossible_and_sampling_keeps_to_it(tmp_path):
 
 
 CASES = {
-    "one action, recurrent": (lambda: wrap(TAXI), None, RECURRENT, {}),
+    "one action, recurrent": (lambda: wrap("Taxi"), None, RECURRENT, {}),
     "segments": (lambda: wrap("sb3_contrib.common.envs:InvalidActionEnvMultiDiscrete"), None, SMALL, {}),
     "table field": (lambda: load_environment({"class": "pipeline.envs.mahjong:Mahjong"}), None, SMALL, {}),
     "flat picks": (lambda: wrap(Knapsack), lambda: wrap(lambda: Knapsack(items=25)), SMALL, {"mode": "flat"}),

@@ -19,7 +19,6 @@ from pipeline.envs.loading import load_environment
 from pipeline.errors import ContractViolation, EnvironmentFault, InputError
 from tests.external.toys import Careless, Counter, Still, choose, guess, playthrough, start
 
-TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi-"))
 GYM = "pipeline.envs.external:GymEnvironment"
 
 
@@ -30,8 +29,8 @@ def test_the_yaml_holds_every_default(name, kind):
 
 
 def test_taxi_plays_as_it_does_in_gymnasium():
-    batch = start(wrap(TAXI).make(3), [5, 6, 7])
-    plain, rng = gymnasium.make(TAXI), np.random.default_rng(0)
+    batch = start(wrap("Taxi").make(3), [5, 6, 7])
+    plain, rng = gymnasium.make("Taxi"), np.random.default_rng(0)
     (observation, info), total, done = plain.reset(seed=6), 0, False
     while not done:
         turn = batch.observe()
@@ -168,13 +167,13 @@ def test_an_info_key_reports_a_rejected_action():
     ("section", "message"),
     [
         ({}, "env.id=ID or env.factory"),
-        ({"id": TAXI, "factory": "a:b"}, "not both"),
+        ({"id": "Taxi", "factory": "a:b"}, "not both"),
         ({"id": "Nowhere-v0"}, "Nowhere-v0: construction raised NameNotFound"),
         ({"factory": "no_such_module:make"}, "cannot import no_such_module:make"),
         ({"factory": "tests.external.toys:Still", "kwargs": {"size": 1}}, "toys:Still: construction raised TypeError"),
         ({"factory": "builtins:dict"}, "builtins:dict: expected one gymnasium.Env"),
         ({"factory": "tests.external.toys:Race"}, "use experiment=pettingzoo"),
-        ({"id": TAXI, "workers": -1}, "workers must be"),
+        ({"id": "Taxi", "workers": -1}, "workers must be"),
     ],
 )
 def test_what_cannot_be_built_is_bad_input(section, message):
@@ -205,7 +204,7 @@ def test_sources_follow_the_user_s_imports(tmp_path, monkeypatch):
     files = {
         "my_game/__init__.py": "",
         "my_game/env.py": "import gymnasium\nfrom . import rules\n"
-        f"def make():\n    return gymnasium.make({TAXI!r})\n"
+        "def make():\n    return gymnasium.make('Taxi')\n"
         "def later():\n    import my_tables, json, absent\n",
         "my_game/rules.py": "import numpy, pipeline.errors",
         "my_tables.py": "",

@@ -13,7 +13,6 @@ from pipeline.envs.external.minari import read_minari, write_minari
 from pipeline.errors import InputError
 from tests.external.toys import Counter, Race, Shelf, Still, record
 
-TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi-"))
 IMAGE = spaces.Dict({"image": spaces.Box(0, 255, (32, 32, 3), np.uint8), "action_mask": spaces.MultiBinary(5)}, seed=0)
 pytestmark = pytest.mark.filterwarnings("ignore:.*is set to None")
 
@@ -55,7 +54,13 @@ def images():
 
 @pytest.mark.parametrize(
     ("source", "settings"),
-    [(TAXI, {}), (Counter, {"frame_stack": 2}), (images, {}), (Knapsack, {}), (Shelf, {"kwargs": {"refined": False}})],
+    [
+        ("Taxi", {}),
+        (Counter, {"frame_stack": 2}),
+        (images, {}),
+        (Knapsack, {}),
+        (Shelf, {"kwargs": {"refined": False}}),
+    ],
 )
 def test_episodes_survive_a_round_trip(source, settings):
     environment = wrap(source, max_episode_steps=6, **settings)
@@ -68,9 +73,9 @@ def test_episodes_survive_a_round_trip(source, settings):
 
 
 def test_masks_line_up_with_their_observations():
-    env = gymnasium.make(TAXI)
+    env = gymnasium.make("Taxi")
     store("taxi-v0", env, 20, slice(None))
-    (episode,) = read_minari("taxi-v0", wrap(TAXI))
+    (episode,) = read_minari("taxi-v0", wrap("Taxi"))
     states, legal = episode.turns.observation.features[:-1, 0], episode.turns.offer.legal[:, 0]
     assert np.array_equal(legal[:-1], [env.unwrapped.action_mask(int(state)) for state in states])
     assert legal[np.arange(20), episode.picks[:, 0, 1]].all()
@@ -79,9 +84,9 @@ def test_masks_line_up_with_their_observations():
 
 @pytest.mark.parametrize(("infos", "message"), [(None, "no masks"), (slice(1, None), "5 actions need 6 masks")])
 def test_missing_masks_never_mean_all_legal(infos, message):
-    store("taxi-v0", gymnasium.make(TAXI), 5, infos)
+    store("taxi-v0", gymnasium.make("Taxi"), 5, infos)
     with pytest.raises(InputError, match=f"taxi-v0, episode 0: .*{message}"):
-        list(read_minari("taxi-v0", wrap(TAXI)))
+        list(read_minari("taxi-v0", wrap("Taxi")))
 
 
 def test_an_environment_without_masks_needs_none():
@@ -95,7 +100,7 @@ def test_a_dataset_must_exist_and_fit():
     with pytest.raises(InputError, match="Nothing is downloaded"):
         read_minari("absent-v0", wrap(Still))
     with pytest.raises(InputError, match=r"action space Discrete\(3\), but .* needs Discrete\(6\)"):
-        read_minari("still-v0", wrap(TAXI))
+        read_minari("still-v0", wrap("Taxi"))
     with pytest.raises(InputError, match="one player"):
         read_minari("still-v0", wrap(Race))
 
