@@ -7,7 +7,10 @@ processor's cache, and is given too.
 """
 
 import tempfile
+from collections import Counter
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import gymnasium
 import numpy as np
@@ -17,7 +20,7 @@ from nle import nethack
 from benchmarks.timing import Play, side_by_side
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.nethack import NetHack
-from pipeline.envs.nethack.game import NetHackGame
+from pipeline.envs.nethack.hero import Hero
 from pipeline.envs.nethack.settings import NetHackSettings
 
 GAMES = 16
@@ -26,6 +29,15 @@ _LARDER = "\n".join(
     + ["OBJECT:('%',\"lembas wafer\"),(2,2),blessed"] * 40
 )
 """A room with food for a whole episode, and nothing to die of."""
+_tally = Counter[str]()
+
+
+class _CountingHero(Hero):
+    """Adds each command that is no query to the tally."""
+
+    def command(self, *arguments: Any, timed: bool = True, **options: Any) -> Any:
+        _tally["commands"] += timed
+        return super().command(*arguments, timed=timed, **options)
 
 
 def _ours(*, expert: bool = False, by_command: bool = False) -> Play:
@@ -33,21 +45,17 @@ def _ours(*, expert: bool = False, by_command: bool = False) -> Play:
     env.reset(rows, rows)
     rules = PickRules.of(env.spec.actions)
 
-    def commands() -> int:
-        return sum(game.hero.commands for game in games if isinstance(game, NetHackGame))
-
     def play() -> int:
         env.observe()
         tables = (episode.gate.table for episode in env.episodes.values())
         chosen = [table[int(draw * len(table))] for table, draw in zip(tables, rng.random(GAMES), strict=True)]
         picks = env.expert("", rows, rules) if expert else np.array([[(o["point"], o["operator"])] for o in chosen])
-        before = commands()
+        _tally.clear()
         outcome = env.step(picks)
-        steps, done = commands() - before if by_command else int(outcome.duration.sum()), np.flatnonzero(outcome.done)
+        steps, done = _tally["commands"] if by_command else int(outcome.duration.sum()), np.flatnonzero(outcome.done)
         env.reset(done, rng.integers(2**31, size=len(done)))
         return steps
 
-    games = [episode.game for episode in env.episodes.values()]
     return play
 
 
@@ -90,8 +98,9 @@ def _memory_growth() -> float:
 
 
 def measure() -> dict[str, float]:
-    ours = {"belief": _ours(), "belief_command": _ours(by_command=True), "belief_expert": _ours(expert=True)}
-    rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)}, seconds=1.0)
+    with patch("pipeline.envs.nethack.game.Hero", _CountingHero):
+        ours = {"belief": _ours(), "belief_command": _ours(by_command=True), "belief_expert": _ours(expert=True)}
+        rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)}, seconds=1.0)
     return {
         **{f"{name}_vs_bare_nle": rates[name] / rates["bare_nle"] for name in ours},
         "belief_vs_one_bare_nle": rates["belief"] / rates["one_bare_nle"],

@@ -44,7 +44,7 @@ class Hero:
         self.deeds = dict.fromkeys(("ate", "dressed", "killed", "opened", "in_shop"), False)
         self.replies: list[Reply] = []
         self.steps, self.next_prayer, self.price_here, self.two_weapons = 0, FIRST_PRAYER, 0, False
-        self.commands = self.too_little_gold = 0
+        self.too_little_gold = 0
         self._level, self.at, self._grounded_at = (0, 0), NOWHERE, NOWHERE
         self._prepare_sight()
         belief.tell(belief.add("manner", "at length"), "prolonged", True)
@@ -82,7 +82,7 @@ class Hero:
     def command(self, keys: str, answers: Answers = (), choose: Chooser | None = None, *, timed: bool = True) -> Reply:
         """A timed command is one game step, or as many as the turns that it took."""
         reply = self.terminal.command(keys, answers, choose)
-        self.steps, self.commands = self.steps + max(reply.turns, timed), self.commands + timed
+        self.steps += max(reply.turns, timed)
         self._take_in(reply)
         return reply
 

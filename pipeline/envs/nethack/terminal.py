@@ -59,7 +59,7 @@ class Terminal:
         self.glyphs, self.status, self._message, self._waiting, self._screen, self._cursor, *rest = buffers
         self._state, self._internal = rest
         self.over = self.won = False
-        self.keys, self.last_status = 0, self.status.copy()
+        self.last_status = self.status.copy()
         return self._settle(Reply(), [], None)
 
     def command(self, keys: str, answers: Answers = (), choose: Chooser | None = None) -> Reply:
@@ -74,7 +74,6 @@ class Terminal:
     def press(self, key: str) -> None:
         if self.over:
             return
-        self.keys += 1
         if self._game.step(ord(key))[1] or self._state.item(_GAME_OVER):
             self.over = True
             return
