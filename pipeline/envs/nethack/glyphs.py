@@ -48,6 +48,7 @@ MEANING = np.dtype([("terrain", "i1"), ("occupant", "i1"), ("thing", "i1"), ("wa
 """`wanted`: the goal's words name it."""
 CONTAINERS = ("large box", "chest", "ice box")
 KEYS = ("skeleton key", "key", "lock pick", "credit card")
+USEFUL_CLASSES = (nethack.FOOD_CLASS, nethack.POTION_CLASS, nethack.WAND_CLASS)
 _ALWAYS_PEACEFUL = 0x00200000
 _PASSIVE = (
     "acid blob",
@@ -93,7 +94,7 @@ def meanings(goal: str) -> np.ndarray:
     table["thing"][nethack.GLYPH_BODY_OFF : nethack.GLYPH_RIDDEN_OFF] = Thing.CORPSE
     table["thing"][nethack.GLYPH_STATUE_OFF : nethack.MAX_GLYPH] = Thing.OTHER
     for number, (_, looks, kind) in enumerate(objects()):
-        useful = kind in (nethack.FOOD_CLASS, nethack.POTION_CLASS, nethack.WAND_CLASS) or looks in KEYS
+        useful = kind in USEFUL_CLASSES or looks in KEYS
         thing = Thing.CONTAINER if looks in CONTAINERS else Thing.USEFUL if useful else Thing.OTHER
         meaning = (0, Occupant.BOULDER, 0, False) if looks == "boulder" else (0, 0, thing, named_in(goal, looks))
         table[nethack.GLYPH_OBJ_OFF + number] = meaning

@@ -8,12 +8,12 @@ from pipeline.belief.game import Act
 from pipeline.belief.tables import NOBODY
 from pipeline.envs.nethack.chart import KEYS
 from pipeline.envs.nethack.glyphs import Occupant, Thing, named_in
-from pipeline.envs.nethack.hero import PRAYER_GAP, Hero, thing_of
+from pipeline.envs.nethack.hero import PRAYER_GAP, Hero
 from pipeline.envs.nethack.items import read_item
 from pipeline.envs.nethack.movement import WHICH_WAY, landing, unlock
 from pipeline.envs.nethack.outcomes import Done, unless
 from pipeline.envs.nethack.pack import ENTRY
-from pipeline.envs.nethack.terminal import ENTER, Answers, Reply
+from pipeline.envs.nethack.terminal import ENTER, ESCAPE, Answers, Reply
 
 MOST_ON_FLOOR = 8
 _REFUSAL = re.compile(
@@ -129,7 +129,7 @@ def drop(hero: Hero, act: Act) -> Done:
     if taken and not _STUCK.search(reply.text):
         hero.pack.remove(act.first)
         cell = hero.cells[hero.at]
-        cell["thing"], cell["inspected"] = max(cell["thing"], thing_of(sort.name, sort.kind, key=sort.key)), True
+        cell["thing"], cell["inspected"] = max(cell["thing"], sort.thing), True
         cell["wanted"] |= named_in(hero.goal, sort.name)
         hero.look_around()
     return unless(not taken)
@@ -141,7 +141,7 @@ def pickup(hero: Hero, act: Act) -> Done:
 
     def choose(page: list[str]) -> str:
         entries = [(letter, read_item(words).sort) for line in page for letter, words in ENTRY.findall(line)]
-        things = {letter: thing_of(sort.name, sort.kind, key=sort.key) for letter, sort in entries}
+        things = {letter: sort.thing for letter, sort in entries}
         best = Thing.CORPSE if act.variant == "corpse" else max(set(things.values()) - {Thing.CONTAINER}, default=None)
         wanted = [letter for letter, sort in entries if named_in(hero.goal, sort.name)]
         chosen = wanted or [letter for letter, thing in things.items() if thing == best]
@@ -242,7 +242,7 @@ def open_container(hero: Hero, *, take: bool) -> Done:
 
     def choose(page: list[str]) -> str:
         title = next((title for title in selections if page[0].startswith(title)), None)
-        return selections.pop(title) if title else "\x1b"
+        return selections.pop(title) if title else ESCAPE
 
     reply = hero.command(chr(nethack.Command.LOOT), [("loot it?", "y")], choose)
     if take or not reply.lines:

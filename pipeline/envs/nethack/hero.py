@@ -8,7 +8,7 @@ from nle import nethack
 from pipeline.belief.atoms import Belief
 from pipeline.envs.nethack import sight
 from pipeline.envs.nethack.chart import DIRECTIONS, NOWHERE, SHIFTS, WAY, Place, absorb, cell_at, new_chart, survey
-from pipeline.envs.nethack.glyphs import CONTAINERS, Occupant, Terrain, Thing, meanings, named_in
+from pipeline.envs.nethack.glyphs import Occupant, Terrain, Thing, meanings, named_in
 from pipeline.envs.nethack.items import read_item
 from pipeline.envs.nethack.pack import Pack
 from pipeline.envs.nethack.settings import FULL_GAME
@@ -157,8 +157,7 @@ class Hero:
 
     def _see_floor(self, names: list[str]) -> None:
         items, cell = [read_item(name) for name in names], self.cells[self.at]
-        things = [thing_of(item.sort.name, item.sort.kind, key=item.sort.key) for item in items]
-        cell["thing"], self.price_here = max(things), sum(item.price for item in items)
+        cell["thing"], self.price_here = max(item.sort.thing for item in items), sum(item.price for item in items)
         cell["wanted"] = any(named_in(self.goal, item.sort.name) for item in items)
         cell["inspected"] |= self.price_here > 0
 
@@ -209,12 +208,3 @@ class Hero:
         return next(
             int(self.ways["distance"][place]) for place, entity in self._landmarks.items() if entity == landmark
         )
-
-
-def thing_of(name: str, kind: int, *, key: bool) -> Thing:
-    if name in CONTAINERS:
-        return Thing.CONTAINER
-    if "corpse" in name:
-        return Thing.CORPSE
-    useful = key or kind in (nethack.FOOD_CLASS, nethack.POTION_CLASS, nethack.WAND_CLASS)
-    return Thing.USEFUL if useful else Thing.OTHER

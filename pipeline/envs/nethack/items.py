@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from nle import nethack
 
-from pipeline.envs.nethack.glyphs import KEYS, objects
+from pipeline.envs.nethack.glyphs import CONTAINERS, KEYS, USEFUL_CLASSES, Thing, objects
 
 _COUNT = re.compile(r"(\d+|an?|the|your) ")
 _ADJECTIVES = re.compile(
@@ -58,6 +58,15 @@ class Sort:
     two_handed: bool
     key: bool
     usable: bool
+
+    @property
+    def thing(self) -> Thing:
+        """What it counts as on the floor."""
+        if self.name in CONTAINERS:
+            return Thing.CONTAINER
+        if "corpse" in self.name:
+            return Thing.CORPSE
+        return Thing.USEFUL if self.key or self.kind in USEFUL_CLASSES else Thing.OTHER
 
 
 @dataclass

@@ -10,7 +10,7 @@ from pipeline.envs.nethack.glyphs import Occupant, Terrain
 from pipeline.envs.nethack.hero import Hero
 from pipeline.envs.nethack.outcomes import Done, unless
 from pipeline.envs.nethack.sight import danger
-from pipeline.envs.nethack.terminal import cursor_answer
+from pipeline.envs.nethack.terminal import ESCAPE, cursor_answer
 
 LONG_SEARCH = 10
 WHICH_WAY = "what direction"
@@ -174,7 +174,7 @@ def landing(hero: Hero) -> tuple[str, str]:
                 and not occupant[there]
             ):
                 return cursor_answer(KEYS[trap] + KEYS[onward])
-    return cursor_answer("")[0], "\x1b"
+    return cursor_answer("")[0], ESCAPE
 
 
 def jump(hero: Hero, act: Act) -> Done:
