@@ -34,6 +34,13 @@ def test_the_layout_has_26_execute_actions_18_queries_and_12_macros():
     assert [segment.size for segment in NetHack(NetHackSettings()).spec.actions.layout.segments] == [26, 18, 12]
 
 
+def test_the_suite_goes_by_its_own_name_and_shares_its_policies_with_the_full_game():
+    suite, mixed = NetHackSettings(tasks=tuple(SUITE)), NetHackSettings(tasks=("LockedDoor", "NetHack"))
+    small, full = NetHack(suite).spec, NetHack(mixed).spec
+    assert (small.name, full.name, NetHackKeyboard(suite).spec.name) == ("minihack", "nethack", "minihack_keyboard")
+    assert (small.actions, small.observations) == (full.actions, full.observations)
+
+
 def test_random_play_leaves_no_prompt_open_and_is_seldom_refused():
     found = soak(8_000)
     assert found.faults == []

@@ -1,5 +1,6 @@
 """NetHack as the pipeline loads it."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from pipeline.belief.atoms import Belief
 from pipeline.belief.environment import BeliefEnvironment
 from pipeline.envs.nethack.game import NetHackGame, Terminals
 from pipeline.envs.nethack.settings import NetHackSettings
-from pipeline.envs.nethack.tasks import level_files, load_dungeon
+from pipeline.envs.nethack.tasks import game_name, level_files, load_dungeon
 
 
 class NetHack(BeliefEnvironment):
@@ -17,6 +18,8 @@ class NetHack(BeliefEnvironment):
     def __init__(self, settings: NetHackSettings) -> None:
         self._levels = level_files(settings.tasks)
         super().__init__(settings, "nethack", Path(__file__).with_name("hypergraph.yaml"), settings.tasks)
+        # The observations keep their names, so that one policy plays both games.
+        self.spec = replace(self.spec, name=game_name(settings.tasks))
 
     @cached_property
     def terminals(self) -> Terminals:

@@ -14,33 +14,28 @@ from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, Outcome, Resu
 from pipeline.envs.nethack.game import Terminals, ending_of
 from pipeline.envs.nethack.glyphs import Occupant, Terrain, Thing, meanings
 from pipeline.envs.nethack.settings import NetHackSettings
-from pipeline.envs.nethack.tasks import level_files, load_dungeon
+from pipeline.envs.nethack.tasks import game_name, level_files, load_dungeon
 from pipeline.envs.nethack.terminal import ENTER, MOST_KEYS, Terminal
 
 REACH = 4
 KEYBOARD = sorted({int(key) for key in nethack.USEFUL_ACTIONS})
 _SIDE, _LOOKS = 2 * REACH + 1, len(Terrain) + len(Occupant) + len(Thing) + 1
 _STATUS = {nethack.NLE_BL_HP: 20, nethack.NLE_BL_HPMAX: 20, nethack.NLE_BL_DEPTH: 5, nethack.NLE_BL_HUNGER: 4}
-SPEC = EnvSpec(
-    "nethack_keyboard",
-    ActionSpec(ActionLayout((Segment("key", tuple(map(str, KEYBOARD))),))),
-    ObservationSpec(
-        (
-            Field("map", (_SIDE**2,), "category", (_LOOKS,) * _SIDE**2),
-            Field("words", (2, HashedEncoder.width), scale=4.0),
-            Field("status", (len(_STATUS) + 3,)),
-        )
-    ),
+_ACTIONS = ActionSpec(ActionLayout((Segment("key", tuple(map(str, KEYBOARD))),)))
+_OBSERVATIONS = ObservationSpec(
+    (
+        Field("map", (_SIDE**2,), "category", (_LOOKS,) * _SIDE**2),
+        Field("words", (2, HashedEncoder.width), scale=4.0),
+        Field("status", (len(_STATUS) + 3,)),
+    )
 )
 
 
 class KeyboardBatch(BatchEnv):
     """A step is one key. The policy sees the map around the hero, the goal, the message and any open prompt."""
 
-    spec = SPEC
-
     def __init__(self, environment: "NetHackKeyboard", size: int) -> None:
-        self.size, self._rewards = size, environment.settings.rewards
+        self.spec, self.size, self._rewards = environment.spec, size, environment.settings.rewards
         self._terminals = Terminals([load_dungeon(name, environment.settings) for name in environment.settings.tasks])
         self._rows: dict[int, Terminal] = {}
         self._steps, self._deepest = np.zeros((2, size), np.int64)
@@ -53,7 +48,7 @@ class KeyboardBatch(BatchEnv):
         self._steps[rows], self._deepest[rows], self._playing[rows] = 0, 1, True
 
     def observe(self) -> Turn:
-        features = np.zeros((self.size, SPEC.observations.size), np.float32)
+        features = np.zeros((self.size, _OBSERVATIONS.size), np.float32)
         for row, terminal in self._rows.items():
             status, goal = terminal.last_status, terminal.dungeon.task.text
             x, y = status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y]
@@ -104,11 +99,11 @@ class KeyboardBatch(BatchEnv):
 
 class NetHackKeyboard(Environment):
     settings_type = NetHackSettings
-    spec = SPEC
 
     def __init__(self, settings: NetHackSettings) -> None:
         super().__init__(settings)
         self._levels = level_files(settings.tasks)
+        self.spec = EnvSpec(f"{game_name(settings.tasks)}_keyboard", _ACTIONS, _OBSERVATIONS)
 
     def make(self, size: int, *, strict: bool = False) -> KeyboardBatch:
         return KeyboardBatch(self, size)

@@ -45,6 +45,11 @@ class Dungeon:
     winning: tuple[str, ...] = ()
 
 
+def game_name(tasks: tuple[str, ...]) -> str:
+    """For reports and MLflow."""
+    return "minihack" if SUITE.keys() >= set(tasks) else "nethack"
+
+
 def level_files(tasks: tuple[str, ...]) -> list[Path]:
     """The user's own levels among the tasks. Refuses any name that is no task."""
     files = [Path(name) for name in tasks if name.lower().endswith(".des")]
