@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from omegaconf import DictConfig
 
@@ -42,6 +43,8 @@ def run_sweep(plan: Plan, launch: Launch) -> None:
                 log.parameters({"overrides": " ".join(plan.overrides), "swept": ", ".join(plan.swept)})
                 try:
                     _launch(plan, launch, SweepJob(plan, key, plan.threads, os.getpid()))
+                    if plan.search:  # a grid may hold fewer trials than were asked for
+                        plan = replace(plan, jobs=len(board.results(key)))
                 finally:
                     results = board.results(key)
                     _publish(plan, results, log)

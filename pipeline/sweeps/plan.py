@@ -46,7 +46,7 @@ def key_of(override: str) -> str:
 class Plan:
     """`overrides` are for Hydra, and `swept` are the keys among them that vary.
 
-    `identity` is equal for two starts of one sweep, whatever launches them. `search`: Optuna chooses the jobs.
+    `identity` is equal for two starts of one sweep, whatever launches them. `search`: Optuna chooses the `jobs`.
     `at_once` jobs share this machine's cores; it is None on Slurm, where each has its own.
     """
 
@@ -56,6 +56,7 @@ class Plan:
     identity: str
     overrides: tuple[str, ...]
     swept: tuple[str, ...]
+    jobs: int
     search: bool
     serial: bool
     at_once: int | None
@@ -71,7 +72,7 @@ class Plan:
             sweeper, launcher = base.hydra.sweeper, base.hydra.launcher
             sweeps |= _sweeps(parser, (f"{key}={value}" for key, value in (sweeper.params or {}).items()))
             search = "optuna" in sweeper._target_
-            jobs = min(sweeper.n_jobs, sweeper.n_trials) if search else math.prod(map(_count, sweeps.values()))
+            jobs = sweeper.n_trials if search else math.prod(map(_count, sweeps.values()))
             require(0 < jobs <= MOST_JOBS, f"a sweep must have from 1 to {MOST_JOBS:,} jobs")
             _refuse_common_fault(fixed, list(sweeps.values()))
         require("tracking.experiment" not in sweeps, "a sweep's runs belong to one tracking.experiment")
@@ -90,9 +91,10 @@ class Plan:
             identity=fingerprint([command, settings, code_digest()]),
             overrides=(*given.values(), *extra),
             swept=tuple(sweeps),
+            jobs=jobs,
             search=search,
             serial="Basic" in launcher._target_ or launcher.get("n_jobs") == 1,
-            at_once=_at_once(launcher, jobs),
+            at_once=_at_once(launcher, min(sweeper.n_jobs, jobs) if search else jobs),
         )
 
     @property

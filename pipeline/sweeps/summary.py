@@ -11,6 +11,7 @@ from matplotlib.typing import ColorType
 from rich import box
 from rich.table import Table
 
+from pipeline.actions.diff import listing
 from pipeline.console import out, say
 from pipeline.files import write_json, write_text
 from pipeline.report.charts import Chart
@@ -37,6 +38,11 @@ class Summary:
         return sum(result.error is None for result in self.results)
 
     @property
+    def unfinished(self) -> list[int]:
+        """The jobs that were stopped, or never began."""
+        return sorted(set(range(self.plan.jobs)) - {result.number for result in self.results})
+
+    @property
     def keys(self) -> list[str]:
         return [key for key in self.plan.swept if key != "seed"]
 
@@ -46,6 +52,17 @@ class Summary:
     def headline(self) -> dict[str, object]:
         best = {"best": asdict(self.settings[0].score)} if self.settings else {}
         return best | {"finished_jobs": self.finished, "failed_jobs": len(self.results) - self.finished}
+
+    def omissions(self) -> list[str]:
+        failed = [result.number for result in self.results if result.error]
+        return [
+            f"{title}, and left out of the ranking: job {listing([str(job) for job in jobs])}.{advice}"
+            for title, jobs, advice in (
+                ("Failed", failed, ""),
+                ("Not finished", self.unfinished, " The same command carries on."),
+            )
+            if jobs
+        ]
 
     def verdict(self) -> str:
         if len(self.settings) < 2:
@@ -62,7 +79,7 @@ class Summary:
 def write_summary(plan: Plan, results: list[Result]) -> Summary:
     summary = Summary(plan, results, rank(results, on_validation=plan.search))
     jobs = [{key: value for key, value in asdict(result).items() if key != "curve"} for result in results]
-    content = {"ranked_by": "validation_score" if plan.search else "score"}
+    content = {"ranked_by": "validation_score" if plan.search else "score", "unfinished": summary.unfinished}
     write_json(plan.folder / "summary.json", content | {"settings": list(map(asdict, summary.settings)), "jobs": jobs})
     write_text(plan.folder / "summary.html", _page(summary))
     _show(summary)
@@ -121,6 +138,8 @@ def _show(summary: Summary) -> None:
         table.add_row(_label(setting), number(estimate.iqm), _span(estimate), str(len(setting.jobs)))
     if summary.settings:
         out.print(table)
+    for sentence in summary.omissions():
+        say(sentence, "yellow")
     say(f"{summary.verdict()}\nSummary: {summary.plan.folder / 'summary.html'}")
 
 

@@ -59,12 +59,18 @@ def test_a_serial_sweep_carries_on_where_it_stopped_and_marks_a_refused_job(quic
     with before_update(1, lambda: signal.raise_signal(signal.SIGTERM)):
         assert run(*command) == 143
     assert statuses(kind="sweep") == ["KILLED"]
+    (folder,) = Path("outputs/sweeps").iterdir()
+    page = (folder / "summary.html").read_text()
+    assert "0 of 4 jobs finished" in page
+    assert all(
+        "Not finished, and left out of the ranking: job 2, 3." in text for text in (page, capsys.readouterr().out)
+    )
+    assert read(folder / "summary.json")["unfinished"] == [2, 3]
     for _ in range(2):
         assert run(*command) == 2
         assert statuses(kind="run") == ["FAILED", "FAILED", "FINISHED", "FINISHED"]
         assert (statuses(kind="sweep"), stages_run().count("train")) == (["FAILED"], 2)
     assert capsys.readouterr().out.count("train carries on") == 1
-    (folder,) = Path("outputs/sweeps").iterdir()
     (setting,) = read(folder / "summary.json")["settings"]
     assert (setting["values"], setting["jobs"], list(setting["curve"])) == (
         {"ppo.gamma": "0.9"},
@@ -72,6 +78,7 @@ def test_a_serial_sweep_carries_on_where_it_stopped_and_marks_a_refused_job(quic
         ["0", "48", "96"],
     )
     page = (folder / "summary.html").read_text()
+    assert "Not finished" not in page
     assert "&lt;b&gt;" in page
     assert "'<b>'" not in page
     assert page.count("<svg") == 1
@@ -137,6 +144,7 @@ def test_jobs_that_share_a_machine_divide_its_threads(monkeypatch, launcher, thr
     [
         ("sweep=everything", "Choose from: cloning, layout"),
         ("-m seed=range(1000000000)", "from 1 to 10,000 jobs"),
+        ("sweep=search hydra.sweeper.n_trials=10001", "from 1 to 10,000 jobs"),
         ("-m ppo.lr=interval(0.1,0.2)", "only hydra/sweeper=optuna"),
         ("-m hydra/launcher=ray", "Choose from: basic, joblib"),
         ("hydra/launcher=joblib", "add -m"),
