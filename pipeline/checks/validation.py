@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.actions.diff import listing
+from pipeline.actions.diff import SHOWN, listing
 from pipeline.checks.branching import Brancher
 from pipeline.checks.cases import CHECK_OF, Case, Symptom
 from pipeline.checks.examination import examine, shorten
@@ -219,11 +219,14 @@ class _Judge:
 
     def _coverage(self) -> Verdict:
         legal, played = self.explorer.legal > 0, self.explorer.played > 0
+        missed = {"Never legal": np.flatnonzero(~legal), "Legal but never played": np.flatnonzero(legal & ~played)}
         gaps = [
             f"{title} ({len(indices):,}): {listing([self.names[index] for index in indices])}."
-            for title, missed in (("Never legal", ~legal), ("Legal but never played", legal & ~played))
-            if len(indices := np.flatnonzero(missed))
+            for title, indices in missed.items()
+            if len(indices)
         ]
+        if max(map(len, missed.values())) > SHOWN:
+            gaps.append("For all of them, see the report, or `coverage` in checks/validate.json.")
         if gaps:
             return Verdict("coverage", "warning", " ".join(gaps))
         return Verdict("coverage", "passed", f"All {len(self.names):,} actions were legal and played.")

@@ -41,7 +41,7 @@ def render_report(content: Content) -> str:
     players = {label: content.metrics[name] for name, label in PLAYERS.items() if name in content.metrics}
     verdicts = [verdict for findings in content.findings.values() for verdict in findings.verdicts]
     coverage = [entry for findings in content.findings.values() for entry in findings.coverage.items()]
-    if len(coverage) > MOST_COVERAGE_CELLS:
+    if cut := len(coverage) > MOST_COVERAGE_CELLS:
         coverage = sorted(coverage, key=lambda entry: entry[1][1])[:MOST_COVERAGE_CELLS]
     return (
         templates()
@@ -54,6 +54,7 @@ def render_report(content: Content) -> str:
             failed=[verdict for verdict in verdicts if verdict.status == "failed"],
             warned=[verdict for verdict in verdicts if verdict.status == "warning"],
             coverage=coverage,
+            coverage_is_cut=cut,
             charts=_charts(content),
             config=yaml.safe_dump(content.config, sort_keys=False, allow_unicode=True),
         )

@@ -49,6 +49,18 @@ def test_a_failed_check_stops_the_run_is_logged_and_replays(quick, capsys):
     assert main(["check", "replay=out/replays/never_empty.json"]) == 1
 
 
+def test_a_coverage_warning_that_is_cut_short_says_where_the_rest_is(quick, capsys, monkeypatch):
+    monkeypatch.setattr("pipeline.report.page.MOST_COVERAGE_CELLS", 15)
+    env = "env={factory:sb3_contrib.common.envs:InvalidActionEnvDiscrete,kwargs:{dim:40},workers:0}"
+    assert run("experiment=gym", env, "checks={steps:4,deterministic:false}", "out_dir=out", command="check") == 0
+    assert (
+        "and 28 more. For all of them, see the report, or `coverage` in checks/validate.json" in capsys.readouterr().out
+    )
+    coverage = read("out/checks/validate.json")["findings"]["coverage"]
+    assert sum(not played for _, played in coverage.values()) == 36
+    assert "These are the 15 least played" in Path("out/report.html").read_text()
+
+
 def test_a_baseline_is_recorded_by_one_command_and_then_holds(quick):
     def layout_and_masks():
         return [check["status"] for check in read("out/checks.json")["checks"] if check["name"] in ("layout", "masks")]
