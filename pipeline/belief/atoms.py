@@ -172,12 +172,10 @@ def _merge(atom: Any, value: Any, confidence: float, source: int, now: int, marg
     elif second_opinion or (
         source == Source.MODEL and atom.source != Source.NEVER and abs(confidence - held) <= margin
     ):
-        rival, rival_confidence = value, confidence
         if confidence >= held:
-            rival, rival_confidence = atom.value, held
             _set(atom, value, confidence, source, now)
         atom.confidence = max(confidence, held) * (1.0 if atom.source == Source.SEEN else DISPUTED)
-        atom.rival, atom.rival_confidence = rival, rival_confidence
+        atom.rival_confidence = min(confidence, held)
     elif source != Source.MODEL or confidence > held:
         _set(atom, value, confidence, source, now)
 

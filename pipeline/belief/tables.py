@@ -44,8 +44,8 @@ def _record(**fields: Any) -> np.dtype:
 
 
 SPAN = _record(start="i8", end="i8")
-ATOM = _record(value="f4", confidence="f4", rival="f4", rival_confidence="f4", time="i4", vector="i4", source="i1")
-"""`confidence` is kept up to date as time passes. An atom is in conflict while its rival has any confidence."""
+ATOM = _record(value="f4", confidence="f4", rival_confidence="f4", time="i4", vector="i4", source="i1")
+"""`confidence` fades as time passes. In a conflict, `rival_confidence` is the losing side's, and else it is 0."""
 CONDITION = _record(subject="i8", column="i8", test="i8", value="f4", other="i8")
 """Compares an atom with `value` or, unless it is NOBODY, with the entity `other`. As an effect, it sets the atom."""
 TOPIC = _record(subject="i8", entities=SPAN, column="i8")

@@ -29,7 +29,6 @@ class Replay:
     seed: int
     frames: list[Frame]
     picks: np.ndarray
-    scores: np.ndarray
 
 
 def play_episode(
@@ -53,7 +52,7 @@ def play_episode(
     scores = env.results(_ROW).scores[0]
     standing = ", ".join(f"{seat} {score:,.6g}" for seat, score in zip(env.spec.seats, scores, strict=True))
     drawn.append(Frame(_draw(env), f"The end, after {len(played)} steps: {standing}", []))
-    return Replay(seed, drawn, np.stack(played), scores)
+    return Replay(seed, drawn, np.stack(played))
 
 
 def _draw(env: BatchEnv) -> str | None:

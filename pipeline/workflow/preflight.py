@@ -13,9 +13,6 @@ from pipeline.tracking import flatten
 if TYPE_CHECKING:
     from pipeline.workflow.job import Job
 
-ONE_RANK = {"trainer": {"devices": 1, "nodes": 1}}
-"""What holds for a checkpoint that does not say."""
-
 
 def require_usable_hardware(job: "Job") -> None:
     choose_precision(job.config.trainer, choose_device(job.config.trainer))
@@ -30,6 +27,6 @@ def require_usable_stores(job: "Job") -> None:
     if ppo.resume:
         header, content = read_checkpoint(Path(ppo.resume))
         header.require_fit(job.spec, Path(ppo.resume))
-        then, now = flatten(ONE_RANK | content["header"]["config"]), flatten(job.training_settings)
+        then, now = flatten(content["header"]["config"]), flatten(job.training_settings)
         changed = [f"{key}={then[key]}" for key in then if then[key] != now.get(key)]
         require(not changed, f"{ppo.resume} can only resume under its own settings: {' '.join(changed)}")

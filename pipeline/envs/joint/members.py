@@ -31,10 +31,6 @@ class Member:
     def free_slots(self, slots: np.ndarray) -> None:
         self._taken[slots] = False
 
-    def busy(self) -> np.ndarray:
-        """bool by slot."""
-        return np.zeros(self._env.size, bool)
-
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
         self._env.reset(slots, seeds)
         self._playing[slots] = True
@@ -78,6 +74,7 @@ class LaggingMember(Member):
         return self._env
 
     def busy(self) -> np.ndarray:
+        """bool by slot."""
         busy = np.full(self._env.size, self._phase > 0)
         busy[list(self._due)] = True
         return busy
