@@ -16,9 +16,9 @@ from pipeline.checks.branching import Brancher, Fork
 from pipeline.checks.cases import Case, Decision, Symptom, Trace
 from pipeline.checks.digests import OutcomeDigest, TurnDigest, digest_outcome, digest_turn
 from pipeline.checks.inspections import Causes, Inspector
-from pipeline.checks.play import SEEDS, Broken, Guarded, guard
+from pipeline.checks.play import Broken, Guarded, guard
 from pipeline.checks.settings import ValidationSettings
-from pipeline.envs.contract import BatchEnv, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Outcome, Unsupported
 from pipeline.errors import EmptyMaskError
 
 MEMORY = 2**22
@@ -82,7 +82,7 @@ class Explorer:
         return min(1.0, (self.steps + self.env.size) / self.settings.steps)
 
     def _reset(self, rows: np.ndarray) -> None:
-        seeds = self.rng.integers(SEEDS, size=len(rows))
+        seeds = self.rng.integers(SEED_LIMIT, size=len(rows))
         for row, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
             self._live[row] = Episode(seed, row)
             if self.steps < self.settings.repeat_steps:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.picks import CandidateIndex, Sequence, pack, unpack
-from pipeline.envs.contract import BatchEnv, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Unsupported
 
 TOGETHER, ONE_BY_ONE, LEGACY = range(3)
 FORMS = {ONE_BY_ONE: "applied one by one", LEGACY: "given as legacy ids"}
@@ -19,7 +19,7 @@ def compare_pick_orders(env: BatchEnv, seed: int) -> tuple[int, str | None]:
     compared, done = 0, True
     for _ in range(STEPS):
         if done:
-            episode, played = int(rng.integers(2**31)), []
+            episode, played = int(rng.integers(SEED_LIMIT)), []
             env.reset(rows, np.full(env.size, episode))
         turn = env.observe()
         decision = unpack(random_picks(turn.offer.take(rows[:1]), rules, rng, env.refiner(rows[:1]))[0])

@@ -16,7 +16,6 @@ from pipeline.checks.digests import TurnDigest, digest_turn
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
 from pipeline.errors import ContractViolation, EmptyMaskError, MaskwrightError
 
-SEEDS = 2**31
 ONLY_ROW = np.zeros(1, np.int64)
 
 

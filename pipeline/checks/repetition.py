@@ -7,8 +7,8 @@ from typing import Any
 from pipeline.checks.cases import Case, Decision, Trace
 from pipeline.checks.digests import OutcomeDigest, TurnDigest, differences, digest_outcome
 from pipeline.checks.exploration import Episode
-from pipeline.checks.play import SEEDS, Broken, Game
-from pipeline.envs.contract import Environment
+from pipeline.checks.play import Broken, Game
+from pipeline.envs.contract import SEED_LIMIT, Environment
 
 Digests = Sequence[tuple[TurnDigest, OutcomeDigest]]
 
@@ -70,7 +70,7 @@ def find_bad_snapshot(environment: Environment, episodes: list[Episode], budget:
                 break
             if cut == 0:
                 game.start(trace.seed)
-                other.start((trace.seed + 1) % SEEDS)
+                other.start((trace.seed + 1) % SEED_LIMIT)
             count += 1
             if cause := _test_snapshot(game, other, trace.actions[cut:]):
                 return Case("restored", trace, cause, cut=cut), count
@@ -80,7 +80,7 @@ def find_bad_snapshot(environment: Environment, episodes: list[Episode], budget:
 def show_bad_snapshot(environment: Environment, case: Case) -> Case | None:
     with Game(environment) as game, Game(environment) as other:
         game.start(case.trace.seed)
-        other.start((case.trace.seed + 1) % SEEDS)
+        other.start((case.trace.seed + 1) % SEED_LIMIT)
         if len(_record(game, case.trace.actions[: case.cut])) < case.cut:
             return None
         cause = _test_snapshot(game, other, case.trace.actions[case.cut :])

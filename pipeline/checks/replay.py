@@ -6,11 +6,11 @@ from typing import Any
 from pipeline.checks.cases import CHECK_OF, Case, Symptom, Trace
 from pipeline.checks.examination import examine
 from pipeline.checks.failures import REPLAY_FORMAT, Replay, verdict_of
-from pipeline.checks.play import SEEDS, Broken, Game
+from pipeline.checks.play import Broken, Game
 from pipeline.checks.regression import CHECKS, check_regression
 from pipeline.checks.repetition import show_bad_snapshot, show_divergence
 from pipeline.checks.verdicts import Verdict
-from pipeline.envs.contract import Environment, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, Environment, Unsupported
 from pipeline.envs.loading import load_environment
 from pipeline.errors import EnvironmentFault, InputError
 from pipeline.parsing import parse
@@ -47,7 +47,7 @@ def _case(stored: Replay, environment: Environment) -> Case:
     if stored.symptom is None or stored.seed is None:
         raise InputError("the replay lacks its symptom or its seed")
     trace = Trace(stored.seed, stored.actions)
-    require(all(0 <= t.seed < SEEDS for t in (trace, *stored.earlier)), "the replay's seed is out of range")
+    require(all(0 <= t.seed < SEED_LIMIT for t in (trace, *stored.earlier)), "the replay's seed is out of range")
     require(len(stored.choices) == CHOICES.get(stored.symptom, 0), "replay.choices does not fit its symptom")
     size = environment.spec.actions.layout.size
     require(

@@ -13,7 +13,7 @@ from pipeline.commands.arguments import config_for_stored, take, take_integer, t
 from pipeline.composition import compose_config
 from pipeline.console import say
 from pipeline.data.headers import read_manifest
-from pipeline.envs.contract import Unsupported
+from pipeline.envs.contract import SEED_LIMIT, Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.replays import play_episode
@@ -62,7 +62,7 @@ def play(arguments: list[str]) -> None:
     from pipeline.policy.actor import Actor
 
     record, seat = take(arguments, "record"), take_integer(arguments, "seat", 0, 1_000)
-    seed = take_integer(arguments, "seed", secrets.randbelow(2**31), 2**31)
+    seed = take_integer(arguments, "seed", secrets.randbelow(SEED_LIMIT), SEED_LIMIT)
     job, policy = open_job(Path(take_required(arguments, "policy")), arguments, "play")
     require(seat < len(job.spec.seats), f"seat must be below {len(job.spec.seats)}, got {seat}")
     actor, row = Actor(policy.decoder(), 1, len(job.spec.seats), job.spec.name), np.array([0])

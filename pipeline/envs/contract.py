@@ -19,6 +19,9 @@ from pipeline.records import Record
 if TYPE_CHECKING:
     from pipeline.envs.external.codec import Codec
 
+SEED_BLOCK, SEED_LIMIT = 2**20, 2**31
+"""Episodes' seeds lie below the limit: a block for evaluation, a block for validation, and the rest for training."""
+
 
 class Unsupported(NotImplementedError):
     """An optional part of the contract is missing. Checks show the text as their reason for skipping."""
@@ -87,7 +90,7 @@ class BatchEnv(ABC):
 
     @abstractmethod
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        """Start an episode in each row. The seed, in [0, 2**31), decides all of its chance."""
+        """Start an episode in each row. The seed, below `SEED_LIMIT`, decides all of its chance."""
 
     @abstractmethod
     def observe(self) -> Turn:

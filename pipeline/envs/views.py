@@ -19,11 +19,10 @@ from pipeline.actions.constraints import Offer, PickRules, first_mask, random_pi
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK, CandidateIndex, Sequence, pack
-from pipeline.envs.contract import Environment, Outcome
+from pipeline.envs.contract import SEED_LIMIT, Environment, Outcome
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
-SEED_LIMIT = 2**31
 RENDER_MODES = ["html"]
 _RANGES = {"float32": (-np.inf, np.inf), "uint8": (0, 255), "int8": (0, 1)}
 _ROW = np.zeros(1, np.int64)

@@ -4,8 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 
-MAX_EPISODES = 2**20
-_VALIDATION_START, _TRAINING_START, _END = MAX_EPISODES, 2 * MAX_EPISODES, 2**31
+from pipeline.envs.contract import SEED_BLOCK, SEED_LIMIT
+
+MAX_EPISODES = SEED_BLOCK
+_VALIDATION_START, _TRAINING_START = SEED_BLOCK, 2 * SEED_BLOCK
 
 
 class Stream(IntEnum):
@@ -33,4 +35,4 @@ def validation_seeds(count: int) -> np.ndarray:
 
 
 def training_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
-    return rng.integers(_TRAINING_START, _END, count)
+    return rng.integers(_TRAINING_START, SEED_LIMIT, count)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-SEED_BLOCK = 2**20
-"""The evaluation seeds are the first block and the validation seeds the second. A seed stays in its block."""
+from pipeline.envs.contract import SEED_BLOCK
+
 SCORED_BLOCKS = 2
+"""Those of the evaluation and the validation seeds. A seed stays in its block."""
 
 
 class Cycle:

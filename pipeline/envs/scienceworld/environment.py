@@ -6,13 +6,11 @@ import numpy as np
 
 from pipeline.belief.atoms import Belief
 from pipeline.belief.environment import BeliefEnvironment
+from pipeline.envs.contract import SEED_BLOCK
 from pipeline.envs.scienceworld.game import ScienceWorldGame
 from pipeline.envs.scienceworld.jvm import find_java
 from pipeline.envs.scienceworld.settings import ScienceWorldSettings
 from pipeline.envs.scienceworld.simulator import Simulator, Variation, World
-
-SEED_BLOCK = 2**20
-"""The evaluation seeds are the first block, the validation seeds the second, and the rest are for training."""
 
 
 class ScienceWorld(BeliefEnvironment):
