@@ -14,6 +14,7 @@ from pipeline.belief.gate import Option
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.relabelling import Relabeller
 from pipeline.belief.tables import CLASSES, NOBODY, QUERY
+from pipeline.envs.blanks import blank_outcome, blank_turn
 from pipeline.envs.contract import BatchEnv, Outcome, Results
 from pipeline.errors import IllegalActionError
 
@@ -52,7 +53,7 @@ class BeliefBatch(BatchEnv):
             points = [
                 int(episode.gate.standing["points"]) for row, episode in self.episodes.items() if self._playing[row]
             ]
-            turn = self.featuriser.blank(self.size, max(points, default=1))
+            turn = blank_turn(self.spec, self.size, max(points, default=1))
             for row, episode in self.episodes.items():
                 self.featuriser.write(
                     turn, row, episode, self._last[row], self.weight.value, playing=self._playing[row]
@@ -62,24 +63,14 @@ class BeliefBatch(BatchEnv):
 
     def step(self, picks: np.ndarray) -> Outcome:
         chosen = {row: self._option(row, *picks[row, 0].tolist()) for row in self.episodes if self._playing[row]}
-        turn, size = self.observe() if self._relabeller else None, self.size
-        outcome = Outcome(
-            np.zeros((size, 1)),
-            np.zeros(size, bool),
-            np.zeros(size, bool),
-            np.zeros(size, np.float32),
-            np.zeros(size, bool),
-        )
-        self._turn = None
+        turn = self.observe() if self._relabeller else None
+        outcome, self._turn = blank_outcome(self.spec, self.size), None
         for row, option in chosen.items():
             episode = self.episodes[row]
             played = episode.play(option)
             outcome.rewards[row] = played.reward - (self._charge(option) if played.role == QUERY else 0.0)
-            outcome.duration[row], outcome.rejected[row], self._last[row] = (
-                played.steps,
-                played.refused,
-                option.operator,
-            )
+            outcome.duration[row], outcome.rejected[row] = played.steps, played.refused
+            self._last[row] = option.operator
             if episode.game.over or episode.out_of_steps:
                 (outcome.terminated if episode.game.over else outcome.truncated)[row], self._playing[row] = True, False
             if turn is not None:

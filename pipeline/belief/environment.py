@@ -31,6 +31,8 @@ class BeliefEnvironment(Environment):
 
     settings: GameSettings
     experts = ("scripted",)
+    by_task: tuple[tuple[str, str], ...] = (("success", "success"),)
+    """(title, figure) of what is also reported for each of several tasks, as `title_task`."""
 
     def __init__(self, settings: GameSettings, name: str, shipped: Path, tasks: Collection[str]) -> None:
         super().__init__(settings)
@@ -68,12 +70,15 @@ class BeliefEnvironment(Environment):
         digest |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
         digest |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
         digest |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
-        return digest | self.digest_tasks(figures)
+        return digest | self._digest_tasks(figures)
 
-    def digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+    def _digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
         played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
         return {
-            f"success_{name}": float(figures["success"][rows].mean()) for name, rows in played.items() if rows.any()
+            f"{title}_{name}": float(figures[figure][rows].mean())
+            for title, figure in self.by_task
+            for name, rows in played.items()
+            if rows.any()
         }
 
 

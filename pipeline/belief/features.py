@@ -3,8 +3,7 @@
 import numpy as np
 from numba import njit
 
-from pipeline.actions.constraints import Offer
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, ObservationSpec, Turn
 from pipeline.belief.appraisal import NO_WAY
 from pipeline.belief.atoms import UNEMBEDDED
 from pipeline.belief.episode import Episode
@@ -48,15 +47,6 @@ class Featuriser:
             point_features=tuple(f"{slot}.{name}" for slot in ("first", "second") for name in (*own, *named)),
         )
         self._starts = tuple(columns.start for columns in self.spec.columns.values())
-
-    def blank(self, size: int, points: int) -> Turn:
-        features = np.zeros((size, self.spec.size), np.float32)
-        described = np.zeros((size, points, len(self.spec.point_features)), np.float32)
-        return Turn(
-            Observation(features, described),
-            Offer(np.zeros((size, points, self.graph.types), bool)),
-            np.zeros(size, np.int64),
-        )
 
     def write(self, turn: Turn, row: int, episode: Episode, last: int, weight: float, *, playing: bool) -> None:
         """`last` is the type of the previous pick, or NOBODY."""

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.migration import Migration
-from pipeline.data.checkpoints import read_checkpoint
+from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.data.headers import Header
 from pipeline.data.policies import SavedPolicy
 from pipeline.data.trajectories import Steps, Trajectories
@@ -20,7 +20,6 @@ from pipeline.envs.loading import load_environment
 from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
-from pipeline.files import replacing
 from pipeline.learn.demonstrations import record_episodes, recording_size
 from pipeline.learn.descent import parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
@@ -89,8 +88,7 @@ def migrate_checkpoint(
     for index, moments in content["optimizer_states"][0]["state"].items():
         moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in ("exp_avg", "exp_avg_sq")}
     content["header"] |= new.header.to_json("checkpoint")
-    with replacing(target) as draft:
-        torch.save(content, draft)
+    write_checkpoint(target, content)
     return converter.fidelity(new)
 
 
@@ -135,9 +133,8 @@ class _Converter:
         steps = Steps.concat(parts)
         held_out = steps.episode % HELD_OUT_EVERY == 0
         require(not held_out.all(), "distillation needs the states of two episodes or more")
-        return States.of(self.migration, steps.turn.take(~held_out)), States.of(
-            self.migration, steps.turn.take(held_out)
-        )
+        fitted, measured = (States.of(self.migration, steps.turn.take(rows)) for rows in (~held_out, held_out))
+        return fitted, measured
 
     def _shards(self) -> Iterator[Steps]:
         if self.stored_states is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.config import Config
-from pipeline.data.headers import Header
+from pipeline.data.headers import MANIFEST, Header
 from pipeline.envs.loading import load_environment
 from pipeline.files import file_digest
 from pipeline.parsing import locate, plain
@@ -115,6 +115,6 @@ def _nearby(path: Path) -> Path:
 
 def _digest(path: Path) -> str:
     """A stored policy or trajectory set is known by its manifest, which holds the checksums of the rest."""
-    manifest = path / "manifest.json"
-    require(path.is_file() or manifest.is_file(), f"{path} is a folder with no manifest.json in it")
+    manifest = path / MANIFEST
+    require(path.is_file() or manifest.is_file(), f"{path} is a folder with no {MANIFEST} in it")
     return file_digest(manifest if path.is_dir() else path)

@@ -11,9 +11,9 @@ import numpy as np
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK
+from pipeline.envs.blanks import blank_outcome, blank_turn
 from pipeline.envs.contract import BatchEnv, Outcome, Results
 from pipeline.envs.joint.members import LaggingMember, Member
-from pipeline.envs.joint.union import blank_turn
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
@@ -63,11 +63,7 @@ class JointBatch(BatchEnv):
     def step(self, picks: np.ndarray) -> Outcome:
         acting, size = self._playing & ~self.busy(), self.size
         self._require_legal(np.flatnonzero(acting), picks)
-        flags = np.zeros((3, size), bool)
-        outcome, self._turn = (
-            Outcome(np.zeros((size, 1)), flags[0], flags[1], np.zeros(size, np.float32), flags[2]),
-            None,
-        )
+        outcome, self._turn = blank_outcome(self.spec, size), None
         for number, member in enumerate(self.members):
             rows = np.flatnonzero((self._member == number) & self._playing)
             movers, own = rows[acting[rows]], np.full((size, 1, 2), NO_PICK)

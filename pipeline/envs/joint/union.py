@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer, first_mask
+from pipeline.actions.constraints import first_mask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, ObservationSpec, Turn
 from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.envs.contract import EnvSpec
 from pipeline.settings import require
@@ -32,16 +32,6 @@ def join_specs(specs: Mapping[str, EnvSpec]) -> EnvSpec:
         labels.setdefault((segment.name, bool(segment.labels)), []).extend(segment.labels)
     layout = ActionLayout(tuple(Segment(name, tuple(_distinct(found))) for (name, _), found in labels.items()))
     return EnvSpec("joint", ActionSpec(layout), observations)
-
-
-def blank_turn(spec: EnvSpec, size: int, points: int) -> Turn:
-    seen = spec.observations
-    described = np.zeros((size, points, len(seen.point_features)), np.float32) if seen.point_features else None
-    return Turn(
-        Observation(np.zeros((size, seen.size), np.float32), described),
-        Offer(np.zeros((size, points, spec.actions.layout.size), bool)),
-        np.zeros(size, np.int64),
-    )
 
 
 class Placement:

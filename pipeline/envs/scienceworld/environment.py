@@ -1,5 +1,6 @@
 """ScienceWorld as the pipeline loads it."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +19,15 @@ class ScienceWorld(BeliefEnvironment):
 
     settings_type = ScienceWorldSettings
     settings: ScienceWorldSettings
+    by_task = (*BeliefEnvironment.by_task, ("score", "game_score"))
 
     def __init__(self, settings: ScienceWorldSettings) -> None:
         find_java()
         super().__init__(settings, "scienceworld", Path(__file__).with_name("hypergraph.yaml"), settings.task_names)
-        self._simulator: Simulator | None = None
 
-    @property
+    @cached_property
     def simulator(self) -> Simulator:
-        self._simulator = self._simulator or Simulator.shared()
-        return self._simulator
+        return Simulator.shared()
 
     def variation(self, seed: int) -> Variation:
         """Consecutive seeds take the tasks in turn, and each task's variations in a fixed shuffle.
@@ -46,8 +46,3 @@ class ScienceWorld(BeliefEnvironment):
 
     def _load(self, seed: int) -> World:
         return self.simulator.load(self.variation(seed), seed)
-
-    def digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
-        played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
-        scores = {f"score_{name}": figures["game_score"][rows] for name, rows in played.items() if rows.any()}
-        return super().digest_tasks(figures) | {key: float(values.mean()) for key, values in scores.items()}
