@@ -1,8 +1,10 @@
 """The base of every settings dataclass: frozen, with ranges that are checked on construction."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from difflib import get_close_matches
+from typing import Any, ClassVar, NoReturn
 
 from pipeline.errors import InputError
 
@@ -15,6 +17,12 @@ def ranged(default: Any, low: float = -math.inf, high: float = math.inf, *, abov
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def unknown(where: str, what: str, name: str, names: Iterable[str]) -> NoReturn:
+    spellings = {known.lower(): known for known in names}
+    near = [spellings[found] for found in get_close_matches(name.lower(), spellings, n=1)]
+    raise InputError(f"{where} names {name!r}, which is no {what}." + (f" Did you mean {near[0]}?" if near else ""))
 
 
 @dataclass(frozen=True, kw_only=True)

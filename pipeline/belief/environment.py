@@ -14,14 +14,13 @@ from pipeline.belief.episode import Episode
 from pipeline.belief.features import Featuriser
 from pipeline.belief.game import Game
 from pipeline.belief.hypergraph import Hypergraph
-from pipeline.belief.kinds import unknown
 from pipeline.belief.language.grounding import Grounder
 from pipeline.belief.lexicon import Lexicon
 from pipeline.belief.settings import GameSettings
 from pipeline.belief.tables import CLASSES, MACRO
 from pipeline.belief.text import load_encoder
 from pipeline.envs.contract import Environment, EnvSpec
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 _COUNTED = {"success", "task", "game_steps", "refusals", *CLASSES, *(f"{name}_offered" for name in CLASSES)}
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pipeline.belief import tables
-from pipeline.belief.kinds import Kinds, unknown
+from pipeline.belief.kinds import Kinds
 from pipeline.belief.schema import Goal, Operator, Variant, read_document
 from pipeline.belief.settings import BeliefSettings
 from pipeline.belief.tables import ANY, EQUAL, EXECUTE, FIRST, MACRO, NOBODY, QUERY, SECOND, UNEQUAL
 from pipeline.errors import InputError
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 MOST_EDGES = 1_000
 MOST_CONDITIONS = 10_000

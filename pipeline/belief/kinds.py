@@ -1,14 +1,9 @@
 """Where each entity and relation lies in the table of atoms: a row an entity, and a column a relation of its kind."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-from typing import NoReturn
-
 import numpy as np
 
 from pipeline.belief.schema import Kind, Relation
-from pipeline.errors import InputError
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 MOST_ATOMS = 500_000
 SELF, OPERATOR = "self", "operator"
@@ -77,9 +72,3 @@ class Kinds:
     def phrase(self, kind: str, column: int) -> str:
         name, relation = list(self.relations[kind].items())[column]
         return relation.text or name.replace("_", " ")
-
-
-def unknown(where: str, what: str, name: str, names: Iterable[str]) -> NoReturn:
-    spellings = {known.lower(): known for known in names}
-    near = [spellings[found] for found in get_close_matches(name.lower(), spellings, n=1)]
-    raise InputError(f"{where} names {name!r}, which is no {what}." + (f" Did you mean {near[0]}?" if near else ""))

@@ -12,9 +12,8 @@ from nle.nethack import NETHACKOPTIONS
 from nle.nethack.nethack import HACKDIR
 
 from pipeline.belief.game import Task
-from pipeline.belief.kinds import unknown
 from pipeline.envs.nethack.settings import FULL_GAME, NetHackSettings
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 MOST_LEVEL_BYTES = 2**20
 _STAIRS = ("stairs", "reach the stairs down")

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from scienceworld.constants import ID2TASK
 
-from pipeline.belief.kinds import unknown
 from pipeline.belief.settings import GameSettings
-from pipeline.settings import ranged, require
+from pipeline.settings import ranged, require, unknown
 
 TASKS: tuple[str, ...] = tuple(ID2TASK.values())
 ALL, EASY = "all", "easy"

@@ -1,7 +1,7 @@
 """The simulator's worlds, reached without the package's Python class.
 
 That class starts a JVM for each world, builds all 30 tasks at each reset, and lists the valid actions at each step.
-`tests/scienceworld/test_simulator.py` holds these worlds against its own.
+`tests/scienceworld/test_game.py` holds these worlds against its own.
 """
 
 import json
