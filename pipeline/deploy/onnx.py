@@ -52,7 +52,7 @@ class _Greedy(nn.Module):
 
 def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
     """`example` shows which arrays the environment offers. The batch size, and a number of points, stay free."""
-    require(find_spec("onnxscript"), "ONNX export needs Maskwright's `onnx` extra: onnx, onnxscript and onnxruntime")
+    require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install "maskwright[onnx]"')
     spec = policy.header.spec
     require(not spec.actions.refined, "this policy's masks come from a Python callback, which ONNX cannot hold")
     inputs = model_inputs(example.take(np.zeros(_EXAMPLE_ROWS, np.int64)))

@@ -102,4 +102,6 @@ def test_bad_settings_are_refused(settings, message):
 def test_without_the_extra_the_experiment_says_what_to_install():
     script = "import sys; sys.modules['scienceworld'] = None; import pipeline.envs.city, pipeline.envs.scienceworld"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
-    assert 'InputError: ScienceWorld needs the scienceworld extra: pip install ".[scienceworld]"' in done.stderr
+    assert (
+        'InputError: ScienceWorld needs the scienceworld extra: pip install "maskwright[scienceworld]"' in done.stderr
+    )

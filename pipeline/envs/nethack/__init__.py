@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pipeline.errors import InputError
 
 if not (find_spec("nle") and find_spec("minihack")):
-    raise InputError('NetHack needs the nethack extra: pip install ".[nethack]" in a clone of Maskwright')
+    raise InputError('NetHack needs the nethack extra: pip install "maskwright[nethack]"')
 
 from pipeline.envs.nethack.environment import NetHack
 from pipeline.envs.nethack.keyboard import NetHackKeyboard

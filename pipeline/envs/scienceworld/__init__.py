@@ -5,9 +5,7 @@ from importlib.util import find_spec
 from pipeline.errors import InputError
 
 if not find_spec("scienceworld"):
-    raise InputError(
-        'ScienceWorld needs the scienceworld extra: pip install ".[scienceworld]" in a clone of Maskwright'
-    )
+    raise InputError('ScienceWorld needs the scienceworld extra: pip install "maskwright[scienceworld]"')
 
 from pipeline.envs.scienceworld.environment import ScienceWorld
 
