@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.folders import work_in
+
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 
@@ -27,7 +29,12 @@ def workdir(tmp_path, monkeypatch):
     """An empty working directory, with spaces in its path and so its own MLflow store."""
     folder = tmp_path / "my work"
     folder.mkdir()
-    monkeypatch.chdir(folder)
-    for name in ("MLFLOW_TRACKING_URI", "DVC_ROOT"):
-        monkeypatch.delenv(name, raising=False)
+    work_in(folder, monkeypatch)
     return folder
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache of embeddings, answers and gold paths, in place of the user's."""
+    monkeypatch.setenv("MASKWRIGHT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
-from pipeline.belief.cache import VARIABLE
 from pipeline.belief.language import endpoint, questions
 from pipeline.belief.language.grounding import PATIENCE
 from pipeline.belief.language.passages import Passage, Statement, Topic, mentions
@@ -62,13 +61,12 @@ def server():
 
 
 @pytest.fixture
-def local(tmp_path, monkeypatch):
+def local(tmp_path, monkeypatch, cache):
     """Opens a vault whose text tells of the pockets, and in which text can state two relations."""
     graph = yaml.safe_load(GRAPH.read_text())
     graph["kinds"]["thing"]["relations"]["key"] = {"decay": 1, "stated": True, "text": "is a key"}
     graph["kinds"]["self"]["relations"]["door_open"] = {"stated": True, "text": "has opened the door"}
     (tmp_path / "vault.yaml").write_text(yaml.safe_dump(graph, sort_keys=False))
-    monkeypatch.setenv(VARIABLE, str(tmp_path / "cache"))
     begin, perform = VaultGame.begin, VaultGame.perform
     monkeypatch.setattr(VaultGame, "begin", lambda game, seed: setattr(game, "said", "") or begin(game, seed))
     texts = {"pockets": POCKETS, "wait": "Time passes."}
@@ -128,7 +126,7 @@ def test_beside_the_parser_a_wrong_statement_is_a_conflict_that_the_parser_wins(
     assert [table.belief.names[entity] for entity, _ in table.belief.conflicts()] == ["pebble"]
 
 
-def test_a_reply_is_asked_for_once_and_only_its_valid_atoms_are_kept(remote, server, tmp_path):
+def test_a_reply_is_asked_for_once_and_only_its_valid_atoms_are_kept(remote, server, cache):
     wrong = [("dragon", "key", True), ("pebble", "held", False), ("pebble", "key", "yes"), (KEY, [], {})]
     listed = json.dumps({"atoms": [*(Statement(*atom)._asdict() for atom in [("brass key", "key", True), *wrong]), 7]})
     server.replies = [completion(f"Here you are:\n```json\n{listed}\n```")]
@@ -139,7 +137,7 @@ def test_a_reply_is_asked_for_once_and_only_its_valid_atoms_are_kept(remote, ser
         figures = table.env.results(ROW).figures
         assert (figures["model_atoms"], figures["model_discarded"]) == (1, 5)
     assert len(server.requests) == 1
-    (entry,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+    (entry,) = (path for path in cache.rglob("*") if path.is_file())
     assert "0123456789" not in entry.read_text()
 
 

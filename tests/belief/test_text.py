@@ -13,12 +13,7 @@ from tests.belief.vault import Table
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 TEXTS = ["a living thing", "frog", "metal pot", "the door to the greenhouse, which is at the end of the hall, is open"]
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv(VARIABLE, str(tmp_path / "cache"))
-    return tmp_path / "cache"
+pytestmark = pytest.mark.usefixtures("cache")
 
 
 @pytest.fixture(scope="module")

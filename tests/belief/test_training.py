@@ -4,13 +4,9 @@ import torch
 
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.settings import GameSettings, QueryWeightSettings
-from pipeline.learn.descent import make_optimizer
-from pipeline.learn.ppo import PPO
-from pipeline.learn.settings import HindsightSettings, PPOSettings
-from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network
-from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
+from pipeline.learn.settings import HindsightSettings
 from tests.belief.vault import LIMIT, Table, Vault
+from tests.learn.toys import make_ppo, train
 
 
 def fields(table):
@@ -65,20 +61,7 @@ def test_a_success_is_not_relabelled():
 
 def learner(**hindsight):
     env = Vault(GameSettings(query_weight=QueryWeightSettings(every=10))).make(4)
-    network = Network.seeded(env.spec.observations, env.spec.actions, PolicySettings(hidden=16), 0)
-    settings = PPOSettings(total_steps=10_000, num_envs=4, num_steps=25, hindsight=HindsightSettings(**hindsight))
-    return PPO(env, Decoder(network, Decoding.of(MultiActionSettings(), env.spec.actions)), settings, 0)
-
-
-def update(ppo):
-    optimizer = make_optimizer(ppo.network, ppo.settings)
-
-    def descend(loss):
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-
-    return ppo.learn(ppo.collect(), optimizer, descend)
+    return make_ppo(env, updates=100, num_steps=25, minibatch_size=100, hindsight=HindsightSettings(**hindsight))
 
 
 def test_relabelled_steps_are_imitated_and_enter_no_ratio():
@@ -88,7 +71,7 @@ def test_relabelled_steps_are_imitated_and_enter_no_ratio():
     for enabled in (True, False):
         ppo = learner(enabled=enabled, coef=10.0)
         ppo.env.hindsight = lambda: relabelled
-        runs.append((update(ppo), ppo))
+        runs.append((*train(ppo, 1), ppo))
     (on, imitator), (off, other) = runs
     assert "hindsight_loss" in on
     assert "hindsight_loss" not in off
@@ -101,7 +84,7 @@ def test_relabelled_steps_are_imitated_and_enter_no_ratio():
 
 def test_a_checkpoint_keeps_the_query_weight():
     ppo, resumed = learner(), learner()
-    metrics = update(ppo)
+    (metrics,) = train(ppo, 1)
     assert metrics["env_query_weight"] == ppo.env.weight.value != 0.1
     resumed.load_state_dict(ppo.state_dict())
     resumed.env.set_progress(resumed.progress)

@@ -15,7 +15,7 @@ from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import unpack
 from pipeline.envs.city import City, CitySettings
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from tests.docs.pages import ROOT
+from tests.folders import ROOT
 
 ROW = np.array([0])
 BARE = """

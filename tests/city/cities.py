@@ -1,14 +1,14 @@
 """The shipped configurations, and ways to play them."""
 
-from pathlib import Path
 
 import numpy as np
 import yaml
 
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.loading import load_environment
+from tests.folders import ROOT
 
-CONF = Path(__file__).parents[2] / "conf" / "env"
+CONF = ROOT / "conf" / "env"
 ROW = np.array([0])
 
 

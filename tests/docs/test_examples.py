@@ -21,8 +21,9 @@ from pipeline.envs.external import wrap
 from pipeline.envs.external.minari import write_minari
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.sweeps.plan import Plan, read_sweep
-from tests.docs.pages import PAGES, ROOT, blocks, commands, prose
+from tests.docs.pages import PAGES, blocks, commands, prose
 from tests.external.toys import record
+from tests.folders import ROOT
 from tests.workflow.runs import mlflow_runs, run
 
 GAME = """

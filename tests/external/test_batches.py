@@ -5,7 +5,6 @@ import signal
 import sys
 import time
 from dataclasses import asdict
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -18,13 +17,14 @@ from pipeline.envs.external import GymEnvironment, PettingZooEnvironment, wrap
 from pipeline.envs.loading import load_environment
 from pipeline.errors import ContractViolation, EnvironmentFault, InputError
 from tests.external.toys import Careless, Counter, Still, choose, guess, playthrough, start
+from tests.folders import ROOT
 
 GYM = "pipeline.envs.external:GymEnvironment"
 
 
 @pytest.mark.parametrize(("name", "kind"), [("gym", GymEnvironment), ("pettingzoo", PettingZooEnvironment)])
 def test_the_yaml_holds_every_default(name, kind):
-    section = yaml.safe_load((Path(__file__).parents[2] / f"conf/env/{name}.yaml").read_text())
+    section = yaml.safe_load((ROOT / f"conf/env/{name}.yaml").read_text())
     assert section == {"class": f"pipeline.envs.external:{kind.__name__}", **asdict(kind.settings_type())}
 
 

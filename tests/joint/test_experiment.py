@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from pipeline.actions.constraints import PickRules
-from pipeline.belief.cache import VARIABLE
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.players import ExpertPlayer, ask, no_picks
@@ -17,10 +16,9 @@ def test_the_members_are_the_games_of_the_single_experiments():
     }
 
 
-def test_the_real_games_train_side_by_side_with_scienceworld_in_its_thread(tmp_path, monkeypatch):
+def test_the_real_games_train_side_by_side_with_scienceworld_in_its_thread(cache):
     pytest.importorskip("nle")
     pytest.importorskip("scienceworld")
-    monkeypatch.setenv(VARIABLE, str(tmp_path))
     slow = "{lag:2,env:{text:{encoder:hashed},tasks:[lifespan-longest-lived]}}"
     config = compose_config(["experiment=joint", f"env.members.scienceworld={slow}"])
     environment, rows = load_environment(config.env), np.arange(3)

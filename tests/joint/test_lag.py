@@ -6,12 +6,8 @@ import torch
 
 from pipeline.checks.rollback import check_rollback
 from pipeline.errors import EnvironmentFault, InputError
-from pipeline.learn.ppo import PPO
-from pipeline.learn.settings import PPOSettings
-from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network
-from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
 from tests.joint.games import CORRIDOR, joint
+from tests.learn.toys import make_ppo
 
 LAG, GAMMA, LAMBDA = 4, 0.9, 0.5
 BOTH, WAITING = np.arange(2), np.zeros((2, 1, 2), np.int64)
@@ -31,10 +27,9 @@ def training(**slow):
 
 def learner(env, steps):
     env.allow_lag(steps)
-    network = Network.seeded(env.spec.observations, env.spec.actions, PolicySettings(hidden=16), 0)
-    torch.nn.init.normal_(network.critic.head.out.weight, generator=torch.Generator().manual_seed(0))
-    settings = PPOSettings(num_envs=2, num_steps=steps, gamma=GAMMA, gae_lambda=LAMBDA)
-    return PPO(env, Decoder(network, Decoding.of(MultiActionSettings(), env.spec.actions)), settings, 0)
+    ppo = make_ppo(env, num_steps=steps, gamma=GAMMA, gae_lambda=LAMBDA)
+    torch.nn.init.normal_(ppo.network.critic.head.out.weight, generator=torch.Generator().manual_seed(0))
+    return ppo
 
 
 def slow_samples(ppo):

@@ -12,6 +12,7 @@ from pipeline.data.trajectories import Steps, Trajectories
 from pipeline.envs.loading import load_environment
 from pipeline.files import file_digest
 from pipeline.migrate.weights import RowMap
+from tests.folders import working_in
 from tests.policy.scenes import SMALL, make_decoder, make_scene
 from tests.workflow.runs import read, run
 
@@ -53,9 +54,7 @@ def digests(path):
 @pytest.fixture(scope="module")
 def old_run(tmp_path_factory):
     """A mahjong run under the 211 layout."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("layouts"))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    with working_in(tmp_path_factory.mktemp("layouts")) as patch:
         patch.setattr("pipeline.migrate.stores.MOST_STATES", 8_000)
         patch.setattr("pipeline.migrate.distil.OPTIMISER_STEPS", 100)
         assert run(*OLD, *CLONE_WELL, "out_dir=old") == 0

@@ -1,14 +1,12 @@
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 from pipeline.project import prepare_process
+from tests.folders import ROOT
 from tests.workflow.warm import warm_commands
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,7 @@
 """Running the command line on tiny budgets."""
 
 import json
+import socket
 import subprocess
 import time
 from collections import defaultdict
@@ -62,6 +63,11 @@ def start(*overrides, log="log.txt", **options):
     """`maskwright run` in a process of its own. Use it with the `warm` fixture."""
     with Path(log).open("a") as output:
         return subprocess.Popen(["maskwright", "run", *TINY, *overrides], stdout=output, stderr=output, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def wait_for(condition, seconds=300):

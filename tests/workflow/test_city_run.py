@@ -10,6 +10,7 @@ from pipeline.cli import main
 from pipeline.envs.city import CityEnv
 from pipeline.errors import InputError
 from pipeline.workflow.stages import STAGES
+from tests.folders import working_in
 from tests.workflow.runs import mlflow_runs, read, run
 
 
@@ -20,9 +21,7 @@ def home(tmp_path_factory, empty_store):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init", "-q"], [*author, "commit", "-q", "--allow-empty", "-m", "Start"]):
         subprocess.run(["git", *command], cwd=folder, check=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    with working_in(folder) as patch:
         patch.setenv("MLFLOW_RUN_ID", "0" * 32)
         assert run("out_dir=first", charts=True) == 0
         yield folder

@@ -1,5 +1,4 @@
 from dataclasses import asdict
-from pathlib import Path
 
 import pytest
 import yaml
@@ -10,8 +9,7 @@ from pipeline.config import Config
 from pipeline.tracking import flatten
 from pipeline.workflow.job import Job
 from pipeline.workflow.stages import STAGES
-
-ROOT = Path(__file__).parents[2]
+from tests.folders import ROOT
 
 
 def test_the_yaml_defaults_are_the_dataclass_defaults():

@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 from pipeline.cli import main
+from tests.folders import ROOT, working_in
 from tests.workflow.runs import history, mlflow_runs, read, results, wait_for, wait_for_death
 
-ROOT = Path(__file__).parents[2]
 AUTHOR = {f"GIT_{who}_{what}": "test@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 TINY = {
     "effort": "smoke",
@@ -36,13 +36,12 @@ def project(tmp_path_factory, warm_folder, empty_store):
     install = ["pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
     subprocess.run([sys.executable, "-m", *install, "--target", site, ROOT], check=True)
     assert package_files(site) >= package_files(ROOT)  # so the stages may run from this checkout, which is warm
-    with pytest.MonkeyPatch.context() as patch:
+    with working_in(scratch) as patch:
         patch.setenv("PATH", str(warm_folder), prepend=os.pathsep)
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         settings = {"PYTHONPATH": site, "NO_CHARTS": 1, "DVC_SITE_CACHE_DIR": scratch / "cache"}
         for name, value in (settings | AUTHOR).items():
             patch.setenv(name, str(value))
-        subprocess.run([site / "bin/maskwright", "init", folder], check=True, cwd=scratch)
+        subprocess.run([site / "bin/maskwright", "init", folder], check=True)
         patch.setenv("PYTHONPATH", str(ROOT))
         patch.chdir(empty_store(folder))
         patch.syspath_prepend(folder)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch
 
 from pipeline.data.checkpoints import read_checkpoint
 from tests.workflow.coin import COIN
-from tests.workflow.runs import before_update, curve, history, mlflow_runs, results, run, start, statuses
+from tests.workflow.runs import before_update, curve, free_port, history, mlflow_runs, results, run, start, statuses
 
 MAHJONG = [
     "experiment=mahjong",
@@ -71,8 +70,7 @@ def test_two_ranks_end_with_equal_weights_from_different_rollouts_log_once_and_r
 
 
 def test_two_nodes_equal_two_devices_and_a_sweep_runs_each_job_once(quick, warm):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        meeting = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(listener.getsockname()[1])}
+    meeting = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=meeting | {"NODE_RANK": rank}) for rank in "01"]
     assert [node.wait() for node in nodes] == [0, 0], Path("log.txt").read_text()
     assert start(*COIN, "-m", "trainer.devices=2,1", "out_dir=sweep").wait() == 0

@@ -18,6 +18,7 @@ from pipeline.learn.cloning import CloningModule
 from pipeline.workflow import memory
 from pipeline.workflow.job import Job
 from pipeline.workflow.progress import claimed
+from tests.folders import working_in
 from tests.workflow.coin import COIN
 from tests.workflow.runs import before_update, curve, history, mlflow_runs, results, run, statuses
 
@@ -37,9 +38,7 @@ def flip(path):
 @pytest.fixture(scope="module")
 def stopped_once(tmp_path_factory, empty_store):
     folder = empty_store(tmp_path_factory.mktemp("stopped"))
-    with pytest.MonkeyPatch.context() as changes, before_update(2, lambda: signal.raise_signal(signal.SIGINT)):
-        changes.chdir(folder)
-        changes.delenv("MLFLOW_TRACKING_URI", raising=False)
+    with working_in(folder), before_update(2, lambda: signal.raise_signal(signal.SIGINT)):
         assert run(*OUT) == 130
     return folder
 

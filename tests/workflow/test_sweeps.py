@@ -14,10 +14,9 @@ from pipeline.sweeps.plan import Plan, read_sweep
 from pipeline.sweeps.ranking import Estimate, rank
 from pipeline.sweeps.results import Result
 from pipeline.workflow.job import Job
+from tests.folders import ROOT
 from tests.workflow.coin import COIN
 from tests.workflow.runs import before_update, mlflow_runs, read, results, run, start, statuses, wait_for
-
-ROOT = Path(__file__).parents[2]
 
 
 def stages_run():

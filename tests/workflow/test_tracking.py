@@ -12,12 +12,18 @@ import requests
 from pipeline.cli import main
 from pipeline.tracking import Tracker
 from tests.workflow.coin import COIN
-from tests.workflow.runs import before_update, curve, history, mlflow_runs, read, run, start, statuses, wait_for
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from tests.workflow.runs import (
+    before_update,
+    curve,
+    free_port,
+    history,
+    mlflow_runs,
+    read,
+    run,
+    start,
+    statuses,
+    wait_for,
+)
 
 
 def answers(uri):
