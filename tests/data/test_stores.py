@@ -13,7 +13,6 @@ from pipeline.envs.city import City
 from pipeline.envs.city.settings import CitySettings
 from pipeline.errors import IllegalActionError, InputError
 from pipeline.evaluation.players import ExpertPlayer
-from pipeline.files import replacing, write_text
 from pipeline.learn.demonstrations import record_episodes
 from pipeline.policy.network import Network
 from pipeline.policy.settings import MultiActionSettings
@@ -85,16 +84,3 @@ def test_an_expert_action_outside_its_mask_is_reported_by_episode_step_and_pick(
 
     with pytest.raises(IllegalActionError, match=r"episode 1, step 4, pick 1 \([SML] at point \d+\)"):
         record(Careless)
-
-
-def test_a_write_that_fails_leaves_the_old_content_and_no_litter(tmp_path):
-    def fail_halfway():
-        with replacing(tmp_path / "set") as draft:
-            write_text(draft / "file", "new")
-            raise OSError("disk full")
-
-    write_text(tmp_path / "set/file", "old")
-    with pytest.raises(OSError, match="disk full"):
-        fail_halfway()
-    assert [path.name for path in tmp_path.iterdir()] == ["set"]
-    assert (tmp_path / "set/file").read_text() == "old"

@@ -1,16 +1,21 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from pipeline.actions.constraints import PickRules
 from pipeline.actions.layout import ActionLayout, Segment
 from pipeline.actions.migration import Migration
 from pipeline.cli import main
+from pipeline.data.headers import Header
 from pipeline.data.policies import SavedPolicy
 from pipeline.data.trajectories import Steps, Trajectories
 from pipeline.envs.loading import load_environment
+from pipeline.evaluation.players import RandomPlayer
 from pipeline.files import file_digest
+from pipeline.learn.demonstrations import record_episodes
 from pipeline.migrate.weights import RowMap
 from tests.folders import working_in
 from tests.policy.scenes import SMALL, make_decoder, make_scene
@@ -80,11 +85,6 @@ def test_migrated_trajectories_replay_to_the_same_payments(old_run):
 
 def test_discards_of_special_tiles_migrate_by_the_state(old_run):
     """Random play uses the duplicate actions that the expert never does."""
-    from pipeline.actions.constraints import PickRules
-    from pipeline.data.headers import Header
-    from pipeline.evaluation.players import RandomPlayer
-    from pipeline.learn.demonstrations import record_episodes
-
     old = load_environment(read("old/policy/manifest.json")["env"])
     env, seeds = old.make(16), np.arange(16)
     shards = record_episodes(env, RandomPlayer(env, PickRules.of(old.spec.actions), np.random.default_rng(0)), seeds)
@@ -157,8 +157,6 @@ def test_a_users_reorder_is_refused_and_then_migrates_exactly(workdir, capsys):
 
 @pytest.mark.parametrize("mode", ["two_stage", "flat"])
 def test_a_reorder_of_a_multi_pick_policy_keeps_every_decision(mode):
-    from dataclasses import replace
-
     order, separate = [2, 0, 1], replace(SMALL, critic="separate")
     old, new = (make_decoder(types=3, mode=mode, policy=separate) for _ in range(2))
     layout = ActionLayout(tuple(Segment(f"t{index}") for index in order))

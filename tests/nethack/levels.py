@@ -11,6 +11,7 @@ from pipeline.parsing import parse
 ROW = np.array([0])
 ROOM = ["---------", "|.......|", "|.......|", "|.......|", "---------"]
 TWO_ROOMS = ["---------", "|...|...|", "|...+...|", "|...|...|", "---------"]
+SHOP = ["-----------", "|...|.....|", "|...+.....|", "|...|.....|", "-----------"]
 CAVEMAN, MONK, KNIGHT = "cav-hum-neu-mal", "mon-hum-neu-mal", "kni-hum-law-mal"
 ROGUE, WIZARD, HEALER, TOURIST = "rog-hum-cha-mal", "wiz-hum-neu-mal", "hea-hum-neu-mal", "tou-hum-neu-mal"
 
@@ -28,6 +29,18 @@ def thing(symbol, name, x=2, y=2, extra="uncursed"):
 
 def monster(symbol, name, x=3, y=2, mood="hostile"):
     return f"MONSTER:('{symbol}',\"{name}\"),({x},{y}),{mood},asleep"
+
+
+def enter_shop(play):
+    """A healer, who starts out rich, standing on the first ware."""
+    player = play(level("DOOR:open,(4,2)", 'REGION:(5,1,9,3),lit,"food shop"', plan=SHOP, start=(3, 2)), HEALER)
+    player.do("inventory")
+    assert player.masked("shop_trade")
+    for _ in range(12):
+        if player.believes("here", "affordable"):
+            return player
+        player.do(*(["wait"] if player.masked("move", "east") else ["move", "east"]))
+    raise AssertionError("\n".join(player.hero.terminal.screen()))
 
 
 class Player:

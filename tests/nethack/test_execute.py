@@ -1,7 +1,18 @@
 """Each execute action in the real game: its effect, and a state where it is masked."""
 
-from tests.nethack.levels import HEALER, KNIGHT, MONK, ROGUE, TOURIST, TWO_ROOMS, WIZARD, level, monster, thing
-from tests.nethack.shops import enter_shop
+from tests.nethack.levels import (
+    HEALER,
+    KNIGHT,
+    MONK,
+    ROGUE,
+    TOURIST,
+    TWO_ROOMS,
+    WIZARD,
+    enter_shop,
+    level,
+    monster,
+    thing,
+)
 
 
 def test_move(play):

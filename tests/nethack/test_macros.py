@@ -1,7 +1,6 @@
 """Each macro in the real game: its effect, and a state where it is masked."""
 
-from tests.nethack.levels import HEALER, KNIGHT, MONK, ROGUE, TWO_ROOMS, WIZARD, level, monster, thing
-from tests.nethack.shops import enter_shop
+from tests.nethack.levels import HEALER, KNIGHT, MONK, ROGUE, TWO_ROOMS, WIZARD, enter_shop, level, monster, thing
 
 BOX = "CONTAINER:('(',\"ice box\"),not_trapped,(5,2) { OBJECT:('%',\"pear\")\nOBJECT:(')',\"mace\") }"
 

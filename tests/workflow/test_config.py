@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import asdict
 
 import pytest
@@ -20,12 +22,10 @@ def test_the_yaml_defaults_are_the_dataclass_defaults():
 def test_every_setting_is_in_the_yaml():
     conf = ROOT / "conf"
     written = yaml.safe_load((conf / "config.yaml").read_text())
-    written |= {group: yaml.safe_load((conf / f"{group}/{name}.yaml").read_text()) for group, name in GROUPS}
+    for group, name in (("policy", "default"), ("trainer", "auto")):
+        written[group] = yaml.safe_load((conf / f"{group}/{name}.yaml").read_text())
     keys = {key for key in flatten(asdict(compose_config())) if not key.startswith(("env.", "experiment", "effort"))}
     assert keys <= set(flatten(written))
-
-
-GROUPS = (("policy", "default"), ("trainer", "auto"))
 
 
 def test_multi_action_keeps_its_documented_defaults():
@@ -100,9 +100,6 @@ def test_every_setting_reruns_some_stage():
 
 
 def test_help_imports_nothing_heavy():
-    import subprocess
-    import sys
-
     script = (
         "import sys; from pipeline.cli import build_parser; build_parser().format_help();"
         "print(*sorted({'torch', 'lightning', 'mlflow', 'numba', 'hydra', 'numpy'} & set(sys.modules)))"

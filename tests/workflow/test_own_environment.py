@@ -2,8 +2,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from pipeline.cli import main
 from tests.workflow.runs import mlflow_runs, read, run
 
@@ -99,14 +97,3 @@ print(model.predict([{"observation": board, "mask": np.arange(9) == only} for on
 """
     run_id = mlflow_runs(quick)[1][0].info.run_id
     assert subprocess.check_output([sys.executable, "-c", script, run_id], text=True).strip() == "[2, 7]"
-
-
-@pytest.mark.parametrize("chosen", [None, "false"])
-def test_telemetry_is_off_unless_the_user_chose_otherwise(monkeypatch, chosen):
-    import os
-
-    from pipeline.project import prepare_process
-
-    monkeypatch.setattr(os, "environ", {} if chosen is None else {"MLFLOW_DISABLE_TELEMETRY": chosen})
-    prepare_process()
-    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == (chosen or "true")

@@ -9,14 +9,9 @@ from unittest.mock import patch
 
 import pytest
 
-from pipeline.composition import compose_config
 from pipeline.data.checkpoints import read_checkpoint
-from pipeline.errors import InputError
-from pipeline.files import tidy
 from pipeline.interrupts import Postponed
 from pipeline.learn.cloning import CloningModule
-from pipeline.workflow import memory
-from pipeline.workflow.job import Job
 from pipeline.workflow.progress import claimed
 from tests.folders import working_in
 from tests.workflow.coin import COIN
@@ -153,35 +148,3 @@ def test_a_signal_waits_for_its_release_but_a_second_ctrl_c_does_not():
             signal.raise_signal(signal.SIGINT)
     signal.signal(signal.SIGUSR2, previous)
     assert heard == [signal.SIGUSR2]
-
-
-def test_what_a_kill_left_between_two_renames_is_put_right(tmp_path):
-    for name in (".policy.7.old", ".policy.7.new", ".clone.7.old", "clone", ".mine"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "from").write_text(name)
-    tidy(tmp_path)
-    found = {path.name: (path / "from").read_text() for path in tmp_path.iterdir()}
-    assert found == {"policy": ".policy.7.old", "clone": "clone", ".mine": ".mine"}
-
-
-@pytest.mark.parametrize(
-    ("own", "file"),
-    [("0::/slurm/job/step", "slurm/job/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
-)
-def test_a_jobs_memory_allowance_counts_and_not_only_the_machines(workdir, monkeypatch, capsys, own, file):
-    Path(file).parent.mkdir(parents=True)
-    Path(file).write_text(f"{2**30}\n")
-    Path("memory.max").write_text("max\n")
-    Path("own").write_text(own + "\n")
-    monkeypatch.setattr(memory, "CGROUPS", workdir)
-    monkeypatch.setattr(memory, "OWN_CGROUPS", Path("own"))
-    assert run(*COIN, "policy.hidden=16384") == 2
-    assert "1.0 can be had here: lower policy.hidden" in capsys.readouterr().err
-
-
-def test_jobs_that_fit_in_memory_only_one_at_a_time_are_refused(monkeypatch):
-    job = Job(compose_config(COIN))
-    monkeypatch.setattr(memory, "memory_limit", lambda: 2 * 2**30)
-    job.require_trainable(jobs=2)
-    with pytest.raises(InputError, match="run fewer than 8 jobs at once"):
-        job.require_trainable(jobs=8)

@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from pipeline.cli import main
+from pipeline.project import prepare_process
 from pipeline.tracking import Tracker
 from tests.workflow.coin import COIN
 from tests.workflow.runs import (
@@ -144,3 +145,10 @@ def test_what_mlflow_will_never_take_holds_nothing_else_up(quick, recwarn):
     assert any("MLflow refused" in str(warning.message) for warning in recwarn)
     (logged,) = mlflow_runs()[1]
     assert (logged.info.status, logged.data.metrics) == ("FINISHED", {"score": 1})
+
+
+@pytest.mark.parametrize("chosen", [None, "false"])
+def test_telemetry_is_off_unless_the_user_chose_otherwise(monkeypatch, chosen):
+    monkeypatch.setattr(os, "environ", {} if chosen is None else {"MLFLOW_DISABLE_TELEMETRY": chosen})
+    prepare_process()
+    assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == (chosen or "true")
