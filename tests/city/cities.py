@@ -1,6 +1,5 @@
 """The shipped configurations, and ways to play them."""
 
-
 import numpy as np
 import yaml
 
