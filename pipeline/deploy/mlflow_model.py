@@ -11,7 +11,7 @@ from pipeline.settings import require
 if TYPE_CHECKING:
     from pipeline.tracking import RunLog
 
-REQUIREMENTS = ("gymnasium", "numpy", "pydantic", "safetensors", "torch")
+REQUIREMENTS = ("gymnasium", "numba", "numpy", "pydantic", "safetensors", "torch")
 
 
 def log_policy(log: "RunLog", folder: Path) -> None:

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import gymnasium
@@ -12,6 +14,7 @@ from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.picks import NO_PICK, count_picks
 from pipeline.data.headers import Header
 from pipeline.data.policies import SavedPolicy
+from pipeline.deploy.mlflow_model import REQUIREMENTS
 from pipeline.deploy.onnx import export_onnx, model_inputs
 from pipeline.envs.external import wrap
 from pipeline.envs.loading import load_environment
@@ -67,6 +70,26 @@ def test_acting_without_a_mask_is_impossible_and_sampling_keeps_to_it(tmp_path):
     with pytest.raises(InputError, match="a mask is required"):
         agent.act(3, None)
     assert {agent.act(3, [0, 1, 0, 0, 1, 0], greedy=False) for _ in range(100)} == {1, 4}
+
+
+ACT_AND_LIST_IMPORTS = """
+import ast, inspect, sys
+from pipeline.deploy.mlflow_model import PolicyModel
+
+model = PolicyModel(sys.argv[1])
+spec = model.agent.spec
+model.predict({"observation": {"observation": [0] * spec.observations.size}, "mask": [1] * spec.actions.layout.size})
+for module in [module for name, module in sys.modules.items() if name.startswith("pipeline.")]:
+    for node in ast.parse(inspect.getsource(module)).body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            print(getattr(node, "module", node.names[0].name).partition(".")[0])
+"""
+
+
+def test_the_mlflow_model_lists_every_library_that_acting_imports(tmp_path):
+    untrained(load_environment({"class": "pipeline.envs.mahjong:Mahjong"})).save(tmp_path / "policy")
+    imported = subprocess.check_output([sys.executable, "-c", ACT_AND_LIST_IMPORTS, tmp_path / "policy"], text=True)
+    assert set(imported.split()) - sys.stdlib_module_names - {"pipeline"} <= set(REQUIREMENTS)
 
 
 CASES = {
