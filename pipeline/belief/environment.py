@@ -14,14 +14,13 @@ from pipeline.belief.episode import Episode
 from pipeline.belief.features import Featuriser
 from pipeline.belief.game import Game
 from pipeline.belief.hypergraph import Hypergraph
-from pipeline.belief.kinds import unknown
 from pipeline.belief.language.grounding import Grounder
 from pipeline.belief.lexicon import Lexicon
 from pipeline.belief.settings import GameSettings
 from pipeline.belief.tables import CLASSES, MACRO
 from pipeline.belief.text import load_encoder
 from pipeline.envs.contract import Environment, EnvSpec
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 _COUNTED = {"success", "task", "game_steps", "refusals", *CLASSES, *(f"{name}_offered" for name in CLASSES)}
 
@@ -31,6 +30,8 @@ class BeliefEnvironment(Environment):
 
     settings: GameSettings
     experts = ("scripted",)
+    by_task: tuple[tuple[str, str], ...] = (("success", "success"),)
+    """(title, figure) of what is also reported for each of several tasks, as `title_task`."""
 
     def __init__(self, settings: GameSettings, name: str, shipped: Path, tasks: Collection[str]) -> None:
         super().__init__(settings)
@@ -68,12 +69,15 @@ class BeliefEnvironment(Environment):
         digest |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
         digest |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
         digest |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
-        return digest | self.digest_tasks(figures)
+        return digest | self._digest_tasks(figures)
 
-    def digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+    def _digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
         played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
         return {
-            f"success_{name}": float(figures["success"][rows].mean()) for name, rows in played.items() if rows.any()
+            f"{title}_{name}": float(figures[figure][rows].mean())
+            for title, figure in self.by_task
+            for name, rows in played.items()
+            if rows.any()
         }
 
 

@@ -12,9 +12,8 @@ from nle.nethack import NETHACKOPTIONS
 from nle.nethack.nethack import HACKDIR
 
 from pipeline.belief.game import Task
-from pipeline.belief.kinds import unknown
 from pipeline.envs.nethack.settings import FULL_GAME, NetHackSettings
-from pipeline.settings import require
+from pipeline.settings import require, unknown
 
 MOST_LEVEL_BYTES = 2**20
 _STAIRS = ("stairs", "reach the stairs down")
@@ -43,6 +42,11 @@ class Dungeon:
     spawns: bool = False
     target_depth: int | None = None
     winning: tuple[str, ...] = ()
+
+
+def game_name(tasks: tuple[str, ...]) -> str:
+    """For reports and MLflow."""
+    return "minihack" if SUITE.keys() >= set(tasks) else "nethack"
 
 
 def level_files(tasks: tuple[str, ...]) -> list[Path]:
