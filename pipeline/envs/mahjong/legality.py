@@ -16,6 +16,7 @@ from pipeline.envs.mahjong.layouts import (
     KONG_SUPPLEMENT,
     PASS,
     PONG,
+    TYPES,
     WIN,
 )
 from pipeline.envs.mahjong.scoring import can_win
@@ -23,6 +24,7 @@ from pipeline.envs.mahjong.state import (
     AFTER_DRAW,
     ON_DISCARD,
     OVER,
+    SETS,
     Game,
     is_asked,
     is_special,
@@ -30,7 +32,7 @@ from pipeline.envs.mahjong.state import (
     special_tiles,
 )
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, EAST, KINDS, RANKS, RED, among, lowest
+from pipeline.envs.mahjong.tiles import COPIES, RED, among, lowest, run_starts
 
 CHOW_CLAIMS = 3
 PONG_CLAIM, KONG_CLAIM, WIN_CLAIM = range(CHOW_CLAIMS, CHOW_CLAIMS + 3)
@@ -64,8 +66,8 @@ def claim_index(codec: Any, claim: int) -> int:
 def decode(game: Game, codec: Any, index: int) -> tuple[int, int]:
     """An index as its type and its tile or chow place. A red or wild kong's one bit takes its tile from the game."""
     kind = 0
-    while index >= codec.starts[kind + 1]:
-        kind += 1
+    for later in range(1, TYPES):
+        kind += index >= codec.starts[later]
     if codec.exclusive and kind in (KONG_RED, KONG_LAZY):
         return kind, RED if kind == KONG_RED else game.wild
     return kind, index - codec.starts[kind]
@@ -81,13 +83,7 @@ def find_pong(game: Game, seat: int, tile: int) -> int:
 
 @inner
 def _can_chow(game: Game, seat: int, place: int) -> bool:
-    first = game.tile - place
-    if game.tile >= EAST or not 0 <= game.tile % RANKS - place <= RANKS - 3:
-        return False
-    for tile in range(first, first + 3):
-        if tile != game.tile and (game.hands[seat, tile] == 0 or is_special(game, tile)):
-            return False
-    return True
+    return among(run_starts(game.more_than[seat, 0] | 1 << game.tile) << place, game.tile)
 
 
 @spliced
@@ -112,8 +108,8 @@ def _mask_claims(game: Game, codec: Any, mask: np.ndarray) -> None:
 @spliced
 def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
     seat, hand = game.actor, game.hands[game.actor]
-    discards = mask[codec.starts[DISCARD] :]
-    for tile in range(KINDS):
+    discards = mask[codec.starts[DISCARD] : codec.starts[DISCARD + 1]]
+    for tile in range(len(discards)):
         discards[tile] = hand[tile] > 0
     specials, fours = special_tiles(game), game.more_than[seat, COPIES - 1]
     while specials:
@@ -124,10 +120,9 @@ def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
     while fours:
         mask[codec.starts[KONG_CONCEALED] + lowest(fours)] = True
         fours &= fours - 1
-    for meld in range(game.melds[seat]):
-        if game.meld_kind[seat, meld] == PONG:
-            tile = game.meld_tile[seat, meld]
-            mask[codec.starts[KONG_SUPPLEMENT] + tile] = hand[tile] > 0
+    for meld in range(SETS):
+        tile = game.meld_tile[seat, meld]
+        mask[codec.starts[KONG_SUPPLEMENT] + tile] |= (game.meld_kind[seat, meld] == PONG) & (hand[tile] > 0)
     mask[codec.starts[WIN]] = game.stage == AFTER_DRAW and can_win(game, table, seat)
 
 

@@ -39,6 +39,7 @@ from pipeline.envs.mahjong.tiles import (
     SUITS,
     among,
     count_bits,
+    run_starts,
 )
 
 BIG_BASE = 10
@@ -46,6 +47,8 @@ KONG_DOUBLINGS = 2
 """A four-tile kong or a wild kong multiplies by 4."""
 SEA_FLOOR_TILES = 4
 SMALL_WIN_WILDS = 1
+JOINED_BY_WILD = 2
+"""The most other tiles that share a set with a wild."""
 LIABLE_MELD = 3
 NO_WIN = -1
 
@@ -113,6 +116,20 @@ def _may_win(game: Game, seat: int) -> bool:
 
 
 @inner
+def _is_scattered(game: Game, seat: int, extra: int) -> bool:
+    """With an ordinary `extra` tile, more tiles lie in no pair or run than the wilds could join up.
+
+    This rules out most hands without a look at the tables, which seldom are in the processor's cache.
+    """
+    added, held = 0 if extra == NO_TILE else 1 << extra, game.more_than[seat]
+    once, twice = held[0] | added, held[1] | held[0] & added
+    starts = run_starts(once)
+    loose = once & ~(twice | starts | starts << 1 | starts << 2)
+    needs_shape = (once & ~HONOURS != 0) & (once & ~EYES != 0)
+    return needs_shape & (count_bits(loose) > JOINED_BY_WILD * game.hands[seat, game.wild])
+
+
+@inner
 def _read(game: Game, table: Tables, seat: int, extra: int, occasion: int) -> Reading:
     """The best reading of the hand and `extra`. `occasion` holds the big hands that the moment allows."""
     best = Reading(NO_WIN, False)
@@ -167,9 +184,14 @@ def _smallest_owed(game: Game, winner: int, reading: Reading) -> int:
 
 
 @inner
+def _on_offer(game: Game) -> int:
+    return game.tile if is_asked(game) else NO_TILE
+
+
+@inner
 def winning_reading(game: Game, table: Tables, seat: int) -> Reading:
     """How a seat would win now, with the tile that it drew or the one on offer."""
-    reading = _read(game, table, seat, game.tile if is_asked(game) else NO_TILE, _occasion(game, seat))
+    reading = _read(game, table, seat, _on_offer(game), _occasion(game, seat))
     if reading.big_hands == 0 and _smallest_owed(game, seat, reading) < game.minimum_payment:
         return Reading(NO_WIN, reading.hard)
     return reading
@@ -177,7 +199,7 @@ def winning_reading(game: Game, table: Tables, seat: int) -> Reading:
 
 @spliced
 def can_win(game: Game, table: Tables, seat: int) -> bool:
-    return _may_win(game, seat) and winning_reading(game, table, seat).big_hands != NO_WIN
+    return not _is_scattered(game, seat, _on_offer(game)) and winning_reading(game, table, seat).big_hands != NO_WIN
 
 
 @inner

@@ -51,7 +51,7 @@ GAME = np.dtype(
         ("discards", np.int8, (SEATS, KINDS)),  # claimed ones included
         ("melded", np.int8, (SEATS, KINDS)),  # laid face up in melds
         ("melds", np.int8, (SEATS,)),
-        ("meld_kind", np.int8, (SEATS, SETS)),  # an action type
+        ("meld_kind", np.int8, (SEATS, SETS)),  # an action type; `DISCARD` in unused places
         ("meld_tile", np.int8, (SEATS, SETS)),  # a chow's lowest
         ("meld_source", np.int8, (SEATS, SETS)),
         ("claimed", np.int8, (SEATS,)),  # melds but for concealed kongs; a hand with one is open

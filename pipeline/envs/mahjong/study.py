@@ -12,7 +12,7 @@ from pipeline.envs.mahjong.distance import FAR, HAND, ROUTES, Hand, Outlook, add
 from pipeline.envs.mahjong.layouts import KONG_CONCEALED
 from pipeline.envs.mahjong.legality import CHOW_CLAIMS, KONG_CLAIM, NO_MELD, PONG_CLAIM, find_pong
 from pipeline.envs.mahjong.scoring import KONG_DOUBLINGS, SMALL_WIN_WILDS
-from pipeline.envs.mahjong.state import SEATS, Game, is_asked, is_special, special_tiles
+from pipeline.envs.mahjong.state import SEATS, SETS, Game, is_asked, is_special, special_tiles
 from pipeline.envs.mahjong.tables import Tables
 from pipeline.envs.mahjong.tiles import (
     COPIES,
@@ -23,6 +23,7 @@ from pipeline.envs.mahjong.tiles import (
     KINDS,
     RANKS,
     RUN,
+    RUN_STARTS,
     among,
     count_bits,
     lowest,
@@ -34,7 +35,6 @@ CLAIM_ROWS = KINDS
 WIN_ROW = CLAIM_ROWS + KONG_CLAIM + 1
 PASS_ROW, WILD_ROW, ROWS = range(WIN_ROW + 1, WIN_ROW + 4)
 NEIGHBOURS = 0b11111
-RUN_STARTS = sum(1 << tile for tile in range(EAST) if tile % RANKS < RANKS - 2)
 OUTER = sum(1 << tile for tile in range(KINDS) if tile >= EAST or tile % RANKS in (0, RANKS - 1))
 
 Study: TypeAlias = Any
@@ -74,9 +74,9 @@ class Prospect(NamedTuple):
 @inner
 def count_unseen(game: Game, unseen: np.ndarray) -> None:
     seat = game.actor
-    for tile in range(KINDS):
+    for tile in range(len(unseen)):
         unseen[tile] = COPIES - game.shown[tile] - game.hands[seat, tile]
-    for meld in range(game.melds[seat]):
+    for meld in range(SETS):
         if game.meld_kind[seat, meld] == KONG_CONCEALED:
             unseen[game.meld_tile[seat, meld]] = 0
 

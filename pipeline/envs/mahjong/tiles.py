@@ -17,8 +17,10 @@ TILE_NAMES = (
 ALL_TILES = (1 << KINDS) - 1
 FIRST_SUIT = (1 << RANKS) - 1
 RUN = 0b111
+RUN_STARTS = sum(1 << tile for tile in range(EAST) if tile % RANKS < RANKS - 2)
 HONOURS = ALL_TILES >> EAST << EAST
-EYES = sum(1 << tile for tile in range(EAST) if tile % 3 == 1)
+EYE_TILES = tuple(tile for tile in range(EAST) if tile % 3 == 1)
+EYES = sum(1 << tile for tile in EYE_TILES)
 """The 2s, 5s and 8s, which the pair of a small win is made of."""
 
 _HONOUR_CYCLE = (EAST, SOUTH, WEST, NORTH, GREEN, WHITE)
@@ -38,6 +40,12 @@ SKINS_FOR = tuple(1 << _shift(turned, 0) | 1 << _shift(turned, -1) for turned in
 @inner
 def among(tiles: int, tile: int) -> bool:
     return tiles >> tile & 1 == 1
+
+
+@inner
+def run_starts(tiles: int) -> int:
+    """The lowest tile of each run that lies within the set."""
+    return tiles & tiles >> 1 & tiles >> 2 & RUN_STARTS
 
 
 @inner
