@@ -153,3 +153,12 @@ def test_observing_some_seats_gives_them_what_observing_all_does():
         rows = np.flatnonzero(watched[0, whole.seat])
         np.testing.assert_equal(dict(part.take(rows).arrays()), dict(whole.take(rows).arrays()))
         np.testing.assert_equal(part.offer.legal, whole.offer.legal)
+
+
+def test_observing_some_seats_leaves_the_other_rows_as_they_were():
+    batch, watched = dealt(32), np.tile([True, False, False, True], (32, 1))
+    for _ in play_out(batch, np.random.default_rng(0), 1):
+        others = np.flatnonzero(~watched[0, batch.games["actor"]])
+        before = batch.observe_for(np.zeros_like(watched)).observation.take(others)
+        after = batch.observe_for(watched).observation.take(others)
+        np.testing.assert_equal(dict(after.arrays()), dict(before.arrays()))

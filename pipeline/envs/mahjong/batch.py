@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.actions.constraints import Offer, PickRules
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Observation, Turn
-from pipeline.actions.picks import NO_PICK, POINT, TYPE
+from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
 from pipeline.envs.mahjong import moves
 from pipeline.envs.mahjong.critic import fill_summaries
@@ -23,7 +23,7 @@ from pipeline.envs.mahjong.layouts import CODECS, Action
 from pipeline.envs.mahjong.legality import fill_masks, permits
 from pipeline.envs.mahjong.observe import fill_views
 from pipeline.envs.mahjong.settings import MahjongSettings
-from pipeline.envs.mahjong.state import BIG_HANDS, GAME, NO_SEAT, OVER, SEATS
+from pipeline.envs.mahjong.state import BIG_HANDS, GAME, NO_SEAT, SEATS
 from pipeline.envs.mahjong.study import STUDY
 from pipeline.envs.mahjong.tables import tables
 from pipeline.envs.mahjong.tiles import COPIES, TILES
@@ -68,8 +68,10 @@ class MahjongBatch(BatchEnv):
         self.games = np.repeat(self._cleared, size)
         # Copying records goes field by field, and copying their bytes is many times faster.
         self._bytes = self.games.view(np.uint8).reshape(size, GAME.itemsize)
+        self._rows = np.arange(size)
         self._study = np.zeros(1, STUDY)[0]
         self._features = np.zeros((size, VIEW.itemsize), np.uint8)
+        self._views = self._features.view(VIEW).ravel()
         self._critic = np.zeros((size, SUMMARY.itemsize), np.uint8) if settings.hints else None
         self._legal = np.zeros((size, 1, self.codec.layout.size), bool)
         self._hidden_share = hidden_share(settings, 1.0)
@@ -97,27 +99,19 @@ class MahjongBatch(BatchEnv):
         return self._legal[:, 0]
 
     def observe(self) -> Turn:
-        self._describe(self.games, self._features, self._critic)
+        self._describe(self._rows)
         return self._turn()
 
     def observe_for(self, seats: np.ndarray) -> Turn:
         """The other rows keep stale observations."""
-        rows = np.flatnonzero(seats[np.arange(self.size), self.games["actor"]])
-        features, critic = self._features[rows], None if self._critic is None else self._critic[rows]
-        self._describe(self._bytes[rows].view(GAME).ravel(), features, critic)
-        self._features[rows] = features
-        if self._critic is not None and critic is not None:
-            self._critic[rows] = critic
+        self._describe(np.flatnonzero(seats[self._rows, self.games["actor"]]))
         return self._turn()
 
-    def _describe(self, games: np.ndarray, features: np.ndarray, critic: np.ndarray | None) -> None:
-        features.fill(0)
-        views = features.view(VIEW).ravel()
-        fill_views(games, tables(), self._hidden_share, views)
-        if critic is not None:
-            critic.fill(0)
-            fill_hints(games, tables(), self._study, views)
-            fill_summaries(games, tables(), self._study, critic.view(SUMMARY).ravel())
+    def _describe(self, rows: np.ndarray) -> None:
+        fill_views(self.games, tables(), self._hidden_share, rows, self._views)
+        if self._critic is not None:
+            fill_hints(self.games, tables(), self._study, rows, self._views)
+            fill_summaries(self.games, tables(), self._study, rows, self._critic.view(SUMMARY).ravel())
 
     def _turn(self) -> Turn:
         observation = Observation(self._features, critic=self._critic)
@@ -126,13 +120,14 @@ class MahjongBatch(BatchEnv):
     def step(self, picks: np.ndarray) -> Outcome:
         if picks.ndim != 3 or picks.shape[::2] != (self.size, 2):
             raise IllegalActionError(f"picks must have shape [{self.size}, K, 2], got {list(picks.shape)}")
-        live, ended = self.games["stage"] != OVER, np.zeros(self.size, bool)
-        actions = _single_types(picks)
-        refused = moves.play(self.games, tables(), self.codec.packed, actions, ended)
+        picks, duration = np.array(picks, np.int64, order="C"), np.zeros(self.size, np.float32)
+        refused = moves.play(self.games, tables(), self.codec.packed, picks, duration)
         if refused != moves.ALL_LEGAL:
-            raise IllegalActionError(self._refusal(refused, actions[refused]))
-        rewards = self.games["payments"] * (ended[:, None] / self.settings.reward_scale)
-        return Outcome(rewards, ended, np.zeros_like(ended), live.astype(np.float32), np.zeros_like(ended))
+            raise IllegalActionError(self._refusal(refused, moves.sole_index(picks[refused])))
+        rewards = np.zeros((self.size, SEATS))
+        ended, truncated, rejected = (np.zeros(self.size, bool) for _ in range(3))
+        moves.pay_out(self.games, duration, 1 / self.settings.reward_scale, ended, rewards)
+        return Outcome(rewards, ended, truncated, duration, rejected)
 
     def _refusal(self, row: int, index: int) -> str:
         names = self.codec.layout.names
@@ -159,7 +154,7 @@ class MahjongBatch(BatchEnv):
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         require(name == EXPERT, f"mahjong has no expert called {name!r}. Its expert is {EXPERT!r}")
-        rows = np.arange(self.size)[rows]  # kernels do not check bounds
+        rows = self._rows[rows]  # kernels do not check bounds
         chosen = np.full(len(rows), NO_PICK)
         choose(self.games, tables(), self.codec.packed, self._study, rows, chosen)
         return as_picks(chosen)
@@ -193,17 +188,7 @@ class MahjongBatch(BatchEnv):
 
 def as_picks(indices: np.ndarray | list[int]) -> np.ndarray:
     """One index a row, or `NO_PICK`, as picks [n, 1, 2]."""
-    picks = np.empty((len(indices), 1, 2), np.int64)
+    picks = np.zeros((len(indices), 1, 2), np.int64)
     picks[:, 0, TYPE] = indices
-    picks[:, 0, POINT] = np.where(picks[:, 0, TYPE] == NO_PICK, NO_PICK, 0)
+    picks[picks[:, 0, TYPE] == NO_PICK] = NO_PICK
     return picks
-
-
-def _single_types(picks: np.ndarray) -> np.ndarray:
-    """int64 [B]: the type of each row that holds exactly one pick, at point 0. Else `NO_PICK`."""
-    if picks.shape[1] == 0:
-        return np.full(len(picks), NO_PICK)
-    single = picks[:, 0, POINT] == 0
-    if picks.shape[1] > 1:
-        single &= (picks[:, 1:, POINT] == NO_PICK).all(axis=1)
-    return np.where(single, picks[:, 0, TYPE], NO_PICK).astype(np.int64, copy=False)

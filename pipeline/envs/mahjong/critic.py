@@ -9,6 +9,7 @@ from pipeline.envs.mahjong.distance import Hand, appraise, load
 from pipeline.envs.mahjong.features import COMING_DRAWS, DISTANCES
 from pipeline.envs.mahjong.hints import payment_steps, winnings
 from pipeline.envs.mahjong.legality import WIN_CLAIM
+from pipeline.envs.mahjong.observe import clear
 from pipeline.envs.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, is_asked, seat_after, tiles_left
 from pipeline.envs.mahjong.study import Study, doublings_short, likely_doublings
 from pipeline.envs.mahjong.tables import Tables
@@ -79,9 +80,10 @@ def _summarise(game: Game, table: Tables, hand: Hand, wall: tuple[int, ...], pla
 
 
 @kernel
-def fill_summaries(games: np.ndarray, table: Tables, study: Study, summaries: np.ndarray) -> None:
-    """`summaries`, `SUMMARY` [B], comes in cleared."""
-    for row in range(len(games)):
+def fill_summaries(games: np.ndarray, table: Tables, study: Study, rows: np.ndarray, summaries: np.ndarray) -> None:
+    """Write `rows` of `summaries`, `SUMMARY` [B]."""
+    for row in rows:
+        clear(summaries, row)
         if games[row].stage != OVER:
             wall = _wall_tiles(games[row])
             for place in range(SEATS):

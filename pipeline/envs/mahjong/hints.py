@@ -133,8 +133,8 @@ def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -
 
 
 @kernel
-def fill_hints(games: np.ndarray, table: Tables, study: Study, views: np.ndarray) -> None:
-    for row in range(len(games)):
+def fill_hints(games: np.ndarray, table: Tables, study: Study, rows: np.ndarray, views: np.ndarray) -> None:
+    for row in rows:
         game = games[row]
         if game.stage == OVER:
             continue

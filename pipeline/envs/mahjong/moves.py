@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.chance import below, seed_stream, shuffle, uniform
 from pipeline.envs.mahjong.compiled import inner, kernel, spliced
 from pipeline.envs.mahjong.distance import add, remove
@@ -201,8 +202,10 @@ def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
         game.discards[seat, tile] += 1
         game.river_tile[game.river_size], game.river_seat[game.river_size] = tile, seat
         game.river_size += 1
-    for other in range(SEATS):
-        game.claims[other] = claims_of(game, table, other) if other != seat and tiles_left(game) else 0
+    game.claims[seat] = 0
+    for places in range(1, SEATS):
+        other = seat_after(seat, places)
+        game.claims[other] = claims_of(game, table, other) if tiles_left(game) else 0
     _ask_next(game)
 
 
@@ -254,15 +257,33 @@ def _apply(game: Game, table: Tables, kind: int, parameter: int) -> None:
 
 
 @kernel
-def play(games: np.ndarray, table: Tables, codec: Any, actions: np.ndarray, ended: np.ndarray) -> int:
-    """Apply an index to each game in play, or return the first row with an illegal one and change nothing."""
+def sole_index(picks: np.ndarray) -> int:
+    """The type of a row's picks, [K, 2], if they are exactly one, at point 0. Else `NO_PICK`."""
+    for later in range(1, len(picks)):
+        if picks[later, POINT] != NO_PICK:
+            return NO_PICK
+    return picks[0, TYPE] if len(picks) and picks[0, POINT] == 0 else NO_PICK
+
+
+@kernel
+def play(games: np.ndarray, table: Tables, codec: Any, picks: np.ndarray, duration: np.ndarray) -> int:
+    """Apply the pick of each game in play and set its `duration`, or return the first illegal row and play none."""
     for row in range(len(games)):
-        if games[row].stage != OVER and not permits(games[row], table, codec, actions[row]):
+        if games[row].stage != OVER and not permits(games[row], table, codec, sole_index(picks[row])):
             return row
     for row in range(len(games)):
         game = games[row]
         if game.stage != OVER:
-            kind, parameter = decode(game, codec, actions[row])
+            kind, parameter = decode(game, codec, picks[row, 0, TYPE])
             _apply(game, table, kind, parameter)
-            ended[row] = game.stage == OVER
+            duration[row] = 1
     return ALL_LEGAL
+
+
+@kernel
+def pay_out(games: np.ndarray, duration: np.ndarray, per_point: float, ended: np.ndarray, rewards: np.ndarray) -> None:
+    """After `play`: which games it ended, and their payments as `rewards`, float64 [B, SEATS]."""
+    for row in range(len(games)):
+        ended[row] = games[row].stage == OVER and duration[row] > 0
+        for seat in range(SEATS):
+            rewards[row, seat] = games[row].payments[seat] * (ended[row] * per_point)

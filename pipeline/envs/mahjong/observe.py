@@ -19,13 +19,14 @@ from pipeline.envs.mahjong.features import (
     UNSEEN,
     WILD,
 )
-from pipeline.envs.mahjong.layouts import KONG_CONCEALED
+from pipeline.envs.mahjong.layouts import CHOW, KONG_CONCEALED
 from pipeline.envs.mahjong.scoring import SEA_FLOOR_TILES
 from pipeline.envs.mahjong.state import (
     AFTER_CLAIM,
     AFTER_DRAW,
     OVER,
     SEATS,
+    SETS,
     Game,
     is_asked,
     seat_after,
@@ -39,7 +40,7 @@ from pipeline.envs.mahjong.study import (
     count_unseen,
 )
 from pipeline.envs.mahjong.tables import Tables
-from pipeline.envs.mahjong.tiles import COPIES, EYES, KINDS, RANKS, among, lowest
+from pipeline.envs.mahjong.tiles import COPIES, EYE_TILES, KINDS, RANKS, lowest
 
 View: TypeAlias = Any
 """One row of features, as a `VIEW` record."""
@@ -48,50 +49,81 @@ PER_COPY = ONE // 2
 
 
 @inner
+def clear(records: np.ndarray, row: int) -> None:
+    """Zero one record, as bytes."""
+    records[row : row + 1].view(np.uint8)[:] = 0
+
+
+@inner
 def _show_tiles(game: Game, view: View) -> None:
-    hand = game.hands[game.actor]
+    actor = game.actor
     count_unseen(game, view.unseen)
     for tile in range(KINDS):
-        view.hand[tile] = hand[tile]
-        view.table[tile, HELD] = hand[tile] * PER_COPY
-        view.table[tile, UNSEEN] = view.unseen[tile] * (ONE // COPIES)
-        view.table[tile, IS_EYE] = among(EYES, tile) * ONE
-    specials = special_tiles(game)
+        row, held = view.table[tile], game.hands[actor, tile]
+        view.hand[tile] = held
+        row[HELD] = held * PER_COPY
+        row[UNSEEN] = view.unseen[tile] * (ONE // COPIES)
+        for place in range(SEATS):
+            row[DISCARDED_BY + place] = game.discards[seat_after(actor, place), tile] * PER_COPY
+    for tile in EYE_TILES:
+        view.table[tile, IS_EYE] = ONE
+    view.table[game.tile, IS_FRESH] = (game.stage != AFTER_CLAIM) * ONE
+
+
+@inner
+def _show_specials(game: Game, view: View) -> None:
+    actor, wild, specials = game.actor, game.wild, special_tiles(game)
     while specials:
         tile = lowest(specials)
         specials &= specials - 1
-        view.special[tile] = WILD if tile == game.wild else SPARE
-        view.table[tile, IS_WILD if tile == game.wild else IS_SPARE] = ONE
+        view.special[tile] = WILD if tile == wild else SPARE
+        view.table[tile, IS_WILD if tile == wild else IS_SPARE] = ONE
+        for place in range(SEATS):
+            view.table[tile, MELDED_BY + place] = game.singles[seat_after(actor, place), tile] * PER_COPY
+
+
+@inner
+def _show_meld(game: Game, place: int, meld: int, view: View) -> None:
+    seat = seat_after(game.actor, place)
+    kind, first = game.meld_kind[seat, meld], game.meld_tile[seat, meld]
+    view.meld_groups[place, first // RANKS] += (kind != KONG_CONCEALED) | (place == 0)
+    for member in range(3):
+        tile = first + member * (kind == CHOW)
+        view.table[tile, MELDED_BY + place] = game.melded[seat, tile] * PER_COPY
+
+
+@inner
+def _show_melds(game: Game, view: View) -> None:
+    """A bit for each meld on the table makes one loop of unpredictable length, instead of four."""
+    melds = 0
     for place in range(SEATS):
-        seat = seat_after(game.actor, place)
-        for tile in range(KINDS):
-            view.table[tile, DISCARDED_BY + place] = game.discards[seat, tile] * PER_COPY
-        laid_down = game.meld_tiles[seat] | special_tiles(game)
-        while laid_down:
-            tile = lowest(laid_down)
-            laid_down &= laid_down - 1
-            view.table[tile, MELDED_BY + place] = (game.melded[seat, tile] + game.singles[seat, tile]) * PER_COPY
-    if game.stage != AFTER_CLAIM:
-        view.table[game.tile, IS_FRESH] = ONE
+        melds |= (1 << game.melds[seat_after(game.actor, place)]) - 1 << place * SETS
+    while melds:
+        place, meld = divmod(lowest(melds), SETS)
+        melds &= melds - 1
+        _show_meld(game, place, meld, view)
+
+
+@inner
+def _repeat_rows(game: Game, view: View) -> None:
+    """The rows after the tiles' own describe the tile on offer, and the wild."""
     for row in range(CLAIM_ROWS if is_asked(game) else WILD_ROW, ROWS):
-        tile = game.wild if row == WILD_ROW else game.tile
+        source = view.table[game.wild if row == WILD_ROW else game.tile]
         for column in range(IS_BEST):
-            view.table[row, column] = view.table[tile, column]
+            view.table[row, column] = source[column]
 
 
 @inner
 def _show_seats(game: Game, view: View) -> None:
+    actor = game.actor
+    view.dealer[(game.dealer - actor) % SEATS] = 1
+    view.offered_by[(game.turn - actor) % SEATS] = is_asked(game)
     for place in range(SEATS):
-        seat = seat_after(game.actor, place)
-        view.dealer[place] = seat == game.dealer
-        view.offered_by[place] = is_asked(game) and seat == game.turn
+        seat = seat_after(actor, place)
         view.doublings[place] = game.doublings[seat]
         view.open[place], view.has_chow[place] = game.claimed[seat] > 0, game.chows[seat] > 0
         view.melds[place] = game.melds[seat]
         view.wild_kongs[place] = game.singles[seat, game.wild]
-        for meld in range(game.melds[seat]):
-            if game.meld_kind[seat, meld] != KONG_CONCEALED or place == 0:
-                view.meld_groups[place, game.meld_tile[seat, meld] // RANKS] += 1
 
 
 @inner
@@ -120,12 +152,16 @@ def _reveal(game: Game, view: View) -> None:
 
 
 @kernel
-def fill_views(games: np.ndarray, table: Tables, hidden_share: float, views: np.ndarray) -> None:
-    """`views` comes in cleared. Each shows only what a player sees with probability `hidden_share`."""
-    for row in range(len(games)):
+def fill_views(games: np.ndarray, table: Tables, hidden_share: float, rows: np.ndarray, views: np.ndarray) -> None:
+    """Write `rows` of `views`. Each shows only what a player sees with probability `hidden_share`."""
+    for row in rows:
         game, view = games[row], views[row]
+        clear(views, row)
         if game.stage != OVER:
             _show_tiles(game, view)
+            _show_specials(game, view)
+            _show_melds(game, view)
+            _repeat_rows(game, view)
             _show_seats(game, view)
             _show_moment(game, view)
             if game.veil >= hidden_share:
