@@ -31,12 +31,15 @@ class _Laps(BaseCallback):
         return True
 
 
-def build(vector: VecEnv, widths: list[int], seed: int, *, normalise_rewards: bool = False, **options: Any) -> Any:
+def build(
+    vector: VecEnv, widths: list[int], seed: int, *, normalise_rewards: bool = False, beta1: float = 0.9, **options: Any
+) -> Any:
     vector = VecMonitor(vector)
     if normalise_rewards:
         vector = VecNormalize(vector, norm_obs=False, gamma=min(options["gamma"], 0.99))
-    shape = {"net_arch": widths, "activation_fn": torch.nn.ReLU}
-    return MaskablePPO("MlpPolicy", vector, policy_kwargs=shape, seed=seed, device="cpu", **options)
+    adam = {"betas": (beta1, 0.999), "eps": 1e-5}  # its own epsilon, which it drops once any option is given
+    policy = {"net_arch": widths, "activation_fn": torch.nn.ReLU, "optimizer_kwargs": adam}
+    return MaskablePPO("MlpPolicy", vector, policy_kwargs=policy, seed=seed, device="cpu", **options)
 
 
 def train(model: Any, steps: int, watch: Stopwatch) -> None:

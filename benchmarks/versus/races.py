@@ -64,9 +64,10 @@ def _recipe(knobs: Knobs) -> ours.Recipe:
         total_steps=ENDLESS,
         target_kl=None,
         normalise_returns=knobs["normalise"],
-        **{name: knobs[name] for name in (*same, "gae_lambda", "clip_coef", "ent_coef")},
+        **{name: knobs[name] for name in (*same, "gae_lambda", "clip_coef", "ent_coef", "adam_beta1")},
     )
-    policy = PolicySettings(hidden=width, layers=knobs["layers"], critic="shared", critic_hidden=width)
+    layers = knobs["layers"]
+    policy = PolicySettings(hidden=width, layers=layers, critic="shared", critic_hidden=width, critic_layers=layers)
     return ours.Recipe(policy, ppo)
 
 
@@ -76,6 +77,7 @@ def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> An
         [knobs["width"]] * knobs["layers"],
         seed,
         normalise_rewards=knobs["normalise"],
+        beta1=knobs["adam_beta1"],
         n_steps=knobs["num_steps"],
         batch_size=min(knobs["minibatch_size"], knobs["num_envs"] * knobs["num_steps"]),
         n_epochs=knobs["update_epochs"],

@@ -2,8 +2,8 @@
 
     python -m benchmarks.versus.tuning [taxi] [city]
 
-Each side starts from a known good setting. A trial moves three knobs of the best so far to a neighbouring value. It is
-kept if it takes less processor time on two seeds that the races do not use or, short of the target, scores higher.
+A side first tries the openings. A further trial moves three knobs of the best so far to a neighbouring value. It is
+kept if it takes less processor time on seeds that the races do not use or, short of the target, scores higher.
 """
 
 import json
@@ -18,32 +18,35 @@ from benchmarks.versus.races import TUNED, Knobs, race
 from benchmarks.versus.tasks import TASKS, Task
 from pipeline.files import write_json
 
-SEEDS = {"taxi": (100, 101), "city": (100,)}
+SEEDS = {"taxi": (100, 101, 102, 103), "city": (100,)}
 LIMIT = 60.0
-TRIALS = {"taxi": 12, "city": 6}
+TRIALS = {"taxi": {"ours": 16, "peer": 64}, "city": {"ours": 6, "peer": 6}}
+"""Taxi's first two openings came from some 48 settings tried on our side alone, so the peer has as many trials more."""
 SPACE: dict[str, list[Any]] = {
     "num_envs": [8, 16, 32, 64, 128, 256],
-    "num_steps": [8, 16, 32, 64, 128, 256],
+    "num_steps": [4, 8, 16, 32, 64, 128, 256],
     "minibatch_size": [64, 128, 256, 512, 1024, 2048],
     "update_epochs": [1, 2, 4, 8],
     "lr": [1e-4, 3e-4, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2],
     "gamma": [0.9, 0.95, 0.99, 1.0],
     "gae_lambda": [0.3, 0.6, 0.8, 0.95],
     "clip_coef": [0.1, 0.2, 0.4, 0.8],
-    "ent_coef": [0.0, 0.01, 0.03, 0.1],
+    "ent_coef": [0.0, 0.01, 0.03, 0.1, 0.2],
     "width": [32, 64, 128, 256],
     "layers": [1, 2],
     "normalise": [False, True],
+    "adam_beta1": [0.0, 0.5, 0.9],
 }
-STARTS = {
-    "taxi": {
-        "ours": (32, 128, 512, 4, 2e-3, 0.99, 0.95, 0.2, 0.01, 64, 2, True),
-        "peer": (32, 128, 512, 4, 2e-3, 0.99, 0.95, 0.2, 0.01, 64, 2, False),
-    },
-    "city": {
-        "ours": (64, 32, 256, 1, 2e-3, 1.0, 0.8, 0.2, 0.01, 128, 2, True),
-        "peer": (32, 128, 512, 4, 1e-3, 0.99, 0.8, 0.2, 0.01, 128, 2, True),
-    },
+OPENINGS = {
+    "taxi": [
+        (64, 16, 512, 2, 8e-3, 0.99, 0.8, 0.8, 0.1, 64, 1, True, 0.5),
+        (128, 8, 512, 2, 8e-3, 0.99, 0.8, 0.8, 0.1, 128, 1, True, 0.5),
+        (64, 64, 256, 4, 2e-3, 0.95, 0.8, 0.2, 0.01, 32, 1, True, 0.9),
+    ],
+    "city": [
+        (64, 32, 256, 1, 2e-3, 1.0, 0.8, 0.2, 0.01, 128, 2, True, 0.9),
+        (32, 128, 512, 4, 1e-3, 0.99, 0.8, 0.2, 0.01, 128, 2, True, 0.9),
+    ],
 }
 
 
@@ -59,7 +62,7 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
     """Stops once it can no longer beat a total of `to_beat` seconds, or has taken most of that for one seed."""
     runs, left = [], to_beat
     for seed in seeds:
-        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.3 * to_beat / len(seeds)), time.process_time))
+        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.5 * to_beat / len(seeds)), time.process_time))
         left -= runs[-1].seconds
         if not runs[-1].reached:
             return {"knobs": knobs, "seconds": None, "score": round(runs[-1].score, 3)}
@@ -69,12 +72,12 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
 def search(name: str, side: str, earlier: dict[str, Any] | None) -> dict[str, Any]:
     """One round. After the first, it opens with the best settings of both sides."""
     rows = earlier[side]["trials"] if earlier else [" ".join([*SPACE, "seconds", "score"])]
-    first = dict(zip(SPACE, STARTS[name][side], strict=True))
-    openings = [found["best"] for found in earlier.values()] if earlier else [first]
+    first = [dict(zip(SPACE, values, strict=True)) for values in OPENINGS[name]]
+    openings = [found["best"] for found in earlier.values()] if earlier else first
     task, rng, trials, to_beat = TASKS[name](), np.random.default_rng(len(rows) - 1), [], np.inf
-    race(task, side, first, 0, limit=0.0)
+    race(task, side, openings[0], 0, limit=0.0)
     best: dict[str, Any] = {}
-    for number in range(TRIALS[name]):
+    for number in range(TRIALS[name][side]):
         knobs = openings[number] if number < len(openings) else _neighbour(best["knobs"], rng)
         trials.append(_trial(task, side, knobs, SEEDS[name], to_beat))
         print(name, side, trials[-1], flush=True)
@@ -88,7 +91,7 @@ def main(names: list[str]) -> None:
     torch.set_num_threads(1)
     for name in names or TASKS:
         tuned = json.loads(TUNED.read_text()) if TUNED.exists() else {}
-        write_json(TUNED, tuned | {name: {side: search(name, side, tuned.get(name)) for side in STARTS[name]}})
+        write_json(TUNED, tuned | {name: {side: search(name, side, tuned.get(name)) for side in TRIALS[name]}})
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ point_hidden: 32
 key_size: 8
 critic: detached # or shared, separate
 critic_hidden: 128
+critic_layers: 2
 recurrent: false
 flat_grid_cells: 64
 encoder: null

@@ -129,9 +129,9 @@ def _at(values: Tensor, point: Tensor) -> Tensor:
 class ValueHead(nn.Module):
     """Predicts standardised returns. When their scale is updated its predictions stay put, as in PopArt."""
 
-    def __init__(self, inputs: int, hidden: int) -> None:
+    def __init__(self, inputs: int, hidden: int, layers: int) -> None:
         super().__init__()
-        self.body = MLP(inputs, hidden, hidden)
+        self.body = MLP(inputs, *[hidden] * layers)
         self.out = linear(hidden, 1, gain=0.1)
         self.returns = Moments()
 

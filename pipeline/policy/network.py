@@ -46,7 +46,7 @@ class Critic(nn.Module):
         self.reads_context = self.trunk is None or settings.recurrent
         self.central = Moments(spec.critic_features) if spec.critic_features else None
         inputs = settings.hidden * (self.reads_context + (self.trunk is not None)) + spec.critic_features
-        self.head = ValueHead(inputs, settings.critic_hidden)
+        self.head = ValueHead(inputs, settings.critic_hidden, settings.critic_layers)
 
     def forward(self, scene: Scene, context: Tensor) -> Tensor:
         inputs = [context if self.shared else context.detach()] if self.reads_context else []

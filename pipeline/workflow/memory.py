@@ -51,8 +51,10 @@ def estimate(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
     step += 0 if seen.points is None else seen.points[0, :points].nbytes
     decisions = ppo.steps_per_update // (len(spec.seats) if spec.competitive else 1)
     turns = ppo.num_envs * sum(array.nbytes for _, array in turn.arrays())
-    weights = (policy.layers - 1 + 6 * policy.recurrent) * policy.hidden**2 + policy.critic_hidden**2
-    activations = policy.layers * policy.hidden + 2 * policy.critic_hidden + points * policy.point_hidden
+    weights = (policy.layers - 1 + 6 * policy.recurrent) * policy.hidden**2
+    weights += (policy.critic_layers - 1) * policy.critic_hidden**2
+    critic = policy.critic_layers * policy.critic_hidden
+    activations = policy.layers * policy.hidden + critic + points * policy.point_hidden
     return {
         "trainer.devices": LIBRARIES * trainer.devices,
         "ppo.num_envs or ppo.num_steps": (turns + 2 * step * decisions) // trainer.nodes,

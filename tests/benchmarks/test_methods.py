@@ -10,7 +10,7 @@ from benchmarks.timing import Finished, Stopwatch
 from benchmarks.versus.peer_envs import Batched, MaskedTaxi, OnePick
 from benchmarks.versus.races import race
 from benchmarks.versus.tasks import Taxi
-from benchmarks.versus.tuning import SPACE, STARTS
+from benchmarks.versus.tuning import OPENINGS, SPACE
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import unpack
 from pipeline.envs.city import City, CitySettings
@@ -107,7 +107,7 @@ def test_taxis_score_is_the_mean_return_of_real_episodes():
 
 @pytest.mark.parametrize("side", ["ours", "peer"])
 def test_a_race_ends_at_its_limit(side):
-    knobs = dict(zip(SPACE, STARTS["taxi"][side], strict=True)) | {"num_envs": 8, "num_steps": 8}
+    knobs = dict(zip(SPACE, OPENINGS["taxi"][0], strict=True)) | {"num_envs": 8, "num_steps": 8}
     ticks = iter(range(100))
     run = race(Taxi(), side, knobs, seed=0, limit=3, clock=lambda: next(ticks))
     assert (run.reached, run.seconds, run.steps) == (False, 3, 3 * 64)

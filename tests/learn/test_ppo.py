@@ -155,7 +155,7 @@ def test_only_the_learners_own_moves_are_learned_from():
 
 
 def test_rescaling_returns_keeps_the_predictions():
-    head, inputs = ValueHead(3, 8), torch.randn(5, 3, generator=torch.Generator().manual_seed(0))
+    head, inputs = ValueHead(3, 8, 2), torch.randn(5, 3, generator=torch.Generator().manual_seed(0))
     head.rescale(torch.tensor([0.0, 2.0]))
     before = head(inputs)
     head.rescale(torch.tensor([100.0, 300.0]))
