@@ -53,10 +53,10 @@ stages:
     outs:
       - ${out_dir}/checks/rollback.json
 
-  baselines:
-    cmd: python -m stages.baselines "${out_dir}/config.yaml"
+  solve:
+    cmd: python -m stages.solve "${out_dir}/config.yaml"
     deps:
-      - stages/baselines.py
+      - stages/solve.py
       - pipeline
       - ${out_dir}/checks/validate.json
       - ${out_dir}/checks/mask_regression.json
@@ -67,7 +67,7 @@ stages:
           - sources.env
           - evaluation.bound_episodes
     outs:
-      - ${out_dir}/baselines.json
+      - ${out_dir}/solutions.json
 
   collect:
     cmd: python -m stages.collect "${out_dir}/config.yaml"
@@ -144,7 +144,7 @@ stages:
       - ${out_dir}/checks/validate.json
       - ${out_dir}/checks/mask_regression.json
       - ${out_dir}/checks/rollback.json
-      - ${out_dir}/baselines.json
+      - ${out_dir}/solutions.json
       - ${out_dir}/clone
       - ${out_dir}/policy
       - ${out_dir}/last_policy

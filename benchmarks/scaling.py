@@ -16,7 +16,7 @@ import torch
 from pipeline.composition import compose_config
 from pipeline.workflow.job import Job
 from pipeline.workflow.session import run_stages, write_config
-from pipeline.workflow.stages import BASELINES, CHECKS, COLLECT, EVALUATE, PRETRAIN, TRAIN, Stage
+from pipeline.workflow.stages import CHECKS, COLLECT, EVALUATE, PRETRAIN, SOLVE, TRAIN, Stage
 
 SMALL = ["effort=smoke", "bc.epochs=1", "evaluation={episodes:64,bound_episodes:0}", "trainer.threads=1"]
 WARM_UP = ["collect.episodes=8", "ppo={total_steps:512,num_envs:8}", "evaluation.episodes=8"]
@@ -28,7 +28,7 @@ CASES: dict[str, tuple[str, int, tuple[Stage, ...], tuple[Stage, ...]]] = {
     "slots": (
         "env.generator.slots_per_hub",
         100,
-        (CHECKS[0], BASELINES, *LEARNING, EVALUATE),
+        (CHECKS[0], SOLVE, *LEARNING, EVALUATE),
         (CHECKS[0], *LEARNING, EVALUATE),
     ),
 }
@@ -39,7 +39,7 @@ def measure() -> dict[str, float]:
     torch.set_num_threads(1)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        _quietly(_job("warm", *WARM_UP), (BASELINES, *LEARNING, EVALUATE))
+        _quietly(_job("warm", *WARM_UP), (SOLVE, *LEARNING, EVALUATE))
         for case, (key, value, stages, reported) in CASES.items():
             jobs = [_job(f"{case}{times}", f"{key}={times * value}") for times in (1, 10)]
             for stage in stages:

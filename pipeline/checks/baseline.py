@@ -18,10 +18,11 @@ from pipeline.envs.contract import Environment
 from pipeline.envs.loading import describe_environment
 from pipeline.errors import EnvironmentFault, InputError
 from pipeline.files import fingerprint, read_json, write_json
+from pipeline.formats import Format
 from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
-FORMAT = 1
+FORMAT = Format("mask-baseline", 1)
 MOST_STEPS = 2_000
 EPISODE_STEPS = 150
 PACKED_BYTES = 24_000
@@ -62,15 +63,12 @@ class Baseline:
 def write_baseline(path: Path, baseline: Baseline) -> None:
     data = plain(baseline)
     data["episodes"] = base64.b64encode(_pack(data["episodes"])).decode()
-    write_json(path, {"format": FORMAT, **data})
+    write_json(path, FORMAT.stamped(data))
 
 
 def read_baseline(path: Path) -> Baseline:
-    data = read_json(path)
-    require(
-        isinstance(data, dict) and data.pop("format", None) == FORMAT and "episodes" in data,
-        f"{path} is not a mask baseline of format {FORMAT}. Record one with `maskwright baseline`",
-    )
+    data = FORMAT.content(read_json(path), path)
+    require("episodes" in data, f"{path} is damaged: it has no episodes. Record it again with `maskwright baseline`")
     try:
         text = zlib.decompressobj().decompress(base64.b64decode(data["episodes"]), MOST_UNPACKED_BYTES)
         return parse(Baseline, {**data, "episodes": json.loads(text)})

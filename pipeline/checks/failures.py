@@ -7,9 +7,10 @@ from pipeline.checks.settings import RegressionSettings
 from pipeline.checks.verdicts import Status, Verdict
 from pipeline.envs.contract import Environment
 from pipeline.envs.loading import describe_environment
+from pipeline.formats import Format
 from pipeline.parsing import plain
 
-REPLAY_FORMAT = 1
+REPLAY_FORMAT = Format("replay", 1)
 
 HEURISTIC = "If the mask is a heuristic, waive this with checks.heuristic_mask=true"
 WAIVERS: dict[Symptom, str] = {
@@ -29,7 +30,6 @@ class Replay:
     A validation failure has a `symptom` and the other parts of its `Case`; a regression has its settings.
     """
 
-    format: int = REPLAY_FORMAT
     env: dict
     check: str
     seed: int | None = None
@@ -40,6 +40,9 @@ class Replay:
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
     regression: RegressionSettings | None = None
+
+    def stored(self) -> dict:
+        return REPLAY_FORMAT.stamped(plain(self))
 
 
 def verdict_of(environment: Environment, case: Case) -> Verdict:
@@ -58,4 +61,4 @@ def verdict_of(environment: Environment, case: Case) -> Verdict:
     status: Status = "warning" if case.symptom == "twins" and not spec.actions.layout.exclusive else "failed"
     waiver = WAIVERS.get(case.symptom, "No waiver applies.")
     detail = f"{case.cause.rstrip('.')}. {locate_in_words(spec, case.trace)} {waiver}"
-    return Verdict(check, status, detail, plain(replay))
+    return Verdict(check, status, detail, replay.stored())

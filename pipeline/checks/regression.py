@@ -16,7 +16,7 @@ from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import CLASS_KEY, describe_environment, load_environment
 from pipeline.errors import EnvironmentFault, InputError
-from pipeline.parsing import locate, plain
+from pipeline.parsing import locate
 from pipeline.settings import require
 
 CHECKS = ("layout", "masks", "migration", "lockstep")
@@ -197,7 +197,9 @@ class _Regression:
 
     def _failed(self, check: str, detail: str, **place: Any) -> Verdict:
         env = describe_environment(self.environment)
-        return Verdict(check, "failed", detail, plain(Replay(env=env, check=check, regression=self.settings, **place)))
+        return Verdict(
+            check, "failed", detail, Replay(env=env, check=check, regression=self.settings, **place).stored()
+        )
 
 
 def _layout(environment: Environment) -> ActionLayout:

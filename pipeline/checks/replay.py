@@ -21,11 +21,7 @@ CHOICES: dict[Symptom, int] = {"empty": 1, "twins": 2}
 
 def reproduce(replay: Mapping[str, Any]) -> Verdict:
     """Play a verdict's `replay` on today's code. It passes if the fault no longer shows."""
-    require(
-        isinstance(replay, Mapping) and replay.get("format") == REPLAY_FORMAT,
-        f"this is not the replay of a failed check, in format {REPLAY_FORMAT}",
-    )
-    stored = parse(Replay, replay, "replay")
+    stored = parse(Replay, REPLAY_FORMAT.content(replay, "the replay"), "replay")
     environment = load_environment(stored.env)
     if stored.regression is not None:
         require(stored.check in CHECKS, f"replay.check must be one of {', '.join(CHECKS)}")

@@ -14,7 +14,7 @@ from pipeline.actions.observations import Turn
 from pipeline.checks.pick_order import compare_pick_orders
 from pipeline.checks.plain_ppo import PlainPPO, Trace
 from pipeline.checks.verdicts import Findings, Verdict
-from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, Outcome, Unsupported
 from pipeline.errors import EnvironmentFault
 from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.ppo import PPO
@@ -115,7 +115,7 @@ class _Trials:
         decoders = [Decoder(network, Decoding.of(settings, self.spec.actions)) for settings in (OFF, NEUTRAL)]
         fresh = rows
         for step in range(TRAINING.num_steps):
-            self.env.reset(fresh, rng.integers(2**31, size=len(fresh)))
+            self.env.reset(fresh, rng.integers(SEED_LIMIT, size=len(fresh)))
             turn, refine = self.env.observe(), self.env.refiner(rows)
             off, on = (_first_distribution(decoder, turn.map(torch.as_tensor), refine) for decoder in decoders)
             if off.shape != on.shape or not torch.allclose(off, on, atol=1e-6):

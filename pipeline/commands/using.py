@@ -23,7 +23,7 @@ from pipeline.workflow import evaluating
 from pipeline.workflow.job import Job
 from pipeline.workflow.progress import claimed
 from pipeline.workflow.session import Session
-from pipeline.workflow.stages import BASELINES, EVALUATE
+from pipeline.workflow.stages import EVALUATE, SOLVE
 
 if TYPE_CHECKING:
     from pipeline.data.policies import SavedPolicy
@@ -37,8 +37,8 @@ def evaluate(arguments: list[str]) -> None:
     )
     session = Session(job, "evaluate")
     with terminable(), claimed(job.outputs.root), session.tracked():
-        with session.stage(BASELINES) as logs:
-            evaluating.baselines(job, logs)
+        with session.stage(SOLVE) as logs:
+            evaluating.solve(job, logs)
         with session.stage(EVALUATE) as logs:
             evaluating.evaluate_policies(job, logs, {policy.training.get("stage", "ppo"): policy}, trained=False)
 

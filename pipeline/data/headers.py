@@ -10,11 +10,12 @@ from pipeline.envs.contract import Environment, EnvSpec
 from pipeline.envs.loading import describe_environment
 from pipeline.errors import InputError
 from pipeline.files import file_digest, read_json
+from pipeline.formats import Format
 from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
 MANIFEST = "manifest.json"
-VERSIONS = {"trajectories": 1, "policy": 1, "checkpoint": 1}
+FORMATS = {each.kind: each for each in (Format("trajectories", 1), Format("policy", 1), Format("checkpoint", 1))}
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,17 @@ class Header:
         return cls(environment.spec, describe_environment(environment))
 
     def to_json(self, kind: str) -> dict[str, Any]:
-        return {
-            "format": f"maskwright-{kind}",
-            "format_version": VERSIONS[kind],
+        content = {
             "layout_fingerprint": self.spec.actions.layout.fingerprint,
             "observation_fingerprint": self.spec.observations.fingerprint,
             "spec": plain(self.spec),
             "env": self.env,
         }
+        return FORMATS[kind].stamped(content)
 
     @classmethod
     def from_json(cls, data: Any, kind: str, path: Path) -> Self:
-        found = data.get("format") if isinstance(data, dict) else None
-        require(found == f"maskwright-{kind}", f"{path} is not a Maskwright {kind} file (its format is {found!r})")
-        require(
-            data.get("format_version") == VERSIONS[kind],
-            f"{path} has format version {data.get('format_version')}, and this Maskwright reads "
-            f"version {VERSIONS[kind]}. Upgrade Maskwright",
-        )
+        data = FORMATS[kind].content(data, path)
         return parse(cls, {"spec": data.get("spec"), "env": data.get("env")}, str(path))
 
     def require_observations(self, spec: EnvSpec, path: Path) -> None:

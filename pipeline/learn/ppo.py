@@ -189,7 +189,7 @@ class PPO:
         if self.clone is not None:
             self.clone.load_state_dict(state["clone"])
         self.league.load_state_dict(state["league"])
-        if (adapted := json.loads(state.get("environment", "null"))) is not None:
+        if (adapted := json.loads(state["environment"])) is not None:
             self.env.load_training_state(adapted)
         if state["episodes"] is None:
             self.collector.restart(np.arange(self.env.size))

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
+from pipeline.envs.contract import SEED_LIMIT
+
 T = TypeVar("T")
-SEEDS = 2**31
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Ranks:
 
     def seed(self, seed: int) -> int:
         """Different for each rank, and from every other run's. The first rank keeps the run's own."""
-        return seed + self.own * SEEDS
+        return seed + self.own * SEED_LIMIT
 
     def gather(self, value: T) -> list[T]:
         if self.count == 1:

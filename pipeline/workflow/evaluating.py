@@ -1,4 +1,4 @@
-"""The `baselines` and `evaluate` stages, and the evaluation of a saved policy."""
+"""The `solve` and `evaluate` stages, and the evaluation of a saved policy."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from pipeline.data.policies import SavedPolicy
 
 
-def baselines(job: Job, logs: Logs) -> None:
+def solve(job: Job, logs: Logs) -> None:
     """The solver's bound and plan for the first evaluation seeds."""
     seeds, solved, skipped = evaluation_seeds(job.config.evaluation.bound_episodes).tolist(), [], None
     try:
         if seeds:
             solved.append(job.environment.bound(seeds[0]))
-            with progress_bar("baselines") as advance:
+            with progress_bar("solve") as advance:
                 for seed in seeds[1:]:
                     advance(len(solved) / len(seeds))
                     solved.append(job.environment.bound(seed))
@@ -38,7 +38,7 @@ def baselines(job: Job, logs: Logs) -> None:
         solved, skipped = [], str(reason)
         logs.stage.tags({"skipped": skipped})
     entries = [{"bound": bound.value, "objective": bound.objective, "plan": bound.plan.tolist()} for bound in solved]
-    write_json(job.outputs.baselines, {"skipped": skipped, "solved": entries})
+    write_json(job.outputs.solutions, {"skipped": skipped, "solved": entries})
     for seed, bound in enumerate(solved):
         logs.stage.metrics({"bound": bound.value, "objective": bound.objective}, seed)
 
@@ -67,7 +67,7 @@ def evaluate_policies(job: Job, logs: Logs, policies: dict[str, "SavedPolicy"], 
     """Compare them with the baselines and report. The replay shows the last. `trained`: by this job."""
     from pipeline.workflow.reporting import show_table, write_report
 
-    solved = read_json(job.outputs.baselines)["solved"][: job.config.evaluation.episodes]
+    solved = read_json(job.outputs.solutions)["solved"][: job.config.evaluation.episodes]
     with progress_bar("evaluate") as advance:
         matches, replay = _play(job, policies, [np.array(entry["plan"]) for entry in solved], advance)
     experts = {name: matches.pop(f"expert {name}") for name in job.environment.experts}

@@ -13,7 +13,7 @@ class Outputs:
         self.config = root / "config.yaml"
         self.checks = root / "checks.json"
         self.replays = root / "replays"
-        self.baselines = root / "baselines.json"
+        self.solutions = root / "solutions.json"
         self.trajectories = root / "trajectories"
         self.clone = root / "clone"
         self.policy = root / "policy"

@@ -42,7 +42,7 @@ CHECKS = (
     ),
     Stage("rollback", "checking", (*_ENV, "checks.deterministic"), ("checks/rollback.json",)),
 )
-BASELINES = Stage("baselines", "evaluating", (*_ENV, "evaluation.bound_episodes"), ("baselines.json",))
+SOLVE = Stage("solve", "evaluating", (*_ENV, "evaluation.bound_episodes"), ("solutions.json",))
 COLLECT = Stage(
     "collect",
     "imitating",
@@ -60,7 +60,7 @@ TRAIN = Stage(
     PRETRAIN,
 )
 EVALUATE = Stage("evaluate", "evaluating", (*_LEARNER, "effort", "evaluation", "tracking"), after=TRAIN)
-UPSTREAM = (*CHECKS, BASELINES, COLLECT, PRETRAIN)
+UPSTREAM = (*CHECKS, SOLVE, COLLECT, PRETRAIN)
 """What the jobs of a sweep share."""
 STAGES = (*UPSTREAM, TRAIN, EVALUATE)
 

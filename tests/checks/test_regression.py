@@ -157,7 +157,14 @@ def test_recording_replaces_a_baseline_but_no_other_file(baseline, tmp_path):
     assert (tmp_path / "notes.json").read_text() == "[1]"
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 9}, "format 1"), ({"episodes": "AAAA"}, "damaged")])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format_version": 9}, "version 9"),
+        ({"format": "x"}, "no maskwright-mask-baseline"),
+        ({"episodes": "AAAA"}, "damaged"),
+    ],
+)
 def test_a_damaged_baseline_is_refused(baseline, tmp_path, change, cause):
     (tmp_path / "bad.json").write_text(json.dumps(json.loads(baseline.read_text()) | change))
     with pytest.raises(InputError, match=cause):

@@ -72,7 +72,8 @@ def test_equal_seeds_give_equal_findings_and_progress_reaches_one():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "not the replay"),
+        ({"format": 2}, "no maskwright-replay"),
+        ({"format_version": 2}, "version 2"),
         ({"seed": -1}, "out of range"),
         ({"actions": [[[0, 9]]]}, "outside the 3"),
         ({"symptom": "twins"}, "choices"),

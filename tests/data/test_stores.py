@@ -61,7 +61,7 @@ def test_a_cut_off_file_or_a_newer_format_is_refused(stored, tmp_path, kind, fil
 
 
 def test_one_kind_of_store_is_not_taken_for_another(stored, tmp_path):
-    with pytest.raises(InputError, match="not a Maskwright policy"):
+    with pytest.raises(InputError, match="no maskwright-policy file"):
         SavedPolicy.load(tmp_path / "trajectories")
 
 

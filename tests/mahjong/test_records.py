@@ -31,8 +31,8 @@ def test_a_record_replays_exactly(settings, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda record: record.pop("format"), "not a mahjong record"),
-        (lambda record: record.update(version=2), "version 2"),
+        (lambda record: record.pop("format"), "no maskwright-mahjong file"),
+        (lambda record: record.update(format_version=2), "version 2"),
         (lambda record: record.pop("dealer"), "record.dealer"),
         (lambda record: record.update(dealer=4), "dealer must be a seat"),
         (lambda record: record["wall"].pop(), "136 tiles"),

@@ -113,7 +113,7 @@ def test_a_fresh_clone_pulls_a_pushed_policy_and_evaluates_it_without_training(
         read("outputs/gym-evaluate/metrics.json")["ppo"]["mean"]
         == read(project / "outputs/dvc/metrics.json")["ppo"]["mean"]
     )
-    assert [logged.info.run_name for logged in mlflow_runs(kind="stage")[1]] == ["baselines", "evaluate"]
+    assert [logged.info.run_name for logged in mlflow_runs(kind="stage")[1]] == ["solve", "evaluate"]
 
 
 def test_a_queued_experiment_logs_to_the_one_store_and_shows_beside_the_rest(project):

@@ -38,8 +38,8 @@ def test_a_parallel_ppo_sweep_clones_once_and_a_job_that_dies_spares_the_rest(qu
     assert {job.data.tags["mlflow.parentRunId"] for job in jobs} == {sweep.info.run_id}
     assert {job.data.tags["threads"] for job in jobs} == {"1"}
     assert "RUNNING" not in statuses()
-    counts = {name: stages_run().count(name) for name in ("rollback", "baselines", "collect", "pretrain", "train")}
-    assert counts == {"rollback": 1, "baselines": 1, "collect": 1, "pretrain": 1, "train": 5}
+    counts = {name: stages_run().count(name) for name in ("rollback", "solve", "collect", "pretrain", "train")}
+    assert counts == {"rollback": 1, "solve": 1, "collect": 1, "pretrain": 1, "train": 5}
     (pretrain,) = mlflow_runs(stage="pretrain")[1]
     assert {job.data.tags["stage_run.pretrain"] for job in jobs[1:]} == {pretrain.info.run_id}
     scores = [read(f"out/{number}/metrics.json")["ppo"]["mean"] for number in range(1, 6)]

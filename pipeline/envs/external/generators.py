@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-SEEDS = 2**31
+from pipeline.envs.contract import SEED_LIMIT
+
 _numpy: Any = np.random  # its stubs leave out the functions that swap the global bit generator
 
 
@@ -55,7 +56,7 @@ def seed_globals(seed: int) -> None:
 def seed_spaces(spaces: Sequence[Space[Any]], seed: int) -> None:
     """Each gets a stream of its own, apart from the environment's `np_random`."""
     for index, space in enumerate(spaces, start=1):
-        space.seed(seed + index * SEEDS)
+        space.seed(seed + index * SEED_LIMIT)
 
 
 @contextmanager

@@ -97,7 +97,7 @@ def _require_minari() -> None:
         import h5py  # noqa: F401
         import minari  # noqa: F401
     except ImportError as error:
-        raise InputError(f'Minari datasets need the minari extra: pip install "minari[hdf5]" ({error})') from None
+        raise InputError(f'Minari datasets need the minari extra: pip install "maskwright[minari]" ({error})') from None
 
 
 def _blueprint(environment: Environment) -> Blueprint:

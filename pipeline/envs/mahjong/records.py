@@ -14,10 +14,11 @@ from pipeline.envs.mahjong.state import OVER, SEATS
 from pipeline.envs.mahjong.tiles import COPIES, TILE_NAMES, TILES
 from pipeline.errors import InputError
 from pipeline.files import read_json
+from pipeline.formats import Format
 from pipeline.parsing import parse, plain
 from pipeline.settings import Settings, require
 
-FORMAT, VERSION = "maskwright-mahjong", 1
+FORMAT = Format("mahjong", 1)
 MOST_BYTES = 2**20
 """A hand's record takes about 10 kB."""
 
@@ -32,8 +33,6 @@ class Move(Settings):
 class HandRecord(Settings):
     """`payments` is None for a hand that was left unfinished."""
 
-    format: str
-    version: int
     layout: Literal[145, 211]
     rules: Rules
     dealer: int
@@ -64,8 +63,6 @@ def record_hand(settings: MahjongSettings, seed: int, actions: Sequence[int]) ->
         batch.step(as_picks([index]))
         moves.append(Move(seat=seat, action=batch.codec.layout.names[index]))
     record = HandRecord(
-        format=FORMAT,
-        version=VERSION,
         layout=settings.layout,
         rules=settings.rules,
         dealer=int(game["dealer"]),
@@ -73,7 +70,7 @@ def record_hand(settings: MahjongSettings, seed: int, actions: Sequence[int]) ->
         actions=tuple(moves),
         payments=_payments(batch),
     )
-    return plain(record)
+    return FORMAT.stamped(plain(record))
 
 
 def replay_record(source: Mapping[str, Any] | Path | str) -> MahjongBatch:
@@ -81,7 +78,8 @@ def replay_record(source: Mapping[str, Any] | Path | str) -> MahjongBatch:
 
     Raises `InputError` unless every action is legal and the payments come out as recorded.
     """
-    record = _parse(source if isinstance(source, Mapping) else _read(Path(source)))
+    data = source if isinstance(source, Mapping) else _read(Path(source))
+    record = parse(HandRecord, FORMAT.content(data, "the record"), "record")
     batch = MahjongBatch(MahjongSettings(layout=record.layout, rules=record.rules), 1)
     batch.start(0, np.array([TILE_NAMES.index(name) for name in record.wall]), record.dealer)
     game, layout = batch.games[0], batch.codec.layout
@@ -110,15 +108,3 @@ def _read(path: Path) -> Any:
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is over {MOST_BYTES:,} bytes, so it is not the record of one hand")
     return read_json(path)
-
-
-def _parse(data: Any) -> HandRecord:
-    require(
-        isinstance(data, Mapping) and data.get("format") == FORMAT,
-        f'this is not a mahjong record: one is a JSON object with "format": "{FORMAT}"',
-    )
-    require(
-        data.get("version") == VERSION,
-        f"the record has version {data.get('version')!r}, and this Maskwright reads version {VERSION}",
-    )
-    return parse(HandRecord, data, "record")

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.actions.observations import Turn
+from pipeline.envs.contract import SEED_LIMIT
 from pipeline.envs.mahjong.batch import MahjongBatch, as_picks
 from pipeline.envs.mahjong.layouts import (
     CHOW,
@@ -41,7 +42,7 @@ HELP = "Type a move as listed, ? for the policy's advice, or quit. m: characters
 def play_hand(settings: MahjongSettings, advise: Advise, *, seed: int, seat: int, record_path: Path | None) -> None:
     """Nobody sees hidden tiles, whatever the policy was trained on. A hand that is left is recorded so far."""
     require(0 <= seat < SEATS, f"seat must be from 0 to {SEATS - 1}, got {seat}")
-    require(0 <= seed < 2**31, f"seed must be from 0 to {2**31 - 1}, got {seed}")
+    require(0 <= seed < SEED_LIMIT, f"seed must be from 0 to {SEED_LIMIT - 1}, got {seed}")
     if record_path is not None:
         _save(record_path, None)
     sitting = Sitting(replace(settings, training_phase=3, curriculum=False), advise, seed, seat)

@@ -5,4 +5,4 @@ import sys
 from pipeline.workflow.dvc import run_stage
 
 if __name__ == "__main__":
-    sys.exit(run_stage("baselines", config_file=sys.argv[1]))
+    sys.exit(run_stage("solve", config_file=sys.argv[1]))
