@@ -10,7 +10,8 @@ import torch
 from pipeline.files import write_json
 
 SIMULATORS = ("city_env", "mahjong_env", "nethack_env", "scienceworld_env")
-BENCHMARKS = (*SIMULATORS, "five_picks", "latency", "versus.mahjong_training", "versus.races")
+VERSUS = ("versus.mahjong_training", "versus.peak", "versus.start_up", "versus.races")
+BENCHMARKS = (*SIMULATORS, "five_picks", "latency", *VERSUS)
 RESULTS = Path("outputs/bench.json")
 
 

@@ -4,33 +4,17 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import cache
 from unittest.mock import patch
 from uuid import uuid4
 
 from benchmarks.timing import Finished, Stopwatch
+from benchmarks.versus.recipes import Recipe
 from pipeline.envs.contract import Environment
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import PPOModule, fit_ppo
-from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network
-from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
 from pipeline.tracking import RunLog, Tracker
-
-
-@dataclass(frozen=True)
-class Recipe:
-    policy: PolicySettings
-    ppo: PPOSettings
-    trainer: TrainerSettings = field(default_factory=TrainerSettings)
-    multi_action: MultiActionSettings = field(default_factory=MultiActionSettings)
-
-    def decoder(self, environment: Environment, seed: int) -> Decoder:
-        spec = environment.spec
-        network = Network.seeded(spec.observations, spec.actions, self.policy, seed)
-        return Decoder(network, Decoding.of(self.multi_action, spec.actions))
 
 
 def train(environment: Environment, decoder: Decoder, recipe: Recipe, seed: int, watch: Stopwatch) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from benchmarks.timing import SEEDS, Stopwatch
 from benchmarks.versus import ours, peer
+from benchmarks.versus.recipes import Recipe
 from benchmarks.versus.tasks import TASKS, Task
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.settings import PolicySettings
@@ -58,7 +59,7 @@ def race(
     return run
 
 
-def _recipe(knobs: Knobs) -> ours.Recipe:
+def _recipe(knobs: Knobs) -> Recipe:
     width, same = knobs["width"], ("num_envs", "num_steps", "minibatch_size", "update_epochs", "lr", "gamma")
     ppo = PPOSettings(
         total_steps=ENDLESS,
@@ -68,7 +69,7 @@ def _recipe(knobs: Knobs) -> ours.Recipe:
     )
     layers = knobs["layers"]
     policy = PolicySettings(hidden=width, layers=layers, critic="shared", critic_hidden=width, critic_layers=layers)
-    return ours.Recipe(policy, ppo)
+    return Recipe(policy, ppo)
 
 
 def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> Any:
