@@ -79,7 +79,7 @@ class Categories(nn.Module):
         counts = [count for field in fields for count in field.categories]
         self.columns = Columns(spec, fields)
         self.register_buffer("offsets", torch.tensor([0, *accumulate(counts[:-1])]), persistent=False)
-        self.rows = embedding(sum(counts), hidden, std=0.3 / len(counts) ** 0.5)
+        self.rows = embedding(sum(counts), hidden, std=0.1 / len(counts) ** 0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         rows = self.columns.raw(features).long() + self.offsets
