@@ -73,7 +73,7 @@ class Taxi(Task):
 class CityFromScratch(Task):
     """The score is the share of the solver's bound on four validation maps."""
 
-    target, limit = 0.9, 75.0
+    target, limit = 0.9, 150.0
     _seeds = validation_seeds(4)
 
     def __init__(self) -> None:

@@ -29,8 +29,8 @@ from tests.policy.scenes import SMALL, shake
 RECURRENT = replace(SMALL, recurrent=True)
 
 
-def untrained(environment, settings=SMALL, **multi_action):
-    network = shake(Network.seeded(environment.spec.observations, environment.spec.actions, settings, seed=0))
+def untrained(environment, settings=SMALL, scale=0.25, **multi_action):
+    network = shake(Network.seeded(environment.spec.observations, environment.spec.actions, settings, seed=0), scale)
     codec = environment.codec.to_json() if environment.codec else None
     return SavedPolicy(Header.of(environment), network, MultiActionSettings(**multi_action), codec)
 
@@ -92,12 +92,14 @@ def test_the_mlflow_model_lists_every_library_that_acting_imports(tmp_path):
     assert set(imported.split()) - sys.stdlib_module_names - {"pipeline"} <= set(REQUIREMENTS)
 
 
+NO_TIES = replace(SMALL, point_hidden=16)
+"""Fewer units, or a harder shake, leave the city's slots with equal logits, among which rounding chooses."""
 CASES = {
     "one action, recurrent": (lambda: wrap("Taxi"), None, RECURRENT, {}),
     "segments": (lambda: wrap("sb3_contrib.common.envs:InvalidActionEnvMultiDiscrete"), None, SMALL, {}),
     "table field": (lambda: load_environment({"class": "pipeline.envs.mahjong:Mahjong"}), None, SMALL, {}),
     "flat picks": (lambda: wrap(Knapsack), lambda: wrap(lambda: Knapsack(items=25)), SMALL, {"mode": "flat"}),
-    "pruned two-stage picks": (lambda: city(100), lambda: city(150), SMALL, {"candidate_topP": 6}),
+    "pruned two-stage picks": (lambda: city(100), lambda: city(150), NO_TIES, {"candidate_topP": 6}),
 }
 
 
@@ -105,7 +107,7 @@ CASES = {
 def test_onnx_agrees_with_torch_at_other_sizes(tmp_path, case):
     make, make_larger, settings, multi_action = CASES[case]
     environment, rows, rng = make(), np.arange(5), np.random.default_rng(0)
-    policy = untrained(environment, settings, **multi_action, max_actions_per_step=2, stop_bias=-3.0)
+    policy = untrained(environment, settings, 0.1, **multi_action, max_actions_per_step=2, stop_bias=-3.0)
     with environment.make(1) as env:
         env.reset(rows[:1], rows[:1])
         export_onnx(policy, env.observe(), tmp_path / "policy.onnx")

@@ -120,5 +120,5 @@ def test_a_failed_export_leaves_nothing_and_none_overwrites(tmp_path):
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
-    with pytest.raises(InputError, match=r'pip install "minari\[hdf5\]"'):
+    with pytest.raises(InputError, match=r'pip install "maskwright\[minari\]"'):
         read_minari("any-v0", wrap(Still))

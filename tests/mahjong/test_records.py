@@ -53,7 +53,7 @@ def test_a_bad_record_names_its_fault(edit, cause):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("{", "cannot read"), ("[]", "not a mahjong"), (" " * 2**21, "bytes")], ids=len
+    ("text", "cause"), [("{", "cannot read"), ("[]", "no maskwright-mahjong"), (" " * 2**21, "bytes")], ids=len
 )
 def test_a_bad_file_is_refused(text, cause, tmp_path):
     (tmp_path / "hand.json").write_text(text)

@@ -28,7 +28,7 @@ from tests.workflow.runs import (
 
 
 def answers(uri):
-    with suppress(requests.ConnectionError):
+    with suppress(requests.RequestException):  # a server may also die in the middle of its answer
         return requests.get(f"{uri}/health", timeout=60).ok
     return False
 
