@@ -1,5 +1,8 @@
 """PPO's optimiser: Adam, with the gradients of actor and critic clipped apart."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,6 +39,20 @@ def clip_gradients(optimizer: torch.optim.Optimizer, settings: PPOSettings) -> N
     """Actor and critic apart, so that a struggling critic does not slow the actor."""
     for group in optimizer.param_groups:
         torch.nn.utils.clip_grad_norm_(group["params"], settings.max_grad_norm, foreach=True)
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Adam's mean for an idle weight decays to a denormal number and sticks there, which slows an Intel CPU 25-fold.
+
+    The mode belongs to the thread, which also runs users' environments, so it is put back.
+    """
+    already = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(already)
 
 
 class Descent:

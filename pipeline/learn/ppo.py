@@ -15,6 +15,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.batches import Batches, Sequences
+from pipeline.learn.descent import denormals_flushed
 from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.league import League
 from pipeline.learn.losses import Losses, explained_variance, ppo_losses, warmup_losses
@@ -153,7 +154,8 @@ class PPO:
                 seen.append(torch.stack(list(vars(losses).values())).detach())
                 if settings.target_kl and self.ranks.mean(losses.approx_kl) > settings.target_kl:
                     return self._means(seen)
-                with full_precision(losses.total):  # or autocast would reduce the gradients of float32 layers too
+                # Autocast would reduce the gradients of float32 layers too.
+                with full_precision(losses.total), denormals_flushed():
                     descend(losses.total)
         return self._means(seen)
 

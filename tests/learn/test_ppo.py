@@ -10,7 +10,7 @@ from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault
 from pipeline.learn.batches import Batches, Sequences
-from pipeline.learn.descent import make_optimizer
+from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.league import Role
 from pipeline.learn.losses import ppo_losses
 from pipeline.learn.settings import Opponents
@@ -167,3 +167,22 @@ def test_running_moments_equal_those_of_all_the_samples():
     for part in samples.split([1, 30, 0, 69]):
         moments.update(part)
     torch.testing.assert_close((moments.variance, moments.mean), torch.var_mean(samples, 0, correction=0))
+
+
+@pytest.mark.parametrize("users_mode", [False, True])
+def test_an_update_leaves_no_denormals_in_adam_and_the_threads_mode_as_it_was(users_mode):
+    ppo = make_ppo(Treadmill(2), update_epochs=1)
+    optimizer = make_optimizer(ppo.network, ppo.settings)
+    descend = Descent(optimizer, ppo.settings)
+    ppo.learn(ppo.collect(), optimizer, descend)
+    means = [state["exp_avg"] for state in optimizer.state.values()]
+    for mean in means:
+        mean.fill_(1e-40)
+    torch.set_flush_denormal(users_mode)
+    try:
+        ppo.learn(ppo.collect(), optimizer, descend)
+        assert bool(torch.tensor(1e-30) * 1e-10 == 0) == users_mode
+    finally:
+        torch.set_flush_denormal(False)
+    sizes = torch.cat([mean.flatten() for mean in means]).abs()
+    assert set(sizes[sizes < torch.finfo().tiny].tolist()) == {0}
