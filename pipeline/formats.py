@@ -24,9 +24,9 @@ class Format:
         rest = dict(data) if isinstance(data, Mapping) else {}
         name, version = rest.pop("format", None), rest.pop("format_version", None)
         require(name == self.name, f'{source} is no {self.name} file: its "format" is {name!r}')
+        remedy = "Upgrade Maskwright" if isinstance(version, int) and version > self.version else "The file is damaged"
         require(
             version == self.version,
-            f"{source} has format version {version!r}, and this Maskwright reads version {self.version}. "
-            "Upgrade Maskwright",
+            f"{source} has format version {version!r}, and this Maskwright reads version {self.version}. {remedy}",
         )
         return rest

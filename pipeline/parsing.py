@@ -54,9 +54,7 @@ def locate(reference: str, key: str) -> Any:
 def _describe(kind: type, fault: Any, where: str) -> str:
     path = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
     if fault["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
-        key, names = str(fault["loc"][-1]), set(_field_names(kind))
-        near = get_close_matches(_SB3_NAMES.get(key, key), names, n=1)
-        return f"{path}: unknown key." + (f" Did you mean {near[0]}?" if near else "")
+        return f"{path}: unknown key.{_suggestion(path, list(_keys(kind, where)))}"
     if fault["type"] == "value_error":
         return f"{path}: {fault['ctx']['error']}".removeprefix(": ")
     if fault["type"] == "tuple_type":
@@ -66,11 +64,21 @@ def _describe(kind: type, fault: Any, where: str) -> str:
     return f"{path}: {fault['msg'].lower()[:1]}{fault['msg'][1:]}, got {fault['input']!r}"
 
 
-def _field_names(kind: Any) -> Iterator[str]:
+def _suggestion(path: str, keys: list[tuple[str, str]]) -> str:
+    """The nearest name, with its section if that is another one."""
+    section, _, key = path.rpartition(".")
+    for near in get_close_matches(_SB3_NAMES.get(key, key), {name for _, name in keys}, n=1):
+        sections = [home for home, name in keys if name == near]
+        return f" Did you mean {near if section in sections or '' in sections else f'{sections[0]}.{near}'}?"
+    return ""
+
+
+def _keys(kind: Any, section: str) -> Iterator[tuple[str, str]]:
+    """Every (section, name). Within a list or mapping the section is not known, and is left empty."""
     if is_dataclass(kind):
         hints = get_type_hints(kind)
         for entry in fields(kind):
-            yield entry.name
-            yield from _field_names(hints[entry.name])
+            yield section, entry.name
+            yield from _keys(hints[entry.name], f"{section}.{entry.name}".removeprefix("."))
     for argument in get_args(kind):
-        yield from _field_names(argument)
+        yield from (("", name) for _, name in _keys(argument, ""))

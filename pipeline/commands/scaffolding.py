@@ -20,8 +20,6 @@ out_dir: outputs/dvc
 # For your own environment, put its module in inputs/ and name it here. For PettingZoo, change experiment too.
 env:
   factory: inputs.knapsack:Knapsack
-ppo:
-  total_steps: 80_000  # enough for the example
 mask_regression:
   baseline: null  # set it to inputs/mask-baseline.json, then record that with `maskwright baseline`
 """

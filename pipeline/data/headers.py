@@ -70,9 +70,12 @@ class Header:
 
 
 def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:
-    require((folder / MANIFEST).is_file(), f"{folder} holds no saved {kind}: there is no {MANIFEST} in it")
-    data = read_json(folder / MANIFEST)
-    return Header.from_json(data, kind, folder), data
+    path, inner = folder / MANIFEST, folder / kind
+    require(folder.is_dir(), f"{folder} holds no saved {kind}: there is no such folder")
+    hint = f". Did you mean {inner}?" if (inner / MANIFEST).is_file() else ""
+    require(path.is_file(), f"{folder} holds no saved {kind}: there is no {MANIFEST} in it{hint}")
+    data = read_json(path)
+    return Header.from_json(data, kind, path), data
 
 
 def intact(path: Path, sha256: str) -> Path:

@@ -132,7 +132,7 @@ class ValueHead(nn.Module):
     def __init__(self, inputs: int, hidden: int, layers: int) -> None:
         super().__init__()
         self.body = MLP(inputs, *[hidden] * layers)
-        self.out = linear(hidden, 1, gain=0.1)
+        self.out = linear(hidden if layers else inputs, 1, gain=0.1)
         self.returns = Moments()
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ class PolicySettings(Settings):
     key_size: int = ranged(8, 1, 1_024)
     critic: Literal["shared", "detached", "separate"] = "detached"
     critic_hidden: int = ranged(128, 1, 16_384)
-    critic_layers: int = ranged(2, 1, 64)
+    critic_layers: int = ranged(2, 0, 64)
     recurrent: bool = False
     flat_grid_cells: int = ranged(64, 0)
     encoder: str | None = None

@@ -55,14 +55,23 @@ def test_a_cut_off_file_or_a_newer_format_is_refused(stored, tmp_path, kind, fil
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(InputError, match="cut off or altered"):
         open_whole(tmp_path / kind)
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
-        open_whole(tmp_path / kind)
+    for version, message in ((2, "format version 2.*Upgrade"), ("1", "format version '1'.*damaged")):
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": version}))
+        with pytest.raises(InputError, match=message):
+            open_whole(tmp_path / kind)
 
 
-def test_one_kind_of_store_is_not_taken_for_another(stored, tmp_path):
-    with pytest.raises(InputError, match="no maskwright-policy file"):
-        SavedPolicy.load(tmp_path / "trajectories")
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("trajectories", r"manifest\.json is no maskwright-policy file"),
+        ("polcy", "no such folder"),
+        (".", r"Did you mean .*policy\?"),
+    ],
+)
+def test_another_folder_is_not_taken_for_a_policy(stored, tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        SavedPolicy.load(tmp_path / name)
 
 
 def test_fingerprints_ignore_the_number_of_slots(tmp_path):

@@ -54,6 +54,8 @@ def test_awkward_text_survives_an_override(name):
     [
         ("ppo.clip_coeff=0.1", "ppo.clip_coeff: unknown key. Did you mean clip_coef?"),
         ("ppo.learning_rate=0.1", "Did you mean lr?"),
+        ("device=cpu", "Did you mean trainer.accelerator?"),
+        ("policy.clip_coef=0.1", "Did you mean ppo.clip_coef?"),
         ("+multiaction.enabled=false", "Did you mean multi_action?"),
         ("env.month=3", "env.month: unknown key. Did you mean months?"),
         ("ppo.gamma=1.5", "gamma must be at least 0 and at most 1, got 1.5"),
