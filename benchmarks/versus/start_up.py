@@ -39,7 +39,7 @@ def _seconds(side: str, seed: int, cache: str) -> float:
 
 
 def measure() -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     for side in ("ours", "peer"):
         with tempfile.TemporaryDirectory() as cache:
             cold, warm = _seconds(side, 0, cache), median(_seconds(side, seed, cache) for seed in SEEDS)
