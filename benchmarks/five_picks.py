@@ -24,7 +24,7 @@ from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettin
 
 ROWS = np.arange(PPOSettings().num_envs)
 MONTHS = (8, 13, 18, 23, 28)
-ROUNDS = 15
+ROUNDS = 45
 AMPLE_BUDGET = 1e6
 
 
@@ -58,4 +58,5 @@ def measure() -> dict[str, float]:
             times.append(time.perf_counter() - began)
             assert count_picks(np.concatenate(made)).mean() > 0.99 * count
     one, five = (len(ROWS) * len(turns) / median(times) for times in seconds.values())
-    return {"five_picks_vs_one": one / five, "one_pick_decisions_per_s": one, "five_pick_decisions_per_s": five}
+    ratio = median(many / single for single, many in zip(*seconds.values(), strict=True))
+    return {"five_picks_vs_one": ratio, "one_pick_decisions_per_s": one, "five_pick_decisions_per_s": five}

@@ -21,9 +21,11 @@ def _weigh(logits: np.ndarray, mask: np.ndarray, legal: np.ndarray, weights: np.
     """List one row's legal indices and their weights. Returns how many, the largest logit and the weights' sum."""
     count, top, total = list_legal(mask, legal), np.float32(-np.inf), 0.0
     for at in range(count):
-        top = max(top, logits[legal[at]])
+        weights[at] = logits[np.uint64(legal[at])]  # unsigned, to spare the test for a negative index
+        top = max(top, weights[at])
     for at in range(count):
-        weights[at] = np.exp(logits[legal[at]] - top)
+        weights[at] = np.exp(weights[at] - top)
+    for at in range(count):
         total += weights[at]
     return count, top, total
 

@@ -30,13 +30,13 @@ class Walk:
         self.rows = torch.arange(scene.ids.shape[0], device=scene.ids.device)
         self.going = torch.ones_like(self.rows, dtype=torch.bool)
         self._steps: list[tuple[Tensor, ...]] = []
-        self._picks: list[Tensor] = []
+        self._picks: list[tuple[Tensor, ...]] = []
 
     def options(self) -> Options:
         picking = self.picking
         pairs = picking.mask()
         if self.refine is not None:
-            so_far = torch.stack(self._picks, 1) if self._picks else self.rows.new_empty(self.rows.shape[0], 0, 2)
+            so_far = self.picks() if self._picks else self.rows.new_empty(self.rows.shape[0], 0, 2)
             allowed = torch.as_tensor(self.refine(so_far.cpu().numpy()), device=pairs.device)
             pairs = pairs & allowed[self.rows[:, None], self.scene.ids]
         moves = (pairs.flatten(1) if self.decoding.flat else any_type(pairs)) & self.going[:, None]
@@ -55,12 +55,13 @@ class Walk:
         self.going = first != STOP
         step = (first, options.first, options.valid, atype, self.type_mask(options, point), options.left)
         self._steps.append(step)
-        self._picks.append(as_picks(self.scene.ids[self.rows, point], atype, self.going))
+        self._picks.append((point, atype, self.going))
         if len(self._picks) < self.decoding.rules.max_picks:
             self.picking.apply(point, atype)
 
     def picks(self) -> Tensor:
-        return torch.stack(self._picks, 1)
+        points, types, made = (torch.stack(part, 1) for part in zip(*self._picks, strict=True))
+        return as_picks(self.scene.ids.gather(1, points), types, made)
 
     def choices(self) -> Choices:
         first, masks, valid, types, type_masks, left = (torch.stack(part, 1) for part in zip(*self._steps, strict=True))
