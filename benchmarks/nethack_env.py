@@ -100,7 +100,7 @@ def _memory_growth() -> float:
 def measure() -> dict[str, float]:
     with patch("pipeline.envs.nethack.game.Hero", _CountingHero):
         ours = {"belief": _ours(), "belief_command": _ours(by_command=True), "belief_expert": _ours(expert=True)}
-        rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)}, seconds=1.0)
+        rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)})
     return {
         **{f"{name}_vs_bare_nle": rates[name] / rates["bare_nle"] for name in ours},
         "belief_vs_one_bare_nle": rates["belief"] / rates["one_bare_nle"],

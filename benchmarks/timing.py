@@ -2,26 +2,26 @@
 
 import time
 from collections.abc import Callable
-from statistics import median
+from statistics import mean
 
 SEEDS = (0, 1, 2)
-ROUNDS, ROUND_SECONDS = 5, 0.4
+ROUNDS, ROUND_SECONDS = 50, 0.1
 Play = Callable[[], int]
 """Plays a little and returns the number of steps."""
 
 
-def side_by_side(players: dict[str, Play], seconds: float = ROUND_SECONDS) -> dict[str, float]:
-    """Median steps per second of processor time, taken in turns so that a change in the machine hits all alike.
+def side_by_side(players: dict[str, Play]) -> dict[str, float]:
+    """Mean steps per second of processor time, taken in short turns so that a change in the machine hits all alike.
 
     A first round warms up, and does not count.
     """
-    rounds = [{name: _rate(play, seconds) for name, play in players.items()} for _ in range(1 + ROUNDS)]
-    return {name: median(rates[name] for rates in rounds[1:]) for name in players}
+    rounds = [{name: _rate(play) for name, play in players.items()} for _ in range(1 + ROUNDS)]
+    return {name: mean(rates[name] for rates in rounds[1:]) for name in players}
 
 
-def _rate(play: Play, seconds: float) -> float:
+def _rate(play: Play) -> float:
     start, steps = time.process_time(), 0
-    while (elapsed := time.process_time() - start) < seconds:
+    while (elapsed := time.process_time() - start) < ROUND_SECONDS:
         steps += play()
     return steps / elapsed
 
