@@ -15,7 +15,8 @@ from tests.folders import ROOT
 
 
 def test_the_yaml_defaults_are_the_dataclass_defaults():
-    composed = compose_config()
+    shared = yaml.safe_load((ROOT / "conf/config.yaml").read_text())["ppo"]["clone_temperature"]
+    composed = compose_config([f"ppo.clone_temperature={shared}"])  # the one setting that the city changes
     assert composed == Config(experiment="city", effort="quick", out_dir="outputs/city", env=composed.env)
 
 
