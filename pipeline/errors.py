@@ -1,5 +1,7 @@
 """Errors that the command line shows as a short message, with no traceback."""
 
+from typing import Any
+
 
 class MaskwrightError(Exception):
     """Its text gives the cause and, where there is one, the remedy."""
@@ -16,9 +18,15 @@ class EnvironmentFault(MaskwrightError):
 
     exit_status = 1
 
+    episode: tuple[int, Any] | None = None
+    """Where it is known: the seed and the picks, int64 [steps, K, 2], that lead to the fault. The last step fails."""
+
 
 class ContractViolation(EnvironmentFault):
     """An observation, mask or reward is not what the environment's spaces promise."""
+
+    waiver: str | None = None
+    """The override under which the run could go on, if there is one."""
 
 
 class EmptyMaskError(EnvironmentFault):

@@ -108,6 +108,14 @@ class BatchEnv(ABC):
         """As `observe`, but observations are read only where the seat to act is true in `seats`, bool [size, S]."""
         return self.observe()
 
+    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, Turn]:
+        """What `seat` sees in rows that were just truncated, so that every seat is valued on its own observation.
+
+        Returns bool [n], true where the seat was still in the game, and the turns of those rows alone.
+        Call it at most once for each seat, after `observe`. The next call may reuse the arrays.
+        """
+        raise Unsupported("the environment shows only the seat that would act next")
+
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         """The picks, [n, K, 2], of one of `Environment.experts`."""
         raise Unsupported("the environment has no expert")
@@ -208,8 +216,15 @@ class Environment(ABC):
     earlier_layouts: tuple[ActionLayout, ...] = ()
     """Older layouts that `under` can still play. Mask regression holds each in lockstep with today's."""
 
+    single_instance = False
+    """Only one instance can be open at a time, as with an outside simulator. Close one batch before making another."""
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    def most_rows(self, wanted: int) -> int:
+        """The largest batch, up to `wanted`, that `make` can build."""
+        return 1 if self.single_instance else wanted
 
     @abstractmethod
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
