@@ -1,4 +1,4 @@
-"""The small networks that turn a context into logits and a value."""
+"""The small networks that turn a context into logits."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.encoders import PointCodes
-from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, full_precision, linear, may_branch
+from pipeline.policy.layers import MLP, QUIET_GAIN, embedding, full_precision, linear, may_branch
 from pipeline.policy.settings import PolicySettings
 
 SMALLEST_SPARSE, DENSEST = 4_096, 1 / 8
@@ -124,25 +124,3 @@ def type_logits(codes: PointCodes, queries: Queries, point: Tensor) -> Tensor:
 
 def _at(values: Tensor, point: Tensor) -> Tensor:
     return values.gather(1, point[..., None].expand(-1, -1, values.shape[2]))
-
-
-class ValueHead(nn.Module):
-    """Predicts standardised returns. When their scale is updated its predictions stay put, as in PopArt."""
-
-    def __init__(self, inputs: int, hidden: int, layers: int) -> None:
-        super().__init__()
-        self.body = MLP(inputs, *[hidden] * layers)
-        self.out = linear(hidden if layers else inputs, 1, gain=0.1)
-        self.returns = Moments()
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.out(self.body(inputs)).squeeze(1).float() * self.returns.std + self.returns.mean
-
-    @torch.no_grad()
-    def rescale(self, returns: Tensor) -> None:
-        seen, mean, std = self.returns.count > 0, self.returns.mean.clone(), self.returns.std
-        self.returns.update(returns)
-        # An untrained head has no predictions worth keeping.
-        ratio = torch.where(seen, std / self.returns.std, 1.0)
-        self.out.weight.mul_(ratio)
-        self.out.bias.mul_(ratio).add_(seen * (mean - self.returns.mean) / self.returns.std)

@@ -10,9 +10,10 @@ from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.candidates import Scene
 from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
-from pipeline.policy.heads import PickHead, TypeHead, ValueHead
+from pipeline.policy.heads import PickHead, TypeHead
 from pipeline.policy.layers import MLP, Moments, full_precision
 from pipeline.policy.settings import PolicySettings
+from pipeline.policy.value_head import ValueHead
 
 
 @dataclass(frozen=True)

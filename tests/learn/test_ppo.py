@@ -14,9 +14,9 @@ from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.league import Role
 from pipeline.learn.losses import ppo_losses
 from pipeline.learn.settings import Opponents
-from pipeline.policy.heads import ValueHead
 from pipeline.policy.layers import Moments
 from pipeline.policy.settings import Curriculum, EntropyWeights
+from pipeline.policy.value_head import ValueHead
 from tests.learn.toys import Buffet, Treadmill, make_ppo, train
 from tests.policy.scenes import SMALL, rescore
 
