@@ -12,6 +12,9 @@ from pipeline.envs import chance
 from pipeline.envs.city import CitySettings
 from pipeline.envs.loading import describe_environment, load_environment
 from pipeline.errors import IllegalActionError, InputError
+from pipeline.evaluation.arena import Arena
+from pipeline.evaluation.seeds import validation_seeds
+from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.parsing import plain
 from tests.city.cities import CONF, ROW, city, expert_plan, replay, section
 
@@ -171,6 +174,43 @@ def test_an_expert_takes_the_best_legal_build_while_one_pays_back(name, limits):
             picking.apply(np.array([slot]), np.array([kind]))
         assert count_picks(picks) == rules.max_picks or not (picking.mask()[0] & (net_value > 0)).any()
         batch.step(picks)
+
+
+def staggered(environment, size):
+    """A batch whose row `i` is at month `i`."""
+    batch, single = environment.make(size), environment.start(3)
+    for row in range(size):
+        batch.restore(row, single.snapshot(0))
+        single.step(single.expert("payback", ROW, PickRules.of(single.spec.actions)))
+    return batch
+
+
+def test_two_phase_plays_payback_through_month_14_and_then_net_value():
+    batch, rows = staggered(city(), 30), np.arange(30)
+    rules = PickRules.of(batch.spec.actions)
+    by_payback, by_value = (batch.expert(name, rows, rules) for name in ("payback", "net_value"))
+    assert (by_payback != by_value).any((1, 2))[14:16].all()
+    expected = np.concatenate([by_payback[:15], by_value[15:]])
+    np.testing.assert_array_equal(batch.expert("two_phase", rows[::-1], rules), expected[::-1])
+
+
+def test_best_of_two_plays_the_plan_that_the_simulator_pays_more_for():
+    rows, paid = np.arange(30), {}
+    for name in ("payback", "net_value", "best_of_two"):
+        batch = staggered(city(), 30)
+        paid[name] = batch.step(batch.expert(name, rows, PickRules.of(batch.spec.actions))).rewards.sum(1)
+    assert (paid["payback"] > paid["net_value"]).any()
+    assert (paid["payback"] < paid["net_value"]).any()
+    np.testing.assert_allclose(paid["best_of_two"], np.maximum(paid["payback"], paid["net_value"]))
+
+
+def test_mixing_the_two_rankings_beats_either():
+    environment = city()
+    arena = Arena(environment.make(32), validation_seeds(32), EvaluationSettings(), None)
+    matches = {name: arena.play(arena.expert(name)) for name in environment.experts}
+    means = {name: match.scores.mean() for name, match in matches.items()}
+    assert means["best_of_two"] > means["two_phase"] > max(means["net_value"], means["payback"])
+    assert not any(match.illegal_actions for match in matches.values())
 
 
 @pytest.mark.parametrize("reward", ["npv", "cash_flow"])

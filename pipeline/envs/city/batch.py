@@ -9,7 +9,7 @@ from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.city.audit import violations
 from pipeline.envs.city.drawing import draw
-from pipeline.envs.city.experts import EXPERTS, greedy
+from pipeline.envs.city.experts import EXPERTS, expert_picks
 from pipeline.envs.city.observer import Observer
 from pipeline.envs.city.rules import LEGAL, REFUSALS, advance, begin, build, first_refusal
 from pipeline.envs.city.state import LOT, NONE, empty_state
@@ -80,10 +80,7 @@ class CityBatch(BatchEnv):
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         require(name in EXPERTS, f"the city has no expert {name!r}; it has {', '.join(EXPERTS)}")
-        rows, picks = self._indices(rows), np.full((len(rows), rules.max_picks, 2), NO_PICK, np.int64)
-        policy = (name == "payback", rules.min_picks, rules.repeat_type)
-        greedy(self._rules, self.maps.sites, self.state, rows, *policy, picks)
-        return picks
+        return expert_picks(name, self._rules, self.maps.sites, self.state, self._indices(rows), rules)
 
     def place(self, row: int, point: int, atype: int) -> None:
         if point == NO_PICK:
