@@ -15,7 +15,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from pipeline.data.checkpoints import write_checkpoint
-from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.network import Network
@@ -61,18 +61,19 @@ def lightning_trainer(
 ) -> Iterator[Trainer]:
     """With none of Lightning's own logs, bars or checkpoints: those count optimiser steps."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    device, several = choose_device(settings), ranks.count > 1
+    hardware = describe_hardware(settings, network)
+    several = ranks.count > 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
         try:
             yield Trainer(
-                accelerator=device.type,
+                accelerator=hardware.device.type,
                 devices=settings.devices if several else 1,
                 num_nodes=settings.nodes if several else 1,
                 # The critic's warm-up leaves the actor unused, and the learner keeps the buffers equal itself.
                 strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
-                precision=choose_precision(settings, device, network),
+                precision=hardware.precision,
                 plugins=[_Started(ranks.own, settings.devices), _ByRename()],
                 logger=False,
                 enable_checkpointing=False,

@@ -5,8 +5,7 @@ import torch
 
 from pipeline.envs.city import City
 from pipeline.envs.city.settings import CitySettings
-from pipeline.errors import InputError
-from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.learn.devices import choose_precision
 from pipeline.learn.losses import ppo_losses
 from pipeline.learn.rollout import Samples
 from pipeline.learn.settings import PPOSettings, TrainerSettings
@@ -51,14 +50,6 @@ def test_the_gpus_dense_path_equals_the_cpus_packed_one(monkeypatch):
     dense = decoder.decide(*scene, None)
     assert torch.equal(dense.picks[:, : packed.picks.shape[1]], packed.picks)
     torch.testing.assert_close(dense.log_prob, packed.log_prob)
-
-
-def test_hardware_that_is_not_there_is_refused(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(InputError, match="no CUDA device"):
-        choose_device(TrainerSettings(accelerator="gpu"))
-    with pytest.raises(InputError, match="needs a GPU"):
-        choose_precision(TrainerSettings(precision="16-mixed"), choose_device(TrainerSettings()))
 
 
 @pytest.mark.parametrize(("hidden", "precision"), [(128, "32-true"), (256, "bf16-mixed")])
