@@ -10,6 +10,7 @@ frame_stack: 1            # observations of its own that a seat sees at once
 normalise: true           # standardise point features and loosely bounded observations
 max_episode_steps: 10000  # truncates episodes that the environment itself never ends
 expert: null              # module:callable from (observation, mask) to an action
-workers: auto             # processes: 0, a count, or auto (one a core where a step takes 2 ms or more)
+workers: auto             # processes: 0, a count, each (one an instance), or auto (one a core where a step takes 2 ms)
+single_instance: false    # only one instance may be open at a time; found out by trying, where a second one raises
 timeout: 60.0             # seconds that one call into the environment may take
 seats: rivals             # rivals are scored one by one; the scores of a team add up

@@ -106,6 +106,44 @@ def _freeze():
 STRIKES = {"raise": lambda: 1 / 0, "hang": _spin, "freeze": _freeze, "die": lambda: os._exit(7)}
 
 
+class Licensed(Counter):
+    """One instance in a process can hold the licence, which it takes at `moment`."""
+
+    holder = None
+
+    def __init__(self, moment="construction"):
+        super().__init__()
+        if moment == "construction":
+            self._take()
+
+    def _take(self):
+        if Licensed.holder not in (None, self):
+            raise OSError("the licence is taken")
+        Licensed.holder = self
+
+    def reset(self, *, seed=None, options=None):
+        self._take()
+        return super().reset(seed=seed)
+
+    def close(self):
+        if Licensed.holder is self:
+            Licensed.holder = None
+
+
+class Tally(Still):
+    """Pays the number of steps since a reset, which all instances in a process count together."""
+
+    steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        Tally.steps = 0
+        return 0, {}
+
+    def step(self, action):
+        Tally.steps += 1
+        return 0, Tally.steps, False, False, {}
+
+
 class Careless(gymnasium.Env):
     """Draws from shared generators alone, from step `after` on."""
 

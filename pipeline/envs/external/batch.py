@@ -13,6 +13,7 @@ from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.envs.contract import Unsupported
 from pipeline.envs.external import drawing
 from pipeline.envs.external.generators import seed_globals, set_aside
+from pipeline.envs.external.history import Episode
 from pipeline.envs.external.masks import PickOffers
 from pipeline.envs.external.stepping import Row, SteppingBatch
 
@@ -42,6 +43,8 @@ class Snapshot:
     arrays: list[np.ndarray]
     seed: int
     steps: int
+    live: bool
+    episode: Episode | None
 
 
 class LocalBatch(SteppingBatch):
@@ -98,6 +101,7 @@ class LocalBatch(SteppingBatch):
             raise Unsupported("only an environment with a PickSpace can apply one pick at a time")
         own = self._rows[row]
         with self._hook(row, "apply_pick") as apply, self._drawing_chance(own):
+            self._history.load(row, None)
             apply(int(point), int(atype))
             self._read_mask(own)
 
@@ -120,6 +124,8 @@ class LocalBatch(SteppingBatch):
                 [np.copy(array[row]) for array in self._arrays()],
                 own.seed,
                 own.steps,
+                bool(self._live[row]),
+                self._history.episode(row),
             )
 
     def restore(self, row: int, snapshot: Snapshot) -> None:
@@ -127,6 +133,8 @@ class LocalBatch(SteppingBatch):
         if own.seed < 0:  # wrappers refuse to step an environment that was never reset
             self.reset(np.array([row]), np.array([max(snapshot.seed, 0)]))
         own.seed, own.steps, own.frames = snapshot.seed, snapshot.steps, deepcopy(snapshot.frames)
+        self._live[row] = snapshot.live
+        self._history.load(row, snapshot.episode)
         with self._hook(row, "load_snapshot") as load:
             load(snapshot.own)
             for (layer, _), state in zip(_wrappers(own), deepcopy(snapshot.wrappers), strict=True):
@@ -142,7 +150,7 @@ class LocalBatch(SteppingBatch):
                 own.generators.load(snapshot.generators)
 
     def _arrays(self) -> list[np.ndarray]:
-        arrays = (self._features, self._critic, self._seat, self._live, self._scores)
+        arrays = (self._features, self._critic, self._seat, self._scores)
         return [array for array in arrays if array is not None]
 
     @contextmanager

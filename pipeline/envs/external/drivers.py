@@ -49,6 +49,18 @@ class Driver(ABC):
     @abstractmethod
     def step(self, action: Any) -> Report: ...
 
+    def in_game(self, seat: int) -> bool:
+        """Whether the seat would play on, if the episode were not cut short."""
+        return True
+
+    def observation_of(self, seat: int) -> Any:
+        """What a seat that is in the game sees now, whoever is to act."""
+        return self.observation
+
+    def was_shown(self, seat: int) -> bool:
+        """Whether the seat has had a turn with that very observation."""
+        return seat == self.seat
+
     def find(self, name: str) -> Any:
         """An attribute of the outermost wrapper that has it, or None."""
         owner = self.owner(name)
@@ -132,6 +144,13 @@ class AecDriver(ZooDriver):
             self._look(cut[0] if cut and selected not in cut else selected)
         return over and not cut, bool(cut), 1.0, rejected, *rewards
 
+    def in_game(self, seat: int) -> bool:
+        agent = self._agents[seat]
+        return agent in self.env.agents and not self.env.terminations[agent]
+
+    def observation_of(self, seat: int) -> Any:
+        return self.observation if seat == self.seat else self.env.observe(self._agents[seat])
+
     def _look(self, agent: Any) -> None:
         self.seat = self._seat_of[agent]
         self.observation, self.info = self.env.observe(agent), self.env.infos.get(agent, {})
@@ -140,7 +159,7 @@ class AecDriver(ZooDriver):
 class ParallelDriver(ZooDriver):
     """Agents choose one after another, each from the same moment, and time passes after the last."""
 
-    view = (*Driver.view, "_observations", "_infos", "_waiting", "_chosen")
+    view = (*Driver.view, "_observations", "_infos", "_waiting", "_chosen", "_in_game")
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -148,6 +167,7 @@ class ParallelDriver(ZooDriver):
 
     def reset(self, seed: int) -> None:
         self._observations, self._infos = _results(self.env.reset(seed=seed), ("observations", "infos"))
+        self._in_game = set(self.env.agents)
         self._begin(list(self.env.agents))
 
     def step(self, action: Any) -> Report:
@@ -160,9 +180,19 @@ class ParallelDriver(ZooDriver):
         self._observations, earned, terminations, truncations, self._infos = _results(self.env.step(chosen), STEP)
         alive = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
         cut = [agent for agent in chosen if truncations.get(agent) and not terminations.get(agent)]
+        self._in_game = {agent for agent in alive + cut if agent in self._observations}
         self._begin(alive or [agent for agent in cut or chosen if agent in self._observations])
         rejected = self._rejected(self._infos.get(agent, {}) for agent in chosen)
         return not alive and not cut, not alive and bool(cut), 1.0, rejected, *self._add(rewards, earned)
+
+    def in_game(self, seat: int) -> bool:
+        return self._agents[seat] in self._in_game
+
+    def observation_of(self, seat: int) -> Any:
+        return self._observations[self._agents[seat]]
+
+    def was_shown(self, seat: int) -> bool:
+        return seat == self.seat or self._agents[seat] in self._chosen
 
     def _begin(self, agents: list[Any]) -> None:
         self._waiting = agents

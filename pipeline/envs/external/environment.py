@@ -1,11 +1,14 @@
 """A user's Gymnasium or PettingZoo environment as an `Environment`."""
 
 import os
+import pickle
 import time
-from collections.abc import Callable
-from contextlib import closing
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,13 +22,13 @@ from pipeline.envs.external.blueprint import survey
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.drivers import Driver, GymDriver, ZooDriver, drive
 from pipeline.envs.external.generators import seed_globals, set_aside
-from pipeline.envs.external.guard import BUILDING, Guard
-from pipeline.envs.external.settings import GymSettings, PettingZooSettings
+from pipeline.envs.external.guard import Guard
+from pipeline.envs.external.processes import Worker, start_workers
+from pipeline.envs.external.settings import MAX_WORKERS, GymSettings, PettingZooSettings
 from pipeline.envs.external.sources import user_files
 from pipeline.envs.external.stepping import Seeding
 from pipeline.envs.external.workers import WorkerBatch
-from pipeline.envs.loading import describe_environment
-from pipeline.errors import EnvironmentFault, InputError
+from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
 from pipeline.parsing import locate, parse
 from pipeline.settings import require
 
@@ -60,25 +63,78 @@ class ExternalEnvironment(Environment):
             "workers build their own environments, on Linux or macOS: name the environment and the expert "
             "as an id or module:callable, or set workers=0",
         )
+        self._modules: list[str] = []
+        self._latest_batch: weakref.ref[LocalBatch | WorkerBatch] | None = None
         try:
-            self._survey()
+            self.import_code()
+            refusal = self._survey()
         except InputError as error:
             raise error if self._name in str(error) else InputError(f"{self._name}: {error}") from error.__cause__
-        self.spec, self.codec, self.notes = self.blueprint.spec, self.blueprint.codec, self.blueprint.notes
+        self.spec = self.blueprint.spec
+        self.codec = self.blueprint.codec
+        self.notes = self.blueprint.notes
         self.experts = (EXPERT,) if self._expert else ()
+        if refusal and settings.workers == "each":  # the limit may hold for one process only
+            refusal = self._refusal_across_processes()
+        self.single_instance = settings.single_instance or bool(refusal)
+        if refusal:
+            self.notes += (
+                f"A second instance failed while one was open ({refusal}), so one is used at a time. If the limit "
+                "holds for each process only, env.workers=each lifts it. env.single_instance=true skips the attempt.",
+            )
 
-    def _survey(self) -> None:
-        settings, guard = self.settings, self.guard()
-        with set_aside(np.random.MT19937(0)), guard:
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets what the survey found, and imports the user's code for itself."""
+        return vars(self) | {"_build": None, "_expert": None, "_latest_batch": None}
+
+    def import_code(self) -> None:
+        """Import the user's factory and expert. No instance is built."""
+        settings = self.settings
+        with set_aside(np.random.MT19937(0)), self.guard():
             seed_globals(0)
             self._build = self._given.build or self._builder()
             self._expert = locate(settings.expert, "env.expert") if settings.expert else self._given.expert
             require(self._expert is None or callable(self._expert), "env.expert must name a function")
-            guard.at(BUILDING)
-            driver = self._driver()
-            with closing(driver.env):
-                self.blueprint = survey(driver, settings, guard)
+            for module in self._modules:  # known in a worker, which imports them once for all of its forks
+                with suppress(ImportError):
+                    import_module(module)
+
+    def _survey(self) -> str | None:
+        """Sets the blueprint. Returns why a second instance cannot be open beside the first, if it cannot."""
+        guard = self.guard()
+        with set_aside(np.random.MT19937(0)), ExitStack() as opened:
+            with guard:
+                seed_globals(0)
+                driver = self._driver()
+                opened.callback(self._close, driver)
+                self.blueprint = survey(driver, self.settings, guard)
             self._modules = [type(layer).__module__ for layer in driver.layers]
+            return None if self.settings.single_instance else self._refusal_of_second()
+
+    def _close(self, driver: Driver) -> None:
+        with self.guard():
+            driver.env.close()
+
+    def _refusal_of_second(self) -> str | None:
+        """Some simulators connect only when they are reset, so the second instance is reset too."""
+        guard = self.guard()
+        try:
+            with guard:
+                second = self._driver()
+                with closing(second.env):
+                    guard.at("reset()", 0)
+                    second.reset(0)
+        except MaskwrightError as error:
+            return str(error).removeprefix(f"{self._name}: ")
+        return None
+
+    def _refusal_across_processes(self) -> str | None:
+        try:
+            with self._remote(2, strict=False, seeded=True) as batch:
+                batch.reset(np.arange(2), np.zeros(2, np.int64))
+        except MaskwrightError as error:
+            return str(error).removeprefix(f"{self._name}: ")
+        return None
 
     def _builder(self) -> building.Build:
         settings = self.settings
@@ -96,15 +152,38 @@ class ExternalEnvironment(Environment):
     def guard(self) -> Guard:
         return Guard(self._name, self.settings.timeout)
 
+    def most_rows(self, wanted: int) -> int:
+        return super().most_rows(min(wanted, MAX_WORKERS) if self.settings.workers == "each" else wanted)
+
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
-        if workers := self._workers(size, strict):
-            return self._remote(size, workers, strict, seeded=True)
-        return self.local(size, strict, "apart" if strict else self._trial[0], self.guard())
+        return self._open(size, strict, seeded=True)
 
     def make_unseeded(self, size: int) -> BatchEnv:
-        if workers := self._workers(size, strict=True):
-            return self._remote(size, workers, strict=True, seeded=False)
-        return self.local(size, True, "none", self.guard())
+        return self._open(size, strict=True, seeded=False)
+
+    def _open(self, size: int, strict: bool, seeded: bool) -> BatchEnv:
+        self._require_room(size)
+        batch: LocalBatch | WorkerBatch
+        if self._workers(size, strict):
+            batch = self._remote(size, strict, seeded)
+        elif seeded:
+            batch = self.local(size, strict, "apart" if strict else self._trial[0], self.guard())
+        else:
+            batch = self.local(size, strict, "none", self.guard())
+        self._latest_batch = weakref.ref(batch)
+        return batch
+
+    def _require_room(self, size: int) -> None:
+        if self.single_instance:
+            latest = self._latest_batch() if self._latest_batch else None
+            alone = f"{self._name} allows one instance at a time"
+            require(size == 1, f"{alone}, but {size} were asked for")
+            require(latest is None or latest.closed, f"{alone}: close the open batch before making another")
+        require(
+            size == self.most_rows(size),
+            f"env.workers=each starts a process for each of {size} instances; the limit is {MAX_WORKERS}. "
+            "Lower ppo.num_envs",
+        )
 
     def local(self, size: int, strict: bool, seeding: Seeding, guard: Guard) -> LocalBatch:
         """A batch in this process."""
@@ -122,11 +201,20 @@ class ExternalEnvironment(Environment):
         batch.advisor = self._expert
         return batch
 
-    def _remote(self, size: int, workers: int, strict: bool, seeded: bool) -> WorkerBatch:
-        section = describe_environment(self)
-        return WorkerBatch(self.spec, section, size=size, workers=workers, strict=strict, seeded=seeded)
+    def _remote(self, size: int, strict: bool, seeded: bool) -> WorkerBatch:
+        forked = self.settings.workers == "each"
+        counts = [size] if forked else [1] * self._workers(size, strict)
+        pickled = pickle.dumps(self)
+
+        def start() -> Iterator[Worker]:
+            for count in counts:
+                yield from start_workers(self._name, self.settings.timeout, pickled, count)
+
+        return WorkerBatch(self.spec, start, size=size, strict=strict, seeded=seeded)
 
     def _workers(self, size: int, strict: bool) -> int:
+        if self.settings.workers == "each":
+            return size
         if self.settings.workers != "auto":
             return min(self.settings.workers, size)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -191,6 +279,10 @@ def wrap(source: Any, **settings: Any) -> ExternalEnvironment:
         build = building.from_factory(source, kwargs)
     else:
         require(not kwargs, "kwargs need a factory or an id, but this environment is already built")
+        require(
+            not settings.get("single_instance"),
+            "a copy of this environment would be a second instance: close it, and pass a function that builds it",
+        )
         name, build = type(getattr(source, "unwrapped", source)).__name__, building.from_instance(source)
     driver = _sample(name, build, settings.get("timeout", GymSettings.timeout))
     kind = GymEnvironment if isinstance(driver, GymDriver) else PettingZooEnvironment

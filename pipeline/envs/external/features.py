@@ -139,11 +139,21 @@ class FrameStack:
 
     def push(self, features: np.ndarray, seat: int = 0) -> np.ndarray:
         """Add [D] and return the seat's stack, [frames * D]."""
+        self._history[seat] = self._extended(features, seat)
+        return self.stack(seat)
+
+    def peek(self, features: np.ndarray, seat: int) -> np.ndarray:
+        """What `push` would return, with nothing added."""
+        return self._extended(features, seat)[self._order]
+
+    def stack(self, seat: int) -> np.ndarray:
+        return self._history[seat][self._order]
+
+    def _extended(self, features: np.ndarray, seat: int) -> np.ndarray:
         past = self._history.get(seat)
         if past is None:
             past = np.tile(features, self._frames)
-        self._history[seat] = np.concatenate([past[len(features) :], features])
-        return self._history[seat][self._order]
+        return np.concatenate([past[len(features) :], features])
 
 
 def _stacked(field: Field, frames: int) -> Field:

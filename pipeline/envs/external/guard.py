@@ -31,13 +31,16 @@ class Guard:
     def __init__(self, name: str, timeout: float) -> None:
         self.name, self.timeout = name, timeout
         self.calls = 0
+        self.row = -1
         self.listener: Callable[[], None] | None = None
         self._call, self._seed, self._step = BUILDING, -1, 0
         self._seen, self._since = -1, 0.0
         self._outer: tuple[Any, float, float, float] | None = None
 
-    def at(self, call: str, seed: int = -1, step: int = 0) -> None:
+    def at(self, call: str, seed: int = -1, step: int = 0, row: int = -1) -> None:
+        """`row` is given for the calls that a replay of the row's episode makes too."""
         self.calls += 1
+        self.row = row
         self._call, self._seed, self._step = call, seed, step
         if self.listener:
             self.listener()
@@ -59,7 +62,9 @@ class Guard:
         if isinstance(error, Hang):
             raise EnvironmentFault(hang_message(self.place, self.timeout)) from error
         if isinstance(error, Malformed):
-            raise ContractViolation(f"{self.place}: {error}") from None
+            violation = ContractViolation(f"{self.place}: {error}")
+            violation.waiver = error.waiver
+            raise violation from None
         if isinstance(error, Unsupported) or (isinstance(error, InputError) and self._call == BUILDING):
             return
         if isinstance(error, Exception | SystemExit):

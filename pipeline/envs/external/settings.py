@@ -20,14 +20,15 @@ class GymSettings(Settings):
     normalise: bool = True
     max_episode_steps: int = ranged(10_000, 1)
     expert: str | None = None
-    workers: int | Literal["auto"] = "auto"
+    workers: int | Literal["auto", "each"] = "auto"
+    single_instance: bool = False
     timeout: float = ranged(60.0, 0, 86_400, above=True)
 
     def check(self) -> None:
         require(not (self.id and self.factory), "give either id or factory, not both")
         require(
-            self.workers == "auto" or 0 <= self.workers <= MAX_WORKERS,
-            f"workers must be auto or a count from 0 to {MAX_WORKERS}, got {self.workers}",
+            isinstance(self.workers, str) or 0 <= self.workers <= MAX_WORKERS,
+            f"workers must be auto, each or a count from 0 to {MAX_WORKERS}, got {self.workers}",
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,10 +14,12 @@ from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINAT
 from pipeline.envs.external.features import FrameStack
 from pipeline.envs.external.generators import Generators, Tripwire, seed_globals, set_aside
 from pipeline.envs.external.guard import BUILDING, Guard
+from pipeline.envs.external.history import History
 from pipeline.envs.external.masks import FlatMasks, PickOffers
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.envs.external.spaces import SpaceCheck
 from pipeline.envs.external.values import finite, shaped
+from pipeline.errors import EnvironmentFault
 
 Seeding = Literal["apart", "watched", "none"]
 """How the shared generators are treated.
@@ -70,6 +72,7 @@ class SteppingBatch(BatchEnv):
         self._seat = np.zeros(size, np.int64)
         self._live = np.zeros(size, bool)
         self._scores = np.zeros((size, len(self.spec.seats)))
+        self._history = History(size, self.spec.actions.max_picks)
         self._rows: list[Row] = []
         self._tripwire: Tripwire | None = None
         try:
@@ -93,6 +96,7 @@ class SteppingBatch(BatchEnv):
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
         seeding = self.seeding
+        self._history.begin(rows, seeds)
         with self._calling():
             for index, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
                 self._reset_row(self._rows[index], seed)
@@ -103,7 +107,7 @@ class SteppingBatch(BatchEnv):
     def _reset_row(self, row: Row, seed: int) -> None:
         row.seed, row.steps = seed, 0
         self._live[row.index], self._scores[row.index] = False, 0.0
-        self._guard.at("reset()", seed)
+        self._guard.at("reset()", seed, 0, row.index)
         if row.generators:
             row.generators.seed(seed)
         if self._features is not self._latest:
@@ -119,7 +123,10 @@ class SteppingBatch(BatchEnv):
         live = np.flatnonzero(self._live)
         table = np.zeros((self.size, REWARDS + len(self.spec.seats)))
         if len(live):
-            actions, rows = self._codec.actions.actions(picks[live]), self._rows
+            played = picks[live]
+            actions = self._codec.actions.actions(played)
+            rows = self._rows
+            self._history.add(live, played)
             with self._calling():
                 table[live] = [
                     self._step_row(rows[index], action) for index, action in zip(live.tolist(), actions, strict=True)
@@ -131,7 +138,7 @@ class SteppingBatch(BatchEnv):
         return Outcome(rewards, terminated, truncated, table[:, DURATION].astype(np.float32), table[:, REJECTED] > 0)
 
     def _step_row(self, row: Row, action: Any) -> tuple[Any, ...]:
-        self._guard.at("step()", row.seed, row.steps + 1)
+        self._guard.at("step()", row.seed, row.steps + 1, row.index)
         if row.generators:
             row.generators.enter()
         report = row.driver.step(action)
@@ -167,7 +174,7 @@ class SteppingBatch(BatchEnv):
 
     def _read_mask(self, row: Row) -> None:
         if row.driver.mask_owner is not None:
-            self._guard.at("action_masks()", row.seed, row.steps)
+            self._guard.at("action_masks()", row.seed, row.steps, row.index)
         self._masks.read(row.index, row.driver)
 
     def _require_finite(self, rewards: np.ndarray | None = None) -> None:
@@ -182,12 +189,31 @@ class SteppingBatch(BatchEnv):
 
     def _blame(self, values: np.ndarray) -> Row:
         row = self._rows[np.isfinite(values).all(1).argmin()]
-        self._guard.at("step()" if row.steps else "reset()", row.seed, row.steps)
+        self._guard.at("step()" if row.steps else "reset()", row.seed, row.steps, row.index)
         return row
 
     def observe(self) -> Turn:
         offer, points = self._masks.offer()
         return Turn(Observation(self._features, points, self._critic), offer, self._seat)
+
+    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, Turn]:
+        """It changes nothing, so it also serves rows that are still playing."""
+        with set_aside(self._scratch), self._guard:
+            present = np.array([self._rows[index].driver.in_game(seat) for index in rows], bool)
+            turn = self.observe().take(rows[present])
+            for position, index in enumerate(rows[present]):
+                if seat != self._seat[index]:
+                    turn.observation.features[position] = self._features_of(self._rows[index], seat)
+        nothing = replace(turn.offer, legal=np.zeros_like(turn.offer.legal))
+        return present, replace(turn, offer=nothing, seat=np.full_like(turn.seat, seat))
+
+    def _features_of(self, row: Row, seat: int) -> np.ndarray:
+        if row.frames and row.driver.was_shown(seat):
+            return row.frames.stack(seat)
+        self._guard.at(f"the observation of {self.spec.seats[seat]}", row.seed, row.steps)
+        seed_globals(row.seed + row.steps)  # `observe(agent)` may draw noise
+        features = self._codec.features.encode(row.driver.observation_of(seat))
+        return row.frames.peek(features, seat) if row.frames else features
 
     def results(self, rows: np.ndarray) -> Results:
         scores = self._scores[rows]
@@ -199,6 +225,10 @@ class SteppingBatch(BatchEnv):
             figures |= {"win_rate": 1.0 * (best & alone), "draw_rate": 1.0 * (best & ~alone)}
         return Results(scores, figures)
 
+    @property
+    def closed(self) -> bool:
+        return not self._rows
+
     def close(self) -> None:
         rows, self._rows = self._rows, []
         with self._guard:
@@ -209,8 +239,13 @@ class SteppingBatch(BatchEnv):
     @contextmanager
     def _calling(self) -> Iterator[None]:
         """The context of every call into the environments."""
-        with self._generators(), self._guard:
-            yield
+        try:
+            with self._generators(), self._guard:
+                yield
+        except EnvironmentFault as fault:
+            if self._guard.row >= 0:
+                fault.episode = self._history.episode(self._guard.row)
+            raise
         if self._tripwire and self._tripwire.tripped:
             self._keep_apart()
 

@@ -10,6 +10,10 @@ from pipeline.errors import InputError
 class Malformed(InputError):
     """An observation, mask or action does not fit its declaration. From a live environment, a violation."""
 
+    def __init__(self, message: str, waiver: str | None = None) -> None:
+        super().__init__(message)
+        self.waiver = waiver
+
 
 def numbers(value: Any, what: str) -> np.ndarray:
     try:

@@ -1,43 +1,45 @@
 """The program of a worker process: build a batch, then answer calls to its methods."""
 
+import gc
 import mmap
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+import traceback
+from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.external.environment import ExternalEnvironment
-from pipeline.envs.external.workers import BOARD_BYTES
-from pipeline.envs.loading import load_environment
+from pipeline.envs.external.processes import SLOT_BYTES, Slot
+from pipeline.envs.external.workers import CHANGING
 from pipeline.errors import MaskwrightError
 
 
-def open_batch(board: mmap.mmap, section: Mapping[str, Any], size: int, strict: bool, seeded: bool) -> BatchEnv:
-    environment = load_environment(section)
-    assert isinstance(environment, ExternalEnvironment)
+def open_batch(environment: ExternalEnvironment, slot: Slot, size: int, strict: bool, seeded: bool) -> BatchEnv:
+    environment.import_code()
     guard = environment.guard()
-
-    def post() -> None:
-        board[:] = f"{guard.calls} {guard.place}".encode()[:BOARD_BYTES].ljust(BOARD_BYTES, b"\0")
-
-    guard.listener = post
+    guard.listener = lambda: slot.post(guard.calls, guard.row, guard.place)
     return environment.local(size, strict, "apart" if seeded else "none", guard)
 
 
-def serve(pipe: Connection, board: mmap.mmap) -> None:
-    batch = None
+def serve(environment: ExternalEnvironment, pipe: Connection, slot: Slot) -> NoReturn:
+    batch: Any = None
     while True:
         method, arguments = pipe.recv()
+        answer: Any = None
         try:
             if method == "open":
-                batch, answer = open_batch(board, *arguments), None
+                batch = open_batch(environment, slot, *arguments)
             else:
                 answer = getattr(batch, method)(*arguments)
+            if method in CHANGING:
+                answer = answer, batch.observe()
         except (MaskwrightError, Unsupported) as error:
             answer = error
         if method == "close":  # the parent ends this process as soon as it has the answer
@@ -49,18 +51,54 @@ def serve(pipe: Connection, board: mmap.mmap) -> None:
         pipe.send_bytes(message)
 
 
-def follow_parent(lifeline: int) -> None:
+def fork_workers(environment: ExternalEnvironment, pipes: list[Connection], board: mmap.mmap) -> dict[int, Slot]:
+    """A worker for each pipe. Returns their slots by process id."""
+    with suppress(MaskwrightError):  # each worker tries again, and reports it
+        environment.import_code()
+    gc.freeze()  # a collection would write to the pages that the workers share, and so copy them
+    sys.stdout.flush()
+    slots = {}
+    for index, pipe in enumerate(pipes):
+        slot = Slot(board, index)
+        if pid := os.fork():
+            slots[pid] = slot
+            pipe.close()
+            continue
+        try:
+            for later in pipes[index + 1 :]:
+                later.close()
+            np.random.seed()
+            serve(environment, pipe, slot)
+        except (EOFError, ConnectionError):
+            pass
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    return slots
+
+
+def follow_parent() -> None:
     """The parent never writes to this pipe, so the read returns when it is gone, however it ended."""
-    os.read(lifeline, 1)
+    os.read(sys.stdin.fileno(), 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def main(pipe: int, board: int) -> None:
-    threading.Thread(target=follow_parent, args=(sys.stdin.fileno(),), daemon=True).start()
-    try:
-        serve(Connection(pipe), mmap.mmap(board, BOARD_BYTES))
-    except (EOFError, ConnectionError):
-        os.killpg(os.getpid(), signal.SIGKILL)
+def main(file: int, *descriptors: int) -> None:
+    """`file` holds a slot for each worker, and then the pickled environment."""
+    pipes = [Connection(descriptor) for descriptor in descriptors]
+    board = mmap.mmap(file, 0)
+    environment = pickle.loads(board[len(pipes) * SLOT_BYTES :])
+    slots = fork_workers(environment, pipes, board) if len(pipes) > 1 else {}
+    threading.Thread(target=follow_parent, daemon=True).start()
+    if len(pipes) == 1:
+        with suppress(EOFError, ConnectionError):
+            serve(environment, pipes[0], Slot(board, 0))
+    while slots:
+        pid, status = os.wait()
+        if pid in slots:
+            slots.pop(pid).post_exit(os.waitstatus_to_exitcode(status))
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -1,109 +1,47 @@
 """A batch whose rows are shared out among worker processes."""
 
-import mmap
-import os
-import signal
-import subprocess
-import sys
-import tempfile
-import time
-import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from multiprocessing import Pipe
 from typing import Any
 
 import numpy as np
 
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import Turn
+from pipeline.envs.blanks import blank_outcome
 from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
-from pipeline.envs.external.guard import hang_message
-from pipeline.errors import EnvironmentFault
+from pipeline.envs.external.history import History
+from pipeline.envs.external.processes import Worker
+from pipeline.errors import EnvironmentFault, MaskwrightError
 from pipeline.records import concat_padded
 
-BOARD_BYTES = 1024
-"""A worker keeps "count place" in this much shared memory, which still speaks after its death."""
-POLL_SECONDS = 0.1
-GRACE_SECONDS = 2.0
-START_SECONDS = 120.0
-
-
-class Worker:
-    """A fresh interpreter, so nothing of the caller's `__main__` runs again and no lock is inherited."""
-
-    def __init__(self, name: str, timeout: float) -> None:
-        self._name, self._timeout = name, timeout
-        self._pipe, far_end = Pipe()
-        with far_end, tempfile.TemporaryFile() as board:
-            board.truncate(BOARD_BYTES)
-            self._board = mmap.mmap(board.fileno(), BOARD_BYTES)
-            shared = far_end.fileno(), board.fileno()
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", *map(str, shared)],
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                stdin=subprocess.PIPE,
-                pass_fds=shared,
-                start_new_session=True,
-            )
-        self.stop = weakref.finalize(self, _stop, self.process, self._pipe)
-
-    def send(self, method: str, *arguments: Any) -> None:
-        with suppress(OSError):  # `receive` reports a dead worker
-            self._pipe.send((method, arguments))
-
-    def receive(self) -> Any:
-        """The answer to the last request, which may be an exception for the caller to raise."""
-        try:
-            if self._answers():
-                return self._pipe.recv()
-            fault = hang_message(self._place(), self._timeout)
-        except (EOFError, OSError):
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(GRACE_SECONDS)
-            fault = f"{self._place()}: its worker process died with exit status {self.process.returncode}"
-        self.stop()
-        return EnvironmentFault(fault)
-
-    def _answers(self) -> bool:
-        """The worker's own timer comes first. This one is for a call that is stuck outside the interpreter."""
-        seen, since = self._board[:], time.monotonic()
-        while not self._pipe.poll(POLL_SECONDS):
-            if self.process.poll() is not None and not self._pipe.poll():
-                raise EOFError  # a child of the worker still holds the pipe open
-            if self._board[:] != seen:
-                seen, since = self._board[:], time.monotonic()
-            elif time.monotonic() - since > 1.5 * self._timeout + (GRACE_SECONDS if seen[0] else START_SECONDS):
-                return False
-        return True
-
-    def _place(self) -> str:
-        text = self._board[:].rstrip(b"\0").decode(errors="replace")
-        return text.partition(" ")[2] or f"{self._name}: construction"
-
-
-def _stop(process: subprocess.Popen[bytes], pipe: Any) -> None:
-    """End the worker together with whatever its environments started."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
-    pipe.close()
+CHANGING = frozenset({"open", "reset", "step", "place", "restore"})
+"""A worker sends its new turn with its answer to these, which saves `observe` a round trip."""
 
 
 class WorkerBatch(BatchEnv):
-    """Each worker builds its own `LocalBatch` from the `env` section, for a run of adjacent rows."""
+    """Each worker that `start` yields builds its own `LocalBatch`, for a run of adjacent rows."""
 
     def __init__(
-        self, spec: EnvSpec, section: Mapping[str, Any], *, size: int, workers: int, strict: bool, seeded: bool
+        self, spec: EnvSpec, start: Callable[[], Iterable[Worker]], *, size: int, strict: bool, seeded: bool
     ) -> None:
-        self.spec, self.size = spec, size
-        self._starts = np.linspace(0, size, workers + 1).astype(np.int64)
+        self.spec = spec
+        self.size = size
+        self.closed = False
+        self._live = np.zeros(size, bool)
+        self._history = History(size, spec.actions.max_picks)  # a worker that dies takes its own with it
+        self._turns: dict[int, Turn] = {}
         self._turn: Turn | None = None
         self._workers: list[Worker] = []
         try:
-            self._workers.extend(Worker(spec.name, section["timeout"]) for _ in range(workers))
+            self._workers.extend(start())
+            self._starts = np.linspace(0, size, len(self._workers) + 1).round().astype(np.int64)
             shares = np.diff(self._starts).tolist()
-            self._ask("open", {index: (section, share, strict, seeded) for index, share in enumerate(shares)})
+            self._ask("open", {index: (share, strict, seeded) for index, share in enumerate(shares)})
+        except MaskwrightError:
+            with suppress(MaskwrightError):  # the workers that did open may hold a simulator
+                self.close()
+            raise
         except BaseException:
             self._stop()
             raise
@@ -113,14 +51,21 @@ class WorkerBatch(BatchEnv):
         try:
             for index, arguments in requests.items():
                 self._workers[index].send(method, *arguments)
-            answers = [self._workers[index].receive() for index in requests]
+            answers = {index: self._workers[index].receive() for index in requests}
         except BaseException:
             self._stop()
             raise
-        for answer in answers:
-            if isinstance(answer, Exception):
-                raise answer
-        return answers
+        errors = {index: answer for index, answer in answers.items() if isinstance(answer, Exception)}
+        if method in CHANGING:
+            self._turn = None
+            for index in answers.keys() - errors.keys():
+                answers[index], self._turns[index] = answers[index]
+        for index, error in errors.items():
+            row = self._workers[index].row
+            if isinstance(error, EnvironmentFault) and method in ("reset", "step") and row >= 0:
+                error.episode = self._history.episode(self._starts[index] + row)
+            raise error
+        return list(answers.values())
 
     def _ask_row(self, method: str, row: int, *arguments: Any) -> Any:
         index = int(np.searchsorted(self._starts, row, side="right")) - 1
@@ -134,18 +79,32 @@ class WorkerBatch(BatchEnv):
         return shares, np.argsort(np.concatenate(list(places.values())))
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        self._turn = None
+        self._history.begin(rows, seeds)
+        self._live[rows] = True
         self._ask("reset", {index: (own, seeds[at]) for index, (own, at) in self._split(rows)[0].items()})
 
     def observe(self) -> Turn:
         if self._turn is None:
-            self._turn = Turn.concat(self._ask("observe", dict.fromkeys(range(len(self._workers)), ())))
+            self._turn = Turn.concat([self._turns[index] for index in range(len(self._workers))])
         return self._turn
 
+    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, Turn]:
+        shares, order = self._split(rows)
+        parts = self._ask("final_views", {index: (own, seat) for index, (own, _) in shares.items()})
+        present = np.concatenate([flags for flags, _ in parts])
+        positions = np.concatenate([at for _, at in shares.values()])[present]
+        return present[order], Turn.concat([turn for _, turn in parts]).take(np.argsort(positions))
+
     def step(self, picks: np.ndarray) -> Outcome:
-        self._turn = None
+        live = np.flatnonzero(self._live)
+        self._history.add(live, picks[live])
         shares = np.split(picks, self._starts[1:-1])
-        return Outcome.concat(self._ask("step", {index: (share,) for index, share in enumerate(shares)}))
+        playing = np.flatnonzero(np.logical_or.reduceat(self._live, self._starts[:-1])).tolist()
+        answers = dict(zip(playing, self._ask("step", {index: (shares[index],) for index in playing}), strict=True))
+        parts = [answers.get(index) or blank_outcome(self.spec, len(share)) for index, share in enumerate(shares)]
+        outcome = Outcome.concat(parts)
+        self._live &= ~outcome.done
+        return outcome
 
     def results(self, rows: np.ndarray) -> Results:
         shares, order = self._split(rows)
@@ -164,14 +123,15 @@ class WorkerBatch(BatchEnv):
         return concat_padded([self.observe().offer.legal[:0], *parts], False)[order]
 
     def place(self, row: int, point: int, atype: int) -> None:
-        self._turn = None
+        self._history.load(row, None)
         self._ask_row("place", row, point, atype)
 
     def snapshot(self, row: int) -> Any:
         return self._ask_row("snapshot", row)
 
     def restore(self, row: int, snapshot: Any) -> None:
-        self._turn = None
+        self._history.load(row, snapshot.episode)
+        self._live[row] = snapshot.live
         self._ask_row("restore", row, snapshot)
 
     def accepts(self, row: int, point: int, atype: int) -> bool:
@@ -188,10 +148,11 @@ class WorkerBatch(BatchEnv):
 
     def close(self) -> None:
         try:
-            self._ask("close", {index: () for index, worker in enumerate(self._workers) if worker.stop.alive})
+            self._ask("close", {index: () for index in self._turns if self._workers[index].stop.alive})
         finally:
             self._stop()
 
     def _stop(self) -> None:
+        self.closed = True
         for worker in self._workers:
             worker.stop()
