@@ -59,6 +59,7 @@ class Case:
     choices  empty: the picks after which nothing is legal; twins: the two decisions
     earlier  diverges: the episodes that the instance played before
     cut      restored: the number of steps before the snapshot
+    waiver   violation: the override under which the run could go on
     """
 
     symptom: Symptom
@@ -67,6 +68,7 @@ class Case:
     choices: tuple[Decision, ...] = ()
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
+    waiver: str | None = None
 
     @property
     def hangs(self) -> bool:

@@ -7,6 +7,9 @@ from pipeline.actions.observations import Observation, ObservationSpec, Turn
 from pipeline.envs.contract import EnvSpec, Outcome
 from pipeline.errors import ContractViolation
 
+LARGEST_REWARD = 1e15
+"""The return of a thousand such rewards can still be squared, and summed over a minibatch, in float32."""
+
 
 def verify_turn(spec: EnvSpec, turn: Turn, size: int) -> None:
     legal, seen = turn.offer.legal, spec.observations
@@ -24,6 +27,12 @@ def verify_outcome(spec: EnvSpec, outcome: Outcome, size: int) -> None:
     for name, array in vars(outcome).items():
         _shape(name, array, (size, len(spec.seats)) if name == "rewards" else (size,))
     _finite("the reward", outcome.rewards)
+    largest = np.abs(outcome.rewards).max(initial=0.0)
+    if largest > LARGEST_REWARD:
+        raise ContractViolation(
+            f"a reward of size {largest:.3g} is too large to train on: the squares of returns overflow float32. "
+            f"Scale the rewards to at most {LARGEST_REWARD:g}"
+        )
     _finite("the duration", outcome.duration)
 
 

@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from pipeline.actions.constraints import first_mask
-from pipeline.checks.cases import Case, Decision, Trace, spell
+from pipeline.checks.cases import Case, Decision, Symptom, Trace, spell
 from pipeline.checks.inspections import Inspector
 from pipeline.checks.play import Broken, Draft, Game
 from pipeline.checks.twins import attempt, identify
+
+STOPS: tuple[Symptom, ...] = ("violation", "raises", "empty")
+"""The faults after which an episode cannot go on."""
 
 
 def examine(game: Game, case: Case) -> Case | None:
@@ -17,12 +22,29 @@ def examine(game: Game, case: Case) -> Case | None:
         game.renew()
         if broken.symptom != case.symptom:
             return None
+        case = replace(case, waiver=broken.waiver)
         cause = str(broken)
         if case.symptom == "raises":
             cause = f"{spell(game.spec, game.trace.actions[-1])} is legal by the mask, but {cause}"
     if cause is None:
         return None
     return replace(case, cause=cause, trace=case.trace if case.symptom == "twins" else game.trace)
+
+
+def find_stop(game: Game, trace: Trace) -> Case | None:
+    """Whichever of `STOPS` a trace runs into. Training verifies less than the checks, so it may name another."""
+    try:
+        game.start(trace.seed)
+        for decision in trace.actions:
+            if not game.allows(decision):
+                break
+            game.play(decision)
+        if game.done or game.choose(np.random.default_rng(0)) is not None:
+            return None
+    except Broken as broken:
+        game.renew()
+        return broken.case(game.trace)
+    return Case("empty", game.trace, "A pick is required and nothing is legal", choices=((),))
 
 
 def shorten(game: Game, case: Case, budget: int) -> Case:

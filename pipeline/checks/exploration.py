@@ -75,7 +75,7 @@ class Explorer:
                 advance(self._progress)
         except Broken as broken:
             traces = sorted((episode.trace for episode in self._live.values()), key=lambda t: len(t.actions))
-            raise Stopped([Case(broken.symptom, trace, str(broken)) for trace in traces]) from broken
+            raise Stopped([broken.case(trace) for trace in traces]) from broken
 
     @property
     def _progress(self) -> float:

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from pipeline.actions.picks import unpack
 from pipeline.checks.cases import CHECK_OF, Case, Decision, Symptom, Trace, locate_in_words, spell
 from pipeline.checks.settings import RegressionSettings
 from pipeline.checks.verdicts import Status, Verdict
 from pipeline.envs.contract import Environment
 from pipeline.envs.loading import describe_environment
+from pipeline.errors import ContractViolation, EmptyMaskError, EnvironmentFault
 from pipeline.formats import Format
 from pipeline.parsing import plain
 
@@ -46,19 +50,38 @@ class Replay:
 
 
 def verdict_of(environment: Environment, case: Case) -> Verdict:
-    spec, check = environment.spec, CHECK_OF[case.symptom]
-    replay = Replay(
+    """The failure or warning that reports a case, with its replay."""
+    spec = environment.spec
+    status: Status = "warning" if case.symptom == "twins" and not spec.actions.layout.exclusive else "failed"
+    remedy = f"To go on, set {case.waiver}." if case.waiver else WAIVERS.get(case.symptom, "No waiver applies.")
+    detail = f"{case.cause.rstrip('.')}. {locate_in_words(spec, case.trace)} {remedy}"
+    return Verdict(CHECK_OF[case.symptom], status, detail, _stored(environment, case))
+
+
+def replay_of(environment: Environment, fault: EnvironmentFault) -> dict | None:
+    """The replay of a fault met in training or evaluation, as JSON for `maskwright check replay=FILE`.
+
+    None where the fault does not say which episode led to it.
+    """
+    if fault.episode is None:
+        return None
+    seed, picks = fault.episode
+    trace = Trace(int(seed), tuple(tuple(unpack(np.asarray(decision))) for decision in picks))
+    if isinstance(fault, EmptyMaskError):
+        return _stored(environment, Case("empty", trace, choices=((),)))
+    in_a_step = trace.actions and not isinstance(fault, ContractViolation)
+    return _stored(environment, Case("raises" if in_a_step else "violation", trace))
+
+
+def _stored(environment: Environment, case: Case) -> dict:
+    return Replay(
         env=describe_environment(environment),
-        check=check,
+        check=CHECK_OF[case.symptom],
         seed=case.trace.seed,
         actions=case.trace.actions,
-        names=tuple(spell(spec, decision) for decision in case.trace.actions),
+        names=tuple(spell(environment.spec, decision) for decision in case.trace.actions),
         symptom=case.symptom,
         choices=case.choices,
         earlier=case.earlier,
         cut=case.cut,
-    )
-    status: Status = "warning" if case.symptom == "twins" and not spec.actions.layout.exclusive else "failed"
-    waiver = WAIVERS.get(case.symptom, "No waiver applies.")
-    detail = f"{case.cause.rstrip('.')}. {locate_in_words(spec, case.trace)} {waiver}"
-    return Verdict(check, status, detail, replay.stored())
+    ).stored()

@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.actions.constraints import Picking, PickRules, first_illegal, random_picks
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import pack, unpack
-from pipeline.checks.cases import Decision, Pick, Symptom, Trace
+from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
 from pipeline.checks.conformance import verify_outcome, verify_turn
 from pipeline.checks.digests import TurnDigest, digest_turn
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
@@ -22,9 +22,13 @@ ONLY_ROW = np.zeros(1, np.int64)
 class Broken(Exception):
     """A call into the environment failed, which leaves its batch in no known state."""
 
-    def __init__(self, symptom: Symptom, cause: str) -> None:
+    def __init__(self, symptom: Symptom, cause: str, waiver: str | None = None) -> None:
         super().__init__(cause)
         self.symptom = symptom
+        self.waiver = waiver
+
+    def case(self, trace: Trace) -> Case:
+        return Case(self.symptom, trace, str(self), waiver=self.waiver)
 
 
 @contextmanager
@@ -33,7 +37,7 @@ def guard(symptom: Symptom, call: str) -> Iterator[None]:
     try:
         yield
     except ContractViolation as error:
-        raise Broken("violation", str(error)) from error
+        raise Broken("violation", str(error), error.waiver) from error
     except Exception as error:
         if isinstance(error, Unsupported) and symptom not in ("violation", "raises"):
             raise

@@ -1,5 +1,6 @@
 """Hold an environment's layout and masks to its baseline, and each change of version to a migration."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ ACCEPT = "If the change is intended, accept it with `maskwright baseline`."
 
 def record_baseline(environment: Environment, path: Path) -> None:
     """Write a baseline, provided that it replays under the settings that it records."""
-    if path.exists():
+    if path.exists() or path.is_symlink():
         _require_baseline_file(path)
     baseline = play_baseline(environment)
     again = load_environment(baseline.env)
@@ -57,12 +58,14 @@ def find_migration(environment: Environment, old: ActionLayout, declared: str | 
 def check_regression(environment: Environment, settings: RegressionSettings) -> Findings:
     """One verdict for each of `CHECKS`."""
     path = find_baseline(environment, settings)
-    if path is None or not path.exists():
-        reason = (
-            f"There is no baseline{f' at {path}' if path else ''}. Record one with `maskwright baseline`, "
-            f"and name it in mask_regression.baseline."
-        )
+    if path is None:
+        reason = "There is no baseline. Record one with `maskwright baseline`, and name it in mask_regression.baseline."
         return Findings(tuple(Verdict(check, "skipped", reason) for check in CHECKS))
+    require(
+        path.is_file(),
+        f"mask_regression.baseline: there is no file {path}. Correct the path, or record a baseline there: "
+        f"`maskwright baseline {shlex.quote(f'mask_regression.baseline={path}')}`, with the same environment settings",
+    )
     baseline = read_baseline(path)
     _require_same_environment(environment, baseline, path, settings)
     steps = sum(len(episode.steps) for episode in baseline.episodes)

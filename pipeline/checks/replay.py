@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.checks.cases import CHECK_OF, Case, Symptom, Trace
-from pipeline.checks.examination import examine
+from pipeline.checks.examination import STOPS, examine, find_stop
 from pipeline.checks.failures import REPLAY_FORMAT, Replay, verdict_of
 from pipeline.checks.play import Broken, Game
 from pipeline.checks.regression import CHECKS, check_regression
@@ -59,4 +59,7 @@ def _show(environment: Environment, case: Case) -> Case | None:
     if case.symptom == "restored":
         return show_bad_snapshot(environment, case)
     with Game(environment) as game:
-        return examine(game, case)
+        shown = examine(game, case)
+        if shown is None and case.symptom in STOPS:
+            return find_stop(game, case.trace)
+        return shown

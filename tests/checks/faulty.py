@@ -87,6 +87,16 @@ class NanReward(Corridor):
         return observation, np.nan if self.cell == 7 else reward, *rest
 
 
+class HugeReward(Corridor):
+    def __init__(self, scale=1e20):
+        super().__init__()
+        self.scale = scale
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, -self.scale * reward, *rest
+
+
 class SoftMask(Corridor):
     def action_masks(self):
         return super().action_masks() * (0.5 if self.cell == 7 else 1.0)

@@ -54,9 +54,13 @@ def test_an_unchanged_environment_passes(baseline):
     assert statuses(check(wrap(CORRIDOR), baseline)) == ["passed", "passed", "skipped", "skipped"]
 
 
-@pytest.mark.parametrize("path", [None, "absent.json"])
-def test_no_baseline_is_skipped_and_names_the_command(path):
-    verdicts = check_regression(wrap(CORRIDOR), RegressionSettings(baseline=path)).verdicts
+def test_a_baseline_that_is_named_but_absent_is_refused():
+    with pytest.raises(InputError, match=r"maskwright baseline mask_regression\.baseline=absent\.json"):
+        check_regression(wrap(CORRIDOR), RegressionSettings(baseline="absent.json"))
+
+
+def test_no_baseline_is_skipped_and_names_the_command():
+    verdicts = check_regression(wrap(CORRIDOR), RegressionSettings()).verdicts
     assert {verdict.status for verdict in verdicts} == {"skipped"}
     assert "maskwright baseline" in verdicts[0].detail
 

@@ -54,6 +54,7 @@ def test_without_hooks_their_checks_are_skipped_and_name_the_hook():
     [
         ("OutsideSpace", "contract", ["observation"]),
         ("NanReward", "contract", ["reward", "NaN"]),
+        ("HugeReward", "contract", ["reward of size 1e+20", "float32"]),
         ("SoftMask", "contract", ["0.5"]),
         ("TwoMasks", "contract", ["action_masks()", "info"]),
         ("EmptyMask", "never_empty", ["No action is legal"]),
@@ -126,6 +127,10 @@ def test_coverage_names_what_was_never_legal():
     assert (coverage.status, coverage.detail) == ("warning", "Never legal (1): forward.")
     assert findings.coverage["forward"] == (0, 0)
     assert findings.coverage["rest"][0] == sum(played for _, played in findings.coverage.values()) == QUICK.steps
+
+
+def test_a_reward_of_a_billion_is_fine():
+    assert verdicts("HugeReward", kwargs={"scale": 1e9})["contract"].status == "passed"
 
 
 def test_global_chance_is_a_warning():
