@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import Observation, ObservationSpec
 from pipeline.policy.fields import FieldEncoder, UserEncoder
-from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, linear, spread, worth_computing
+from pipeline.policy.layers import MLP, QUIET_GAIN, Moments, embedding, full_precision, linear, spread, worth_computing
 from pipeline.policy.settings import PolicySettings
 
 
@@ -48,7 +48,9 @@ class PointEncoder(nn.Module):
             own = self.moments(own)
         around = self.situation(situation).index_select(0, index // present.shape[1])
         hidden = self.body(self.own(own).add_(around).relu_())
-        keys, point_logits, pair_logits = spread(self.codes(hidden).float(), index, present).split(self.parts, 2)
+        with full_precision(hidden):  # the codes are logits, or terms of them
+            codes = self.codes(hidden.float())
+        keys, point_logits, pair_logits = spread(codes, index, present).split(self.parts, 2)
         count = present.sum(1, keepdim=True).float()
         pooled = torch.cat([situation.float(), keys.sum(1) / count.clamp_min(1), count.log1p() / 4], 1)
         return self.pool(pooled), PointCodes(keys, point_logits.squeeze(2), pair_logits)

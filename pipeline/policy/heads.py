@@ -36,35 +36,32 @@ class TypeHead(nn.Module):
         return [*self.logits.parameters(), *(self.score[-1].parameters() if self.table else ())]
 
     def forward(self, context: Tensor, features: Tensor, legal: Tensor) -> Tensor:
-        """Only the logits of legal actions are meaningful."""
+        """Only the logits of legal actions are meaningful. They are computed in float32 under any autocast."""
         table = None if self.table is None else self.spec.read(features, self.table)
-        if not may_branch(legal):
-            return self._every(context, table)
-        situation = None if table is None else self.situation(context).float()
-        with full_precision(context):  # so that a batch's density, which picks the way, cannot change a probability
-            if situation is None and not self._sparse(legal):
-                return self.logits(context.float())
-            return self._legal(context.float(), table, situation, legal)
+        with full_precision(context):
+            if may_branch(legal) and (table is not None or self._sparse(legal)):
+                return self._legal(context.float(), table, legal)
+            return self._every(context.float(), table)
 
     def _sparse(self, legal: Tensor) -> bool:
         return self.logits.weight.numel() >= SMALLEST_SPARSE and int(legal.count_nonzero()) < DENSEST * legal.numel()
 
     def _every(self, context: Tensor, table: Tensor | None) -> Tensor:
-        logits = self.logits(context).float()
+        logits = self.logits(context)
         if table is None:
             return logits
         own = self.own(table[:, self.type_rows] * self.scale)
         hidden = own + self.identity.weight + self.situation(context)[:, None]
-        return logits + self.score(hidden.relu()).squeeze(2).float()
+        return logits + self.score(hidden.relu()).squeeze(2)
 
-    def _legal(self, context: Tensor, table: Tensor | None, situation: Tensor | None, legal: Tensor) -> Tensor:
+    def _legal(self, context: Tensor, table: Tensor | None, legal: Tensor) -> Tensor:
         from pipeline.policy.sparse import Entries
 
         entries = Entries.of(legal)
-        if table is None or situation is None:
+        if table is None:
             return entries.logits(context, self.logits)
         own = self.own(entries.read(table, self.type_rows, self.scale))
-        hidden = entries.join(own, self.identity.weight, situation)
+        hidden = entries.join(own, self.identity.weight, self.situation(context))
         return entries.logits(context, self.logits, self.score(hidden).squeeze(1))
 
 
