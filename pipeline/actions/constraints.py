@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from pipeline.actions.independent import broken_picks, draw_types, empty_segments
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.errors import EmptyMaskError
@@ -34,6 +35,11 @@ class Offer(Record):
     requires: Array = None
     priority: Array = None
 
+    def conflict_pairs(self, row: int) -> np.ndarray:
+        """int64 [n, 2]: each (point, point that it closes) of one row of a host offer that has conflicts."""
+        points, places = np.nonzero(self.conflicts[row] != NO_PICK)
+        return np.column_stack([points, self.conflicts[row, points, places]])
+
 
 @dataclass(frozen=True)
 class PickRules:
@@ -55,16 +61,16 @@ class PickRules:
 
 
 class Picking:
-    """Follows the picks of one step. `ids` [B, P] gives the points' numbers where `offer` holds a subset."""
+    """Follows the picks of one step, and keeps the mask of the next."""
 
-    def __init__(self, offer: Offer, rules: PickRules, ids: Array = None) -> None:
+    def __init__(self, offer: Offer, rules: PickRules) -> None:
         batch, points, types = offer.legal.shape
         self.offer, self.rules = offer, rules
         self.count = 0
         self.budget = offer.budget
         self._rows = arange_like(batch, offer.legal)
         self._types = arange_like(types, offer.legal)
-        self._ids = arange_like(points, offer.legal)[None] + 0 * self._rows[:, None] if ids is None else ids
+        self._points = arange_like(points, offer.legal)
         self._legal = offer.legal
         self._locked = None if offer.requires is None else offer.requires >= 0
 
@@ -77,7 +83,9 @@ class Picking:
             mask = mask & ~self._locked[:, None, :]
         if self.rules.actions.per_segment:
             start, end = self.rules.actions.layout.starts[self.count : self.count + 2]
-            mask = mask & (self._types >= start) & (self._types < end)
+            whole = mask
+            mask = np.zeros_like(whole) if isinstance(whole, np.ndarray) else whole.new_zeros(whole.shape)
+            mask[..., start:end] = whole[..., start:end]
         return mask
 
     def apply(self, point: Array, atype: Array) -> None:
@@ -91,10 +99,19 @@ class Picking:
         if not self.rules.repeat_type:
             self._legal = self._legal & (self._types != atype[:, None])[:, None, :]
         if not self.rules.repeat_point:
-            self._legal = self._legal & (self._ids != self._ids[self._rows, point][:, None])[:, :, None]
+            self._legal = self._legal & (self._points != point[:, None])[:, :, None]
         if offer.conflicts is not None:
-            closed = offer.conflicts[self._rows, point]
-            self._legal = self._legal & (closed[:, :, None] != self._ids[:, None, :]).all(1)[:, :, None]
+            self._close(offer.conflicts[self._rows, point])
+
+    def _close(self, points: Array) -> None:
+        """Close `points`, int [B, n] padded with -1, at a cost of n + P a row."""
+        shape = (points.shape[0], 1 + self._legal.shape[1])  # column 0 takes the padding
+        if isinstance(points, np.ndarray):
+            closed = np.zeros(shape, bool)
+            closed[self._rows[:, None], points + 1] = True
+        else:
+            closed = points.new_zeros(shape).scatter(1, points.long() + 1, 1) > 0
+        self._legal = self._legal & ~closed[:, 1:, None]
 
 
 def first_mask(offer: Offer, actions: ActionSpec, refine: Refine | None = None) -> np.ndarray:
@@ -107,6 +124,9 @@ def first_mask(offer: Offer, actions: ActionSpec, refine: Refine | None = None) 
 
 def first_illegal(offer: Offer, rules: PickRules, picks: np.ndarray, refine: Refine | None = None) -> np.ndarray:
     """int [B]: the position of each row's first pick (or early stop) that breaks the rules, or -1."""
+    if _independent(offer, rules):
+        broken = broken_picks(offer.legal[:, 0], rules.actions.layout.edges, picks)
+        return np.where(broken.any(1), broken.argmax(1), -1)
     batch, points, types = offer.legal.shape
     picking, rows = Picking(offer, rules), np.arange(batch)
     found, going = np.full(batch, -1), np.ones(batch, bool)
@@ -138,6 +158,8 @@ def random_picks(
 
     Pairs are equally likely, or in proportion to positive `weights` that broadcast to [B, P, T].
     """
+    if _independent(offer, rules):
+        return _random_segments(offer.legal, rules.actions.layout.edges, rng, refine, weights)
     batch, _, types = offer.legal.shape
     picking = Picking(offer, rules)
     picks = np.full((batch, rules.max_picks, 2), NO_PICK, np.int64)
@@ -147,9 +169,37 @@ def random_picks(
         mask = picking.mask() if refine is None else picking.mask() & refine(picks[:, :k])
         total = (mask if weights is None else mask * weights).reshape(batch, -1).cumsum(1)
         if k < rules.actions.min_picks and not total[:, -1].all():
-            raise EmptyMaskError(f"pick {k + 1} is required, but its mask is empty")
+            raise _empty_mask(k)
         going &= (k < wanted) & (total[:, -1] > 0)
         point, atype = np.divmod((total > rng.random((batch, 1)) * total[:, -1:]).argmax(1), types)
         picks[going, k, POINT], picks[going, k, TYPE] = point[going], atype[going]
         picking.apply(point, atype)
     return picks
+
+
+def _independent(offer: Offer, rules: PickRules) -> bool:
+    """Whether there is one pick for each segment, and the mask alone says what each may be."""
+    actions = rules.actions
+    unconstrained = offer.budget is None and offer.conflicts is None and offer.requires is None
+    every_segment = actions.per_segment and rules.min_picks == rules.max_picks == actions.max_picks
+    return every_segment and unconstrained and rules.repeat_point and not actions.refined
+
+
+def _random_segments(
+    legal: np.ndarray, starts: np.ndarray, rng: np.random.Generator, refine: Refine | None, weights: np.ndarray | None
+) -> np.ndarray:
+    """`random_picks` for independent picks. It draws the same random numbers, in the same order."""
+    uniform = rng.random((len(starts) - 1, len(legal))).T
+    picks = np.zeros((*uniform.shape, 2), np.int64)
+    picks[..., TYPE] = draw_types((legal if weights is None else legal * weights)[:, 0], starts, uniform)
+    empty = empty_segments(legal[:, 0], starts).any(0)
+    if empty.any():
+        position = int(empty.argmax())
+        if refine is not None:
+            refine(picks[:, :position])  # a caller learns from this which picks led to the dead end
+        raise _empty_mask(position)
+    return picks
+
+
+def _empty_mask(position: int) -> EmptyMaskError:
+    return EmptyMaskError(f"pick {position + 1} is required, but its mask is empty")

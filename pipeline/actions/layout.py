@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
+import numpy as np
+
 from pipeline.files import fingerprint
 from pipeline.settings import require
 
@@ -50,6 +52,11 @@ class ActionLayout:
     def starts(self) -> tuple[int, ...]:
         """The first index of each segment, then the layout's size."""
         return (0, *accumulate(segment.size for segment in self.segments))
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """`starts` as an array. Do not write to it."""
+        return np.array(self.starts)
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ In arrays a decision is int64 [K, 2], rows of (point, type), padded at the end w
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +20,10 @@ POINT, TYPE = 0, 1
 class AtomicAction(NamedTuple):
     point: int
     atype: int
+
+
+_shared_pick = lru_cache(maxsize=2**18, typed=True)(AtomicAction)
+"""The checks keep whole episodes. With thousands of picks a step, an object for each would take gigabytes."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,8 @@ def pack(decisions: Iterable[Iterable[tuple[int, int]]], width: int = 1) -> np.n
 
 def unpack(decision: np.ndarray) -> list[AtomicAction]:
     """One row of an array of picks, without its padding."""
-    return [AtomicAction(point, atype) for point, atype in decision.tolist() if point != NO_PICK]
+    points, types = decision[decision[:, POINT] != NO_PICK].T.tolist()
+    return list(map(_shared_pick, points, types))
 
 
 def count_picks(picks: Array) -> Array:

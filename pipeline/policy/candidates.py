@@ -28,7 +28,7 @@ class Scene(Record):
 def select_candidates(
     observation: Observation, offer: Offer, limit: int | None, first: Tensor | None = None
 ) -> tuple[Scene, Offer]:
-    """The scene, and the offer over its points. `first` is a callback's mask for the first pick, if any."""
+    """The scene, and the offer in its numbering of the points. `first` is a callback's mask for the first pick."""
     reachable = offer.legal
     if offer.budget is not None:
         # Only a negative cost can bring a dearer pair back within reach.
@@ -52,7 +52,7 @@ def select_candidates(
         legal=_types_outermost(offer.legal, ids) & present[..., None],
         cost=None if offer.cost is None else _types_outermost(offer.cost, ids),
         budget=offer.budget,
-        conflicts=None if offer.conflicts is None else offer.conflicts[rows, ids],
+        conflicts=None if offer.conflicts is None else _renumber(offer.conflicts[rows, ids], keep),
         requires=offer.requires,
     )
     return Scene(replace(observation, points=points), ids, present), chosen
@@ -90,6 +90,12 @@ def _compact(keep: Tensor, width: int) -> tuple[Tensor, Tensor]:
     numbers = torch.arange(keep.shape[1], device=keep.device).expand_as(keep)
     ids = rank.new_zeros(keep.shape[0], width + 1).scatter(1, rank * keep, numbers)[:, 1:]  # column 0 is a bin
     return ids, numbers[:, :width] < rank[:, -1:]
+
+
+def _renumber(points: Tensor, keep: Tensor) -> Tensor:
+    """The environment's numbers of points, [B, n, m], as places among those kept. Padding and the rest become -1."""
+    places = torch.nn.functional.pad(keep.long().cumsum(1) * keep, (1, 0)) - 1  # column 0 takes the padding
+    return places.gather(1, points.flatten(1).long() + 1).reshape(points.shape)
 
 
 def _types_outermost(table: Tensor, ids: Tensor) -> Tensor:

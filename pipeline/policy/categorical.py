@@ -40,8 +40,12 @@ def pick_out(log_probs: Tensor, index: Tensor) -> Tensor:
 
 
 def sample(logits: Tensor, mask: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """An index and its log-probability. It inverts the distribution function, with one random number a row."""
-    uniform = torch.rand(logits.shape[:-1], generator=generator, device=logits.device)
+    """An index and its log-probability. It takes one random number a row."""
+    return invert(logits, mask, torch.rand(logits.shape[:-1], generator=generator, device=logits.device))
+
+
+def invert(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
+    """The index at which each row's distribution function passes its number of `uniform`, and its log-probability."""
     if may_branch(logits):
         from pipeline.policy.kernels import draw
 

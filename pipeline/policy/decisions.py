@@ -41,17 +41,23 @@ class Choices(Record):
 
 @dataclass(frozen=True)
 class Distributions(Record):
-    """Log-probabilities of every option at every pick: `first` [B, K, N] and, for two_stage, `types` [B, K, T]."""
+    """Log-probabilities of every option at every pick: `first` [B, K, N] and, for two_stage, `types` [B, K, T].
+
+    Where the segments of a `MultiDiscrete` action differ much in length, `others` holds those of other lengths.
+    """
 
     first: Array
     types: Array = None
+    others: "Distributions | None" = None
 
     def divergence(self, other: "Distributions") -> Tensor:
         """[B]: KL from `other`, summed over the choices that were actually faced."""
         total = divergence(self.first, other.first)
         if self.types is not None:
             total = total + divergence(self.types, other.types)
-        return total.sum(1)
+        if self.others is None or other.others is None:
+            return total.sum(1)
+        return total.sum(1) + self.others.divergence(other.others)
 
 
 @dataclass(frozen=True)

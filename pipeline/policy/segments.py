@@ -1,51 +1,114 @@
 """Decoding where picks cannot affect each other: one categorical for `Discrete`, one a segment otherwise."""
 
-from itertools import pairwise
-
+import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
 from pipeline.policy.candidates import Scene
-from pipeline.policy.categorical import assess, likeliest, masked_log_softmax, pick_out, probabilities, sample
+from pipeline.policy.categorical import assess, invert, likeliest, masked_log_softmax, pick_out, probabilities
 from pipeline.policy.decisions import Choices, Decision, Distributions, Scores, as_picks
 from pipeline.policy.network import Encoded
 
+FREE_PADDING = 256
+"""Up to this many padded entries a decision cost less than handling their segments as a further group."""
+
+
+class Group:
+    """Segments that are padded to one length and handled as one tensor. `members` are their numbers."""
+
+    def __init__(self, members: np.ndarray, edges: np.ndarray, device: torch.device) -> None:
+        starts = edges[members, None]
+        ends = edges[members + 1, None]
+        types = starts + np.arange((ends - starts).max())
+        self.members = torch.as_tensor(members, device=device)
+        self.inside = torch.as_tensor(types < ends, device=device)
+        self.types = torch.as_tensor(np.minimum(types, ends - 1).ravel(), device=device)
+        self.whole = bool(len(self.types) == edges[-1] and len(members) == len(edges) - 1)
+
+    def split(self, logits: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """From [B, T] each, the logits and masks of these segments, [B, members, longest]."""
+        shape = self.inside.shape
+        if self.whole:
+            return logits.unflatten(1, shape), legal.unflatten(1, shape)
+        masks = legal.index_select(1, self.types).unflatten(1, shape) & self.inside
+        return logits.index_select(1, self.types).unflatten(1, shape), masks
+
 
 class Segments:
+    """The categorical distributions of a decision, one for each segment of the layout.
+
+    Segments of like length are grouped, so that padding at most doubles the work however their lengths differ.
+    """
+
     def __init__(self, actions: ActionSpec, device: torch.device) -> None:
         layout = actions.layout
-        edges = layout.starts if actions.per_segment else (0, layout.size)
-        bounds = torch.tensor(edges, device=device)
-        longest = max(end - start for start, end in pairwise(edges))
-        self.starts = bounds[:-1]
-        table = self.starts[:, None] + torch.arange(longest, device=device)
-        self.inside = table < bounds[1:, None]
-        self.table = table.clamp_max(layout.size - 1)
+        edges = layout.edges if actions.per_segment else np.array([0, layout.size])
+        members = _group_by_length(np.diff(edges))
+        self.starts = torch.tensor(edges[:-1], device=device)
+        self.groups = [Group(numbers, edges, device) for numbers in members]
+        self._order = torch.as_tensor(np.concatenate(members).argsort(), device=device)
 
     def decide(self, encoded: Encoded, scene: Scene, generator: torch.Generator | None) -> Decision:
-        logits, masks = self._split(encoded, scene)
-        first, log_prob = likeliest(logits, masks) if generator is None else sample(logits, masks, generator)
-        picks = as_picks(torch.zeros_like(first), first + self.starts, pick_out(masks, first))
+        """Sample from `generator`, with one random number for each segment. Without one, choose greedily."""
+        uniform = None
+        if generator is not None:
+            uniform = torch.rand(len(scene.present), len(self.starts), generator=generator, device=self.starts.device)
+        parts = []
+        for group, logits, masks in self._split(encoded, scene):
+            if uniform is None:
+                index, log_prob = likeliest(logits, masks)
+            else:
+                index, log_prob = invert(logits, masks, self._columns(uniform, group))
+            parts.append((index, log_prob, pick_out(masks, index)))
+        first, log_prob, made = map(self._join, zip(*parts, strict=True))
+        picks = as_picks(torch.zeros_like(first), first + self.starts, made)
         return Decision(picks, log_prob.sum(1), Choices(scene, first), encoded.context, encoded.state)
 
     def chances(self, encoded: Encoded, scene: Scene) -> Tensor:
-        """[B, T]"""
-        return probabilities(masked_log_softmax(*self._split(encoded, scene)))[:, self.inside]
+        """[B, T]: each type's probability within its segment."""
+        found = torch.zeros_like(scene.present, dtype=torch.float32)
+        for group, logits, masks in self._split(encoded, scene):
+            probs = probabilities(masked_log_softmax(logits, masks)) * group.inside
+            found = found.index_add(1, group.types, probs.flatten(1))
+        return found
 
     def follow(self, scene: Scene, picks: Tensor) -> Choices:
         return Choices(scene, picks[:, : len(self.starts), TYPE] - self.starts)
 
     def score(self, encoded: Encoded, choices: Choices) -> Scores:
-        logits, masks = self._split(encoded, choices.scene)
-        log_prob, entropy = assess(logits, masks, choices.first)
+        split = self._split(encoded, choices.scene)
+        parts = [assess(logits, masks, self._columns(choices.first, group)) for group, logits, masks in split]
+        log_prob, entropy = map(self._join, zip(*parts, strict=True))
         entropies = torch.nn.functional.pad(entropy.sum(1, keepdim=True), (2, 0))
-        return Scores(log_prob.sum(1), entropies, lambda: Distributions(masked_log_softmax(logits, masks)))
 
-    def _split(self, encoded: Encoded, scene: Scene) -> tuple[Tensor, Tensor]:
-        """Logits and masks, [B, segments, longest]."""
+        def describe() -> Distributions:
+            found = None
+            for _, logits, masks in split:
+                found = Distributions(masked_log_softmax(logits, masks), others=found)
+            assert found is not None
+            return found
+
+        return Scores(log_prob.sum(1), entropies, describe)
+
+    def _split(self, encoded: Encoded, scene: Scene) -> list[tuple[Group, Tensor, Tensor]]:
+        """Each group with its logits and masks."""
         assert encoded.logits is not None
-        if len(self.starts) == 1:
-            return encoded.logits[:, None], scene.present[:, None]
-        return encoded.logits[:, self.table], scene.present[:, self.table] & self.inside
+        return [(group, *group.split(encoded.logits, scene.present)) for group in self.groups]
+
+    def _columns(self, values: Tensor, group: Group) -> Tensor:
+        """One group's part of [B, segments]."""
+        return values if len(self.groups) == 1 else values.index_select(1, group.members)
+
+    def _join(self, parts: tuple[Tensor, ...]) -> Tensor:
+        """The inverse of `_columns`: the groups' parts as [B, segments]."""
+        return parts[0] if len(parts) == 1 else torch.cat(parts, 1).index_select(1, self._order)
+
+
+def _group_by_length(lengths: np.ndarray) -> list[np.ndarray]:
+    """The numbers of each group's segments. Within a group, no segment is twice as long as another."""
+    if len(lengths) * lengths.max() - lengths.sum() <= FREE_PADDING:
+        return [np.arange(len(lengths))]
+    octaves = np.ceil(np.log2(lengths))
+    return [np.flatnonzero(octaves == octave) for octave in np.unique(octaves)]

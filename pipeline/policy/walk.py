@@ -26,7 +26,7 @@ class Walk:
 
     def __init__(self, scene: Scene, offer: Offer, decoding: Decoding, refine: Refine | None) -> None:
         self.scene, self.decoding, self.refine = scene, decoding, refine
-        self.picking = Picking(offer, decoding.rules, scene.ids)
+        self.picking = Picking(offer, decoding.rules)
         self.rows = torch.arange(scene.ids.shape[0], device=scene.ids.device)
         self.going = torch.ones_like(self.rows, dtype=torch.bool)
         self._steps: list[tuple[Tensor, ...]] = []
