@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.actions.constraints import Offer
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.picks import NO_PICK, POINT, TYPE, pack, unpack
+from pipeline.envs.external.conflicts import read_conflicts
 from pipeline.envs.external.values import Malformed, binary, finite, shaped, whole, within
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
@@ -70,7 +71,7 @@ class PickActions:
     def _entry(self, key: str, value: Any, count: int) -> np.ndarray:
         what, types = f"the offer's {key!r}", len(self.types)
         if key == "conflicts":
-            return _neighbours(shaped(binary(value, what), (count, count), what))
+            return read_conflicts(value, count)
         array = finite(value, what)
         if key == "cost":
             return self._table(array.astype(np.float64), count, what)
@@ -96,7 +97,7 @@ class PickActions:
             "features": np.zeros((count, len(self.features))),
             "cost": zeros,
             "budget": budget,
-            "conflicts": np.zeros((count, count), bool),
+            "conflicts": {},
             "requires": np.full(len(self.types), -1),
             "priority": zeros,
             "refine": None,
@@ -107,7 +108,10 @@ class PickActions:
         """The inverse of `read` for a whole batch: each array has the batch's axis first."""
         arrays = {**dict(offer.arrays()), "features": features}
         if offer.conflicts is not None:
-            arrays["conflicts"] = (offer.conflicts[..., None] == np.arange(offer.legal.shape[1])).any(2)
+            size, count, _ = offer.legal.shape
+            arrays["conflicts"] = np.zeros((size, count, count), bool)
+            for row, matrix in enumerate(arrays["conflicts"]):
+                matrix[tuple(offer.conflict_pairs(row).T)] = True
         return {key: np.asarray(arrays[key]) for key in self.keys}
 
     def narrow(self, refine: Callable[..., Any], picks: np.ndarray, count: int) -> np.ndarray:
@@ -138,12 +142,3 @@ class PickActions:
     def around(self, legal: np.ndarray, point: int, atype: int) -> tuple[np.ndarray, int]:
         """Picks that hold this one alone, and its position."""
         return np.array([(point, atype)]), 0
-
-
-def _neighbours(conflicts: np.ndarray) -> np.ndarray:
-    """A dense [P, P] as the lists that `Offer.conflicts` holds."""
-    points, closed = conflicts.nonzero()
-    places = np.arange(len(points)) - points.searchsorted(points)
-    lists = np.full((len(conflicts), places.max(initial=0) + 1), NO_PICK, np.int32)
-    lists[points, places] = closed
-    return lists

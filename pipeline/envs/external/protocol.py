@@ -20,7 +20,8 @@ class PickSpace(gymnasium.Space[list[tuple[int, int]]]):
         legal      [P, T] or [P]  the only key that is always required
         features   [P, F]
         cost       [P, T] or [P]  with `budget`, a number: the costs of a step's picks must fit in it
-        conflicts  [P, P]         picking p closes every q where `conflicts[p, q]`
+        conflicts  [P, P]         picking p closes every q where `conflicts[p, q]`. For many points, give a
+                                  scipy.sparse matrix, or a dict from each p to the list of its q
         requires   [T]            the type that must be picked earlier in the step, or -1
         priority   [P]            pruning keeps the highest
         refine     a function from the picks so far to what may come next, [P, T] or [P]

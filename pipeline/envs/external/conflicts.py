@@ -1,0 +1,99 @@
+"""The `conflicts` of a user's offer, in any of their three forms, as the lists that `Offer.conflicts` holds.
+
+On the way, a conflict is one number, its cell: `point * count + closed`, for `count` points.
+"""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pipeline.actions.picks import NO_PICK
+from pipeline.envs.external.values import Malformed, binary, finite, numbers
+
+WHAT = "the offer's 'conflicts'"
+FORMS = "Give a [P, P] array, a scipy.sparse matrix of that shape, or a dict from each point to the points it closes"
+WORD = 8
+"""A dense matrix is searched this many cells at a time, which is three times as fast as `np.flatnonzero`."""
+
+
+def read_conflicts(value: Any, count: int) -> np.ndarray:
+    """int32 [P, C]: the points that each of `count` points closes, ascending and padded with -1."""
+    points, closed = np.divmod(_cells(value, count), count)
+    degrees = np.bincount(points, minlength=count)
+    places = np.arange(len(points)) - (degrees.cumsum() - degrees)[points]
+    lists = np.full((count, max(degrees.max(), 1)), NO_PICK, np.int32)
+    lists[points, places] = closed
+    return lists
+
+
+def _cells(value: Any, count: int) -> np.ndarray:
+    """Ascending, with none twice."""
+    if hasattr(value, "tocoo"):  # first, since one of scipy's formats is a dict too
+        return _distinct(_of_sparse(value, count))
+    if isinstance(value, Mapping):
+        return _distinct(_of_dict(value, count))
+    return _of_dense(value, count)
+
+
+def _of_dense(value: Any, count: int) -> np.ndarray:
+    try:
+        matrix = numbers(value, WHAT)
+    except Malformed as error:
+        raise Malformed(f"{error}. {FORMS}") from None
+    _require_square(matrix.shape, count)
+    if matrix.flags.f_contiguous and not matrix.flags.c_contiguous:  # as after `.T`; flattening would copy it slowly
+        closed, points = np.divmod(_of_dense(matrix.T, count), count)
+        return _distinct(points * count + closed)
+    values = matrix.ravel()
+    cells = _nonzero(values if values.itemsize == 1 else values != 0)
+    binary(values[cells], WHAT)
+    return cells
+
+
+def _nonzero(flags: np.ndarray) -> np.ndarray:
+    """`np.flatnonzero` for contiguous bytes, most of them zero."""
+    whole = len(flags) // WORD * WORD
+    words = flags[:whole].view(np.uint64)
+    filled = np.flatnonzero(words != 0)
+    which, within = np.divmod(np.flatnonzero(words[filled].view(np.uint8) != 0), WORD)
+    return np.concatenate([filled[which] * WORD + within, whole + np.flatnonzero(flags[whole:])])
+
+
+def _of_sparse(matrix: Any, count: int) -> np.ndarray:
+    """Any entry but zero is a conflict, since scipy adds up entries that were given twice."""
+    _require_square(matrix.shape, count)
+    entries = matrix.tocoo()
+    return (entries.row.astype(np.int64) * count + entries.col)[finite(entries.data, WHAT) != 0]
+
+
+def _of_dict(neighbours: Mapping[Any, Any], count: int) -> np.ndarray:
+    try:
+        degrees = np.fromiter(map(len, neighbours.values()), np.int64, len(neighbours))
+    except TypeError:
+        raise Malformed(f"{WHAT} must map each point to a list of points, got {neighbours!r:.80}") from None
+    points = _points(list(neighbours), count)
+    closed = _points(list(chain.from_iterable(neighbours.values())), count)
+    return points.repeat(degrees) * count + closed
+
+
+def _points(listed: list[Any], count: int) -> np.ndarray:
+    points = numbers(listed, f"the points in {WHAT}")
+    if listed and (points.ndim != 1 or points.dtype.kind not in "iu"):
+        raise Malformed(f"{WHAT} must name points by their integer indices, got {listed[:5]!r:.80}")
+    outside = (points < 0) | (points >= count)
+    if outside.any():
+        raise Malformed(f"{WHAT} names the point {points[outside][0]}, but the offer has points 0 to {count - 1}")
+    return points.astype(np.int64)
+
+
+def _require_square(shape: tuple[int, ...], count: int) -> None:
+    if shape != (count, count):
+        raise Malformed(f"{WHAT} has the wrong shape: expected {(count, count)}, got {shape}. {FORMS}")
+
+
+def _distinct(cells: np.ndarray) -> np.ndarray:
+    """`np.unique`, but in linear time for cells that are nearly in order, as they mostly are."""
+    cells = np.sort(cells, kind="stable")
+    return cells[np.diff(cells, prepend=-1) > 0]
