@@ -3,8 +3,9 @@ from itertools import combinations, product
 import pytest
 
 from pipeline.actions.picks import pack
+from pipeline.envs.city.program import Program
 from pipeline.envs.contract import Unsupported
-from pipeline.errors import IllegalActionError
+from pipeline.errors import EnvironmentFault, IllegalActionError
 from tests.city.cities import city, expert_plan, merged, replay, score
 
 SMALL = {"months": 26, "generator": {"slots_per_hub": 12, "reach": 20}}
@@ -28,6 +29,18 @@ def test_the_plan_scores_its_objective_just_under_a_bound_that_no_expert_passes(
     assert bound.objective <= bound.value <= 1.02 * bound.objective
     for expert in environment.experts:
         assert score(replay(environment, 1, expert_plan(environment, 1, expert))) <= bound.value + 1e-6
+
+
+def test_a_bound_below_the_solvers_own_plan_is_a_fault(monkeypatch):
+    solve = Program.solve
+
+    def understated(program, whole, ranges):
+        solution = solve(program, whole, ranges)
+        return solution and solution._replace(limit=0.99 * solution.limit)
+
+    monkeypatch.setattr(Program, "solve", understated)
+    with pytest.raises(EnvironmentFault, match="above its own bound"):
+        city("city_flat").bound(1)
 
 
 def best_by_enumeration(batch):

@@ -1,5 +1,6 @@
 """The best plan for a map, and a limit on every plan's score: from a row to programs, and back to picks."""
 
+import math
 import warnings
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -12,9 +13,13 @@ from pipeline.actions.picks import pack
 from pipeline.envs.city.model import Model, Option, turns_of
 from pipeline.envs.city.state import NONE
 from pipeline.envs.contract import Bound, Unsupported
+from pipeline.errors import EnvironmentFault
 
 if TYPE_CHECKING:
     from pipeline.envs.city.batch import CityBatch
+
+ROUNDING = 1e-6
+"""The solver's tolerance: two of its results that differ by no more than this share are the same number."""
 
 
 def solve(batch: "CityBatch") -> Bound:
@@ -27,14 +32,29 @@ def solve(batch: "CityBatch") -> Bound:
     conflicts = _conflicts(batch, wanted.max(0))
     groups = _groups(batch, wanted.max(0), conflicts)
     options = _options(batch, worthwhile, list(groups))
-    builds, objective, limit = [], 0.0, 0.0
+    builds = []
+    objective = 0.0
+    limit = 0.0
     for agents in _teams(wanted, conflicts):
         theirs = [option for option in options if option.agent in agents]
         chosen, gain, most = _solve_team(batch, agents, theirs, groups, conflicts)
         builds += [option._replace(slot=groups[option.slot].pop()) for option in chosen]
-        objective, limit = objective + gain, limit + most
+        objective += gain
+        limit += _checked_limit(most, gain)
     assured = float(batch.state.accounts["income"][0].sum()) * rules.months
-    return Bound(assured + max(limit, objective), assured + objective, _plan(batch, builds))
+    return Bound(assured + limit, assured + objective, _plan(batch, builds))
+
+
+def _checked_limit(limit: float, gain: float) -> float:
+    """The limit and the plan's gain come from different solves, so a plan above the limit shows that one is wrong."""
+    if math.isclose(limit, gain, rel_tol=ROUNDING, abs_tol=ROUNDING):
+        return gain
+    if gain > limit:
+        raise EnvironmentFault(
+            f"the solver's plan gains {gain:,.2f}, above its own bound of {limit:,.2f}, so the bound is wrong. "
+            "Set evaluation.bound_episodes=0 to run without it"
+        )
+    return limit
 
 
 def _solve_team(
