@@ -2,11 +2,15 @@
 
 import csv
 import json
+import re
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pipeline.actions.picks import pack
+from pipeline.cli import main
 from pipeline.envs.city.river import load_river
 from pipeline.envs.city.state import SITE, WATER
 from pipeline.errors import IllegalActionError, InputError
@@ -48,10 +52,48 @@ def scattered(count, scale=1.0, origin=0.0):
         '\ufeff"X (m)","Y (m)","Angle","Level"\r\n"10.5","20","45","5.0"\r\n"6e1","20.25","0","3"\r\n',
         "Harbour plan\n\nname,level,y,x,angle\nquay,5,20,10.5,45\nyard,3,20.25,60,0\n",
         TWO_SLOTS + "60,20.25,90,4\n",
+        "Harbour plan\n" + TWO_SLOTS,
+        "Harbour plan, phase 2\nSurveyed in May\nBy the port,,,\n\n" + TWO_SLOTS,
+        "2031 harbour plan\nSlots by x and y, with an angle\n10.5 20 45 5\n60 20.25 0 3\n",
+        "x_m,y_m,angle_deg,level\n" + TWO_SLOTS,
+        "POINT_X,POINT_Y,RotationDegrees,Level\n" + TWO_SLOTS,
+        "x,y,angle,level\nm,m,°,-\n" + TWO_SLOTS,
+        "x,y,angle,level\n,,[deg]\n" + TWO_SLOTS,
+        "x (m) y (m) angle (deg) level\n10.5 20 45° 5\n60 20.25 0° 3\n",
+        "easting;northing;height;angle;level\n10,5;20;41,5;45;5\n60;20,25;n/a;0;3\n",
+        "# x y z angle level\n10.5 20 41.5 45 5\n60 20.25 41.7 0 3\n",
+        "# x and y, then the rest\n" + TWO_SLOTS,
+        "Harbour plan\nm,m,m,deg,-\n10.5,20,41.5,45,5\n60,20.25,41.7,0,3\n",
+        "x,y,x_old,rotation,angle,level\n10.5,20,1,2,45,5\n60,20.25,1,2,0,3\n",
     ],
 )
 def test_the_ways_to_write_a_slot_file_read_alike(surveyed, text):
     assert sites(surveyed(text), "x", "y", "angle", "level") == [(10.5, 20, 45, 5), (60, 20.25, 0, 3)]
+
+
+@pytest.mark.parametrize(
+    "head", ["x,y,angle_rad", "x,y,Angle (radians)", "x,y,theta/rad", "x,y,angle\nm,m,rad", "# x, y, angle [rad]"]
+)
+def test_radians_become_degrees(surveyed, head):
+    angles = sites(surveyed(f"{head}\n10,20,1.570796\n60,20,-0.785398\n"), "angle")
+    assert np.ravel(angles) == pytest.approx([90, -45], abs=1e-3)
+
+
+@pytest.mark.parametrize("head", ["x,y,z", "x,y,z\nm,m,m", "X [m],Y [m],Elevation [m]", "m,m,m", "# x y z", "//X,Y,Z"])
+def test_a_named_height_is_ignored_without_a_word(surveyed, head):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        environment = surveyed(f"{head}\n10,20,41.5\n60,20,41.7\n", unit=1)
+    assert sites(environment, "angle", "level") == [(0, 3), (0, 3)]
+    assert not [warning for warning in caught if re.search("ignoring|third column", str(warning.message))]
+
+
+@pytest.mark.parametrize(
+    ("third", "angle", "notice"), [(41.5, 41.5, "could be an angle or a height"), (412.5, 0, "taken for a height")]
+)
+def test_a_third_column_with_no_name_is_said_to_be_in_doubt(surveyed, third, angle, notice):
+    with pytest.warns(UserWarning, match=notice):
+        environment = surveyed(f"10,20,{third}\n60,20,{third}\n")
+    assert sites(environment, "angle") == [(angle,), (angle,)]
 
 
 @pytest.mark.parametrize(
@@ -67,6 +109,16 @@ def test_the_ways_to_write_a_slot_file_read_alike(surveyed, text):
         ("1,2,3,4,5\n", "line 1: 5 values"),
         ("1,2,0,3\n3,4,5,45\n", "line 2: level must be"),
         ("east,north\n1,2\n", "line 1: x is 'east'"),
+        ("lat lon\n1 2\n", "line 1: x is 'lat'"),
+        ("Harbour plan\noops,2\n3,4\n", "line 2: x is 'oops'"),
+        ("x,y\nm,oops\n3,4\n", "line 2: x is 'm'"),
+        ("x,y\n10 m,20 m\n3,4\n", "line 2: x is '10 m'"),
+        ("x,y\n10m,20m\n3,4\n", "line 2: x is '10m'"),
+        ("10,20,41.5,90\n", "such as x,y,z,angle"),
+        ("x_m,y_ft\n1,2\n", "in m and ft"),
+        ("x_deg,y_deg\n13,52\n14,53\n", "Project them to metres"),
+        ("x,y,angle\nm,m,mil\n1,2,3\n", "line 2: the angle's unit is 'mil'"),
+        ("x,y,angle_deg,angle_rad\n1,2,0,0\n", "the header repeats angle"),
         ("1,234\t5\n2,500\t7\n", "line 1: the comma in '1,234'"),
         ("1,5;2.5\n", "line 1: the comma in '1,5'"),
         ("1,2\n".encode("utf-16"), "not UTF-8"),
@@ -101,6 +153,9 @@ def test_a_map_that_cannot_work_is_refused(surveyed, changes, cause):
     [
         ("10,20\n60,20\n", {}, "leaves IND only S"),
         (TWO_SLOTS, {}, r"env.hubs.industry.position=\[10.5, 20.0\]"),
+        ("Harbour plan, phase 2\n" + TWO_SLOTS, {}, "line 1: skipped 'Harbour plan phase 2' as a title"),
+        ("x_ft,y_ft\n10,20\n60,20\n", {}, "Set env.unit=0.3048"),
+        ("1,10,20\n2,60,20\n3,35,40\n", {}, "If it numbers the rows"),
         (TWO_SLOTS * 2, {}, "left out 2 rows"),
         (TWO_SLOTS + "35,0\n", {"river": OUTLINE}, "1 slots lie in the river"),
         pytest.param(scattered(200, 20), {}, "fitted to the map", id="fitted"),
@@ -138,6 +193,9 @@ def test_cost_and_income_by_hand(surveyed):
     ("name", "text", "distance"),
     [
         ("river.txt", "35 -50\n35 90\n", 24.5),
+        ("river.txt", "35,-50,0\n35,90,2.5\n", 24.5),
+        ("river.xyz", "The river, from the north\n35 -50 12.25\n35 90\n", 24.5),
+        ("river.csv", "z;y;x\nm;m;m\n2,5;-50;35\n0;90;35\n", 24.5),
         ("river.json", json.dumps(LINE), 24.5),
         ("river.geojson", json.dumps({"type": "LineString", "coordinates": [[35, -50, 0], [35, 90, 0]]}), 24.5),
         ("river.geojson", json.dumps({"type": "MultiLineString", "coordinates": [[[35, -60], LINE[0]], LINE]}), 24.5),
@@ -165,6 +223,18 @@ def test_bad_geojson_is_refused(surveyed, tmp_path, text):
     (tmp_path / "river.json").write_text(text)
     with pytest.raises(InputError, match=r"river\.json"):
         surveyed(river=str(tmp_path / "river.json"))
+
+
+def test_a_river_in_another_unit_is_brought_to_that_of_the_slots(surveyed, tmp_path):
+    (tmp_path / "river.csv").write_text("x_km,y_km\n0.035,-0.05\n0.035,0.09\n")
+    environment = surveyed("x_m,y_m,angle,level\n" + TWO_SLOTS, river=str(tmp_path / "river.csv"))
+    assert np.ravel(sites(environment, "to_river")) == pytest.approx([24.5, 25])
+
+
+def test_a_river_whose_rows_may_be_numbered_is_refused(surveyed, tmp_path):
+    (tmp_path / "river.csv").write_text("1,35,-50\n2,35,20\n3,35,90\n")
+    with pytest.raises(InputError, match="x,y,z or id,x,y"):
+        surveyed(river=str(tmp_path / "river.csv"))
 
 
 def test_the_outline_of_a_horseshoe_river_parts_inside_from_outside():
@@ -220,3 +290,43 @@ def test_a_bad_plan_writes_nothing(tmp_path):
     with pytest.raises(InputError, match="before the game ends"):
         environment.export_plan(0, pack([[(0, 0)]]), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def export(folder, months, slot=0):
+    return city("city_flat", months=months).export_plan(0, pack([[(slot, 0)], *[[]] * (months - 1)]), folder)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_plan_takes_the_place_of_the_whole_of_an_earlier_one(tmp_path):
+    export(tmp_path / "reused", months=4, slot=1)
+    for name in ("reused", "fresh"):
+        export(tmp_path / name, months=2)
+    assert contents(tmp_path / "reused") == contents(tmp_path / "fresh")
+
+
+@pytest.mark.parametrize("earlier_plan", [False, True])
+@pytest.mark.parametrize(
+    ("name", "text"), [("builds.csv", "month,notes\n0,mine\n"), ("month_01.txt", "5(1.000, 2.000, 0)0.00")]
+)
+def test_a_plan_replaces_no_file_of_the_users(tmp_path, earlier_plan, name, text):
+    if earlier_plan:
+        export(tmp_path, months=3)
+    (tmp_path / name).write_text(text)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=f"{name}, which maskwright did not write"):
+        export(tmp_path, months=2)
+    assert contents(tmp_path) == before
+
+
+def test_a_city_with_an_xyz_river_is_planned_from_the_command_line(workdir):
+    rows = [f"{x},{y},30" for x in (10, 14, 56, 60) for y in (18, 22)]
+    Path("slots.csv").write_text("\n".join(["x,y,angle_deg", *rows]))
+    Path("river.txt").write_text("35,-50,0\n36,20,1.5\n35,90,2.5\n")
+    assert main(["plan", "solver=true", "env.slots=slots.csv", "env.river=river.txt", "out_dir=plan"]) == 0
+    builds = list(csv.DictReader(Path("plan/builds.csv").read_text().splitlines()))
+    assert {build["angle"] for build in builds} == {"30.0"}
+    banks = {(build["agent"], float(build["x"]) < 35) for build in builds}
+    assert banks in ({("IND", True), ("EDU", False)}, {("IND", False), ("EDU", True)})

@@ -2,13 +2,16 @@
 
 import csv
 import io
+import os
+import re
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, get_type_hints
 
 import numpy as np
 
 from pipeline.actions.picks import unpack
+from pipeline.envs.city.columns import read_text
 from pipeline.envs.city.state import NEVER
 from pipeline.errors import InputError
 from pipeline.files import write_text
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from pipeline.envs.city.environment import City
 
 TABLE = "builds.csv"
+_MONTH_FILE = re.compile(r"month_(\d+)\.txt")
 
 
 class Build(NamedTuple):
@@ -45,7 +49,7 @@ class Build(NamedTuple):
 def export_plan(city: "City", seed: int, picks: np.ndarray, folder: Path) -> str:
     """Replay an episode, picks [steps, K, 2], and write its files. Returns a summary.
 
-    Nothing is written unless the whole plan is legal. Each file is replaced by rename, and no other is touched.
+    Nothing is written unless the whole plan is legal. It takes the place of an earlier plan, and of no other file.
     """
     batch, builds = city.start(seed), []
     for step, decision in enumerate(picks):
@@ -57,12 +61,47 @@ def export_plan(city: "City", seed: int, picks: np.ndarray, folder: Path) -> str
     for source in city.sources():
         clash = source.resolve() in {(folder / name).resolve() for name in files}
         require(not clash, f"the plan would overwrite {source}. Choose another folder")
+    earlier = _earlier_plan(folder)
+    for name, text in files.items():
+        path = folder / name
+        in_the_way = os.path.lexists(path) and name not in earlier and _text_of(path) != text
+        require(
+            not in_the_way,
+            f"the plan would overwrite {path}, which maskwright did not write, or which was edited since. "
+            "Move it, or choose another out_dir",
+        )
     try:
-        for name, text in files.items():
+        for name in earlier - files.keys():
+            (folder / name).unlink()
+        for name, text in files.items():  # the table goes last, since the earlier months are known by it
             write_text(folder / name, text)
     except OSError as error:
         raise InputError(f"cannot write the plan to {folder}: {error}") from None
     return _summary(batch, builds, folder)
+
+
+def _earlier_plan(folder: Path) -> set[str]:
+    """The names of the files that are as `export_plan` left them: a table, and the months that follow from it."""
+    text = _text_of(folder / TABLE) or ""
+    kinds = get_type_hints(Build).values()
+    try:
+        rows = list(csv.reader(io.StringIO(text)))[1:]
+        builds = [Build(*(kind(cell) for kind, cell in zip(kinds, row, strict=True))) for row in rows]
+    except (ValueError, csv.Error):
+        return set()
+    if _table(builds) != text:
+        return set()
+    months = [int(found[1]) for path in folder.iterdir() if (found := _MONTH_FILE.fullmatch(path.name))]
+    unchanged = [month for month in months if _text_of(folder / _month_file(month)) == _entries(builds, month)]
+    return {TABLE, *map(_month_file, unchanged)}
+
+
+def _text_of(path: Path) -> str | None:
+    """None for what no plan leaves: a link, a folder, or a file that is missing or is not text."""
+    try:
+        return None if path.is_symlink() else read_text(path)
+    except InputError:
+        return None
 
 
 def _month_file(month: int) -> str:

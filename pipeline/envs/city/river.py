@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import Voronoi
 
 from pipeline.envs.city.columns import MAX_MAGNITUDE, MAX_ROWS, read_columns, read_text
+from pipeline.envs.city.headings import HEIGHT
 from pipeline.envs.city.settings import Point
 from pipeline.envs.city.state import WATER
 from pipeline.envs.city.terrain import locate_sites
@@ -39,10 +40,13 @@ class River:
             sites["bank"], sites["to_river"][wet] = np.where(wet, WATER, banks), 0
 
 
-def load_river(source: str | tuple[Point, ...], scale: float) -> River:
-    """`source` is a file or the points themselves; `scale` turns their coordinates into map units."""
+def load_river(source: str | tuple[Point, ...], scale: float, metres: float | None = None) -> River:
+    """`source` is a file or the points themselves; `scale` turns the slots' coordinates into map units.
+
+    If the slots' unit is known to be so many `metres`, a file that gives another unit is converted to it.
+    """
     name = source if isinstance(source, str) else "env.river"
-    points = _read(Path(source)) if isinstance(source, str) else np.array(source, float).reshape(-1, 2)
+    points = _read(Path(source), metres) if isinstance(source, str) else np.reshape([xy[:2] for xy in source], (-1, 2))
     require(len(points) <= MAX_ROWS, f"{name} has {len(points):,} points; the limit is {MAX_ROWS:,}")
     points = _without_repeats(points * scale)
     require(len(points) >= 2, f"{name}: a river needs at least two different points")
@@ -52,9 +56,22 @@ def load_river(source: str | tuple[Point, ...], scale: float) -> River:
     return River(_centre_line(outline, name), outline)
 
 
-def _read(path: Path) -> np.ndarray:
-    if path.suffix.lower() not in (".json", ".geojson"):
-        return read_columns(path, {"x": None, "y": None})[0]
+def _read(path: Path, metres: float | None) -> np.ndarray:
+    return _read_json(path) if path.suffix.lower() in (".json", ".geojson") else _read_table(path, metres)
+
+
+def _read_table(path: Path, metres: float | None) -> np.ndarray:
+    table = read_columns(path, {"x": None, "y": None, HEIGHT: 0.0})
+    require(
+        not table.may_be_numbered,
+        f"{path}: the first column counts up by one, so a row could be x, y, z or a number, x, y. "
+        "Put a header above the rows: x,y,z or id,x,y",
+    )
+    points = table.values[:, :2]
+    return points * (table.metres / metres) if table.metres and metres else points
+
+
+def _read_json(path: Path) -> np.ndarray:
     text = read_text(path)
     try:
         parts = [np.array([(x, y) for x, y, *_ in part], float) for part in _parts(json.loads(text))]

@@ -7,16 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pipeline.envs.city.atlas import Atlas
-from pipeline.envs.city.columns import read_columns
 from pipeline.envs.city.river import load_river
 from pipeline.envs.city.settings import CitySettings
+from pipeline.envs.city.slot_file import ANGLE, DEFAULT_LEVEL, LEVEL, read_slots
 from pipeline.envs.city.state import LEFT_BANK, MAP_SIDE, METRES_PER_UNIT, RIGHT_BANK, SITE, WATER, Maps
-from pipeline.errors import InputError
 from pipeline.settings import require
 
-DEFAULT_LEVEL, TOP_LEVEL = 3, 5
-SLOT_COLUMNS = {"x": None, "y": None, "angle": 0.0, "level": DEFAULT_LEVEL}
-X, Y, ANGLE, LEVEL = range(len(SLOT_COLUMNS))
 MAP_UNIT_SPANS = (20.0, 250.0)
 """With no `unit`, coordinates that span this much are taken as map units, and others are fitted to the map."""
 LEAST_SPAN = 0.5
@@ -32,10 +28,11 @@ class SurveyedAtlas(Atlas):
 
     def __init__(self, settings: CitySettings, path: Path) -> None:
         self._path = path
-        self._table = _read_slots(path, settings)
-        _report_levels(path, settings, self._table[:, LEVEL].max())
+        slots = read_slots(path, settings)
+        self._table = slots.values
         self.scale = _scale(path, settings, self._table[:, :ANGLE])
-        self._river = None if settings.river is None else load_river(settings.river, self.scale)
+        _report_unit(path, slots.metres, self.scale * METRES_PER_UNIT)
+        self._river = None if settings.river is None else load_river(settings.river, self.scale, slots.metres)
         self.standing_slots = [
             building.slot or 0 if building.position is None else self._slot_at(building.position)
             for building in settings.standing
@@ -135,34 +132,14 @@ def _middle(points: np.ndarray) -> tuple[float, float]:
     return x, y
 
 
-def _read_slots(path: Path, settings: CitySettings) -> np.ndarray:
-    table, lines = read_columns(path, SLOT_COLUMNS)
-    needed = [terms.min_level for agent in settings.agents.values() for terms in agent.buildings.values()]
-    top = max(TOP_LEVEL, *needed)
-    left, bottom, right, upper = settings.extent or (-np.inf, -np.inf, np.inf, np.inf)
-    for line, (x, y, _, level) in zip(lines, table, strict=True):
-        if level % 1 or not 0 <= level <= top:
-            raise InputError(f"{path}, line {line}: level must be a whole number from 0 to {top}, got {level:g}")
-        if not (left <= x <= right and bottom <= y <= upper):
-            raise InputError(f"{path}, line {line}: ({x}, {y}) is outside env.extent, {settings.extent}")
-    firsts = np.sort(np.unique(table[:, :ANGLE], axis=0, return_index=True)[1])
-    if len(repeats := np.delete(lines, firsts)):
+def _report_unit(path: Path, stated: float | None, used: float) -> None:
+    """Both are metres per coordinate. Only `env.unit` scales the map, so a file that says otherwise is worth a word."""
+    if stated is not None and not np.isclose(stated, used, rtol=1e-3):
         warnings.warn(
-            f"{path}: left out {len(repeats)} rows that repeat an earlier position, from line {repeats[0]} on",
+            f"{path} gives a coordinate as {stated:g} m, but the map takes it as {used:.3g} m. "
+            f"Set env.unit={stated:g} to follow the file",
             stacklevel=2,
         )
-    return table[firsts]
-
-
-def _report_levels(path: Path, settings: CitySettings, highest: float) -> None:
-    for name, agent in settings.agents.items():
-        allowed = [kind for kind, terms in agent.buildings.items() if terms.min_level <= highest]
-        if 0 < len(allowed) < len(agent.buildings):
-            warnings.warn(
-                f"{path} leaves {name} only {' and '.join(allowed)}: no slot has a level above {highest:g}. "
-                f"The level is the fourth column, and is {DEFAULT_LEVEL} where it is missing",
-                stacklevel=2,
-            )
 
 
 def _scale(path: Path, settings: CitySettings, positions: np.ndarray) -> float:
