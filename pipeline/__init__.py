@@ -1,6 +1,9 @@
 """Maskwright: reinforcement learning where most actions are illegal most of the time."""
 
+from pipeline.kernel_cache import ensure_kernel_cache
 from pipeline.lazy import exported
+
+ensure_kernel_cache()
 
 _HOMES = {
     "load_policy": "deploy.agent",

@@ -1,19 +1,23 @@
 """What a person at the terminal sees. Text goes through unparsed, so brackets in a name stay brackets."""
 
 import errno
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, Task, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from pipeline.errors import MaskwrightError
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+out = Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
+err = Console(markup=False, highlight=False, emoji=False, force_jupyter=False, stderr=True)
 INTERRUPTED = 130
+FIRST_LINE_SECONDS = 5.0
+LONGEST_SILENCE_SECONDS = 20.0
 
 
 def say(message: str, style: str | None = None) -> None:
@@ -22,7 +26,10 @@ def say(message: str, style: str | None = None) -> None:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
-    """Yields `advance(share_done, note="")`."""
+    """Show how far a stage has come: as a bar in a terminal, and elsewhere as a line now and then.
+
+    Yields `advance(share_done, note="")`.
+    """
     columns = (
         TextColumn("{task.description:<16}", markup=False),
         BarColumn(20),
@@ -30,10 +37,38 @@ def progress_bar(title: str) -> Iterator[Callable[..., None]]:
         TimeElapsedColumn(),
         TextColumn("{task.fields[note]}", markup=False),
     )
-    with Progress(*columns, console=err, refresh_per_second=2) as progress:
-        task = progress.add_task(title, total=1.0, note="")
+    progress = Progress(*columns, console=err, refresh_per_second=2)
+    task = progress.add_task(title, total=1.0, note="")
+    with progress if err.is_interactive else _printed_in_lines(progress.tasks[0]):
         yield lambda share, note="": progress.update(task, completed=share, note=note)
         progress.update(task, completed=1.0)
+
+
+@contextmanager
+def _printed_in_lines(task: Task) -> Iterator[None]:
+    """A thread prints them, so that one long call, such as a solver's, does not look like a hang."""
+    ended = threading.Event()
+
+    def print_line() -> None:
+        elapsed = timedelta(seconds=int(task.elapsed or 0))
+        err.print(
+            f"{task.description:<16}{task.completed:>4.0%} {elapsed} {task.fields['note']}".rstrip(), soft_wrap=True
+        )
+
+    def print_until_ended() -> None:
+        seconds = FIRST_LINE_SECONDS
+        while not ended.wait(seconds):
+            print_line()
+            seconds = min(2 * seconds, LONGEST_SILENCE_SECONDS)
+
+    printer = threading.Thread(target=print_until_ended, daemon=True)
+    printer.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        printer.join()
+    print_line()
 
 
 def show_warnings() -> None:
@@ -44,7 +79,7 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         place = f" while writing {error.filename}" if error.filename else ""
         return f"the disk ran out of room{place}. Free some and give the same command again: saved work is kept"
-    return str(error)
+    return "\n".join([str(error), *getattr(error, "__notes__", ())])
 
 
 def exit_status(error: BaseException) -> int:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
-WARNINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
-"""Submitit has Slurm send the last before a time limit, and answers it by requeueing the job."""
+WARNINGS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR2") if hasattr(signal, name))
+"""Submitit has Slurm send the last before a time limit, and answers it by requeueing the job. Windows lacks it."""
 
 
 class Terminated(KeyboardInterrupt):
