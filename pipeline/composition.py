@@ -1,7 +1,9 @@
 """Composes `conf/`, `params.yaml` and command-line overrides with Hydra, in that order of precedence."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -14,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.config import Config
 from pipeline.errors import InputError
-from pipeline.parsing import parse
+from pipeline.parsing import locate, parse, takes_text
 from pipeline.project import PARAMS, conf_dir
 from pipeline.settings import require
 
@@ -36,9 +38,13 @@ OmegaConf.register_new_resolver("by_effort", _by_effort, replace=True)
 
 
 def compose_config(overrides: Iterable[str] = ()) -> Config:
+    overrides = list(overrides)
     try:
         with initialize_config_dir(str(conf_dir()), version_base="1.3"):
-            return to_config(compose("config", for_hydra(overrides)))
+            composed = compose("config", for_hydra(overrides))
+            if kept := _env_names_as_typed(composed, overrides):
+                composed = compose("config", for_hydra([*overrides, *kept]))
+            return to_config(composed)
     except CONFIG_ERRORS as error:
         raise explain(error) from None
 
@@ -46,7 +52,30 @@ def compose_config(overrides: Iterable[str] = ()) -> Config:
 def to_config(composed: DictConfig) -> Config:
     data = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     assert isinstance(data, dict)
-    return parse(Config, data | {"out_dir": "" if data.get("out_dir") is None else str(data["out_dir"])})
+    require(data.get("out_dir") is not None, "out_dir must name a folder")
+    return parse(Config, _with_home_expanded(data))
+
+
+def with_checkpoint_settings(overrides: list[str]) -> list[str]:
+    """Where `ppo.resume` names a checkpoint, its learning settings go beneath the overrides, in place of defaults."""
+    named = [override for override in for_hydra(overrides) if override.startswith(("++ppo.resume=", "++ppo={"))]
+    try:
+        values = [override.value() for override in OverridesParser.create().parse_overrides(named)]
+    except HydraException as error:
+        raise explain(error) from None
+    paths = [value["resume"] if isinstance(value, dict) else value for value in values if _sets_resume(value)]
+    if not (paths and isinstance(paths[-1], str) and Path(path := expand_home(paths[-1])).is_file()):
+        return overrides
+    from pipeline.data.checkpoints import read_checkpoint
+    from pipeline.data.named_code import announce_code
+
+    stored = read_checkpoint(Path(path))[1]["header"]["config"]
+    announce_code(stored, path)
+    return [*as_overrides(stored), *overrides]
+
+
+def _sets_resume(value: Any) -> bool:
+    return not isinstance(value, dict) or "resume" in value
 
 
 def explain(error: Exception) -> InputError:
@@ -69,7 +98,10 @@ def for_hydra(overrides: Iterable[str]) -> list[str]:
         if key.startswith(("~", "hydra")) or "/" in key or "@" in key:
             values.append(override)
         elif (conf_dir() / name).is_dir() and not value.startswith("{"):
-            groups[name] = f"{key}={value}"
+            require(not value.startswith("["), f"{name} takes one name, got {value}")
+            groups[name] = f"{key}={literal(value) if value == 'null' or _reads_as_data(value) else value}"
+        elif takes_text(Config, name) and _reads_as_data(value):
+            values.append(f"++{name}={literal(value)}")
         else:
             values.append(f"++{name}={_quoted_if_needed(value)}")
     return [*groups.values(), *values]
@@ -112,3 +144,37 @@ def _quoted_if_needed(value: str) -> str:
     except HydraException:
         return value if value.startswith(("[", "{")) else literal(value)
     return value
+
+
+def _reads_as_data(value: str) -> bool:
+    """Whether Hydra would turn the text into a number, a bool or a list, and so 2024.10 into 2024.1."""
+    try:
+        (override,) = OverridesParser.create().parse_overrides([f"key={value}"])
+    except HydraException:
+        return value.startswith("[")
+    return not override.is_sweep_override() and isinstance(override.value(), int | float | list)
+
+
+def _env_names_as_typed(composed: DictConfig, overrides: list[str]) -> list[str]:
+    """Overrides that put back what was typed for an environment's paths and names. Its class says which those are."""
+    typed = dict(override.lstrip("+").partition("=")[::2] for override in overrides)
+    numbers = {key: text for key, text in typed.items() if key.startswith("env.") and text[:1].isdigit()}
+    numbers = {key: text for key, text in numbers.items() if str(OmegaConf.select(composed, key)) != text}
+    if not numbers:
+        return []
+    kind = getattr(locate(str(OmegaConf.select(composed, "env.class")), "env.class"), "settings_type", None)
+    names = [key for key in numbers if takes_text(kind, key.removeprefix("env.")) and _reads_as_data(numbers[key])]
+    return [f"{key}={literal(numbers[key])}" for key in names]
+
+
+def _with_home_expanded(value: Any) -> Any:
+    """A shell leaves the tilde of `key=~/folder` alone in quotes, and some shells always do."""
+    if isinstance(value, dict):
+        return {key: _with_home_expanded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_home_expanded(item) for item in value]
+    return expand_home(value) if isinstance(value, str) else value
+
+
+def expand_home(text: str) -> str:
+    return os.path.expanduser(text) if text.startswith("~") else text  # noqa: PTH111  (pathlib would tidy the text)

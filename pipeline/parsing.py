@@ -1,10 +1,11 @@
 """Turn plain data (config sections, manifests) into typed dataclasses, or say what is wrong with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
+from types import UnionType
 from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
@@ -27,9 +28,11 @@ _SB3_NAMES = {
 def parse(kind: type[T], data: Any, where: str = "") -> T:
     """`where` is the dotted path of `data`, for messages."""
     try:
-        return _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+        parsed = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as error:
         raise InputError("\n".join(_describe(kind, fault, where) for fault in error.errors())) from None
+    _refuse_bools_as_numbers(data, parsed, where)
+    return parsed
 
 
 def plain(value: Any) -> Any:
@@ -49,6 +52,28 @@ def locate(reference: str, key: str) -> Any:
     except Exception as error:
         raise InputError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from error
     return found
+
+
+def takes_text(kind: Any, key: str) -> bool:
+    """Whether the dotted `key` of a dataclass is declared as text, such as a path or a name, and not as a number."""
+    for name in key.split("."):
+        kind = get_type_hints(kind).get(name) if is_dataclass(kind) else None
+    options = set(get_args(kind)) if isinstance(kind, UnionType) else {kind}
+    return str in options and options.isdisjoint({int, float, bool})
+
+
+def _refuse_bools_as_numbers(given: Any, parsed: Any, path: str) -> None:
+    """Pydantic reads true as 1. Its strict mode would also refuse a list for a tuple."""
+    if isinstance(given, bool):
+        if not isinstance(parsed, bool):
+            raise InputError(f"{path}: input should be a number, got {str(given).lower()}")
+    elif isinstance(given, Mapping):
+        values = parsed if isinstance(parsed, Mapping) else getattr(parsed, "__dict__", {})
+        for key in given.keys() & values.keys():
+            _refuse_bools_as_numbers(given[key], values[key], f"{path}.{key}".removeprefix("."))
+    elif isinstance(given, list | tuple) and isinstance(parsed, list | tuple):
+        for item, value in zip(given, parsed, strict=False):
+            _refuse_bools_as_numbers(item, value, path)
 
 
 def _describe(kind: type, fault: Any, where: str) -> str:

@@ -29,7 +29,7 @@ def unknown(where: str, what: str, name: str, names: Iterable[str]) -> NoReturn:
 class Settings:
     """Subclasses put rules that span several fields in `check`."""
 
-    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False, "coerce_numbers_to_str": True}
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pipeline.composition import as_overrides, compose_config, read_params
+from pipeline.composition import as_overrides, compose_config, expand_home, read_params
 from pipeline.config import Config
 from pipeline.console import say
 from pipeline.data.headers import Header
@@ -12,11 +12,11 @@ from pipeline.settings import require
 
 
 def take(arguments: list[str], key: str) -> str | None:
-    """Remove the command's own `key=value` from the arguments, and return the value as typed."""
+    """Remove the command's own `key=value` from the arguments, and return the value as typed but for a leading ~."""
     found = [argument for argument in arguments if argument.startswith(f"{key}=")]
     for argument in found:
         arguments.remove(argument)
-    return found[-1].partition("=")[2] if found else None
+    return expand_home(found[-1].partition("=")[2]) if found else None
 
 
 def take_required(arguments: list[str], key: str) -> str:

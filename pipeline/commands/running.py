@@ -9,7 +9,7 @@ import hydra
 from omegaconf import DictConfig
 
 from pipeline.commands.arguments import take, with_params
-from pipeline.composition import CONFIG_ERRORS, compose_config, explain, for_hydra, to_config
+from pipeline.composition import CONFIG_ERRORS, compose_config, explain, for_hydra, to_config, with_checkpoint_settings
 from pipeline.project import conf_dir
 from pipeline.settings import require
 from pipeline.sweeps.plan import Plan, read_sweep
@@ -28,10 +28,10 @@ def run(arguments: list[str]) -> None:
             require(not flags, f"a sweep takes only overrides, each key=value, and not {' '.join(flags)}")
             _sweep(name, overrides)
         elif any(flag.startswith("-") for flag in flags):
-            _as_hydra_app(flags, for_hydra(with_params(overrides)), _run_composed)
+            _as_hydra_app(flags, for_hydra(with_checkpoint_settings(with_params(overrides))), _run_composed)
         else:
             require(not take(arguments, "hydra/launcher"), "a launcher starts the jobs of a sweep: add -m")
-            run_pipeline(compose_config(with_params(arguments)))
+            run_pipeline(compose_config(with_checkpoint_settings(with_params(arguments))))
     except CONFIG_ERRORS as error:
         raise explain(error) from None
 
@@ -41,7 +41,7 @@ def _sweep(name: str | None, overrides: list[str]) -> None:
 
     overrides = [*([] if name is None else read_sweep(name)), *overrides]
     out_dir = take(overrides, "out_dir")
-    plan = Plan.of(with_params(overrides), name, out_dir)
+    plan = Plan.of(with_checkpoint_settings(with_params(overrides)), name, out_dir)
     run_sweep(plan, partial(_as_hydra_app, ["--multirun"], plan.overrides))
 
 

@@ -50,9 +50,33 @@ def test_awkward_text_survives_an_override(name):
     assert compose_config(as_overrides({"out_dir": name})).out_dir == name
 
 
+@pytest.mark.parametrize("name", ["2024.10", "2026_12_26", "007", "1e3", "42", "true", "[final]"])
+def test_paths_and_names_stay_as_typed(name):
+    config = compose_config([f"{key}={name}" for key in ("out_dir", "tracking.run_name", "ppo.init")])
+    assert config.out_dir == config.tracking.run_name == config.ppo.init == name
+
+
+def test_an_environments_paths_stay_as_typed_and_its_numbers_stay_numbers():
+    assert compose_config(["env.slots=2024.10"]).env["slots"] == "2024.10"
+    assert compose_config(["experiment=gym", "env.kwargs.rate=0.10"]).env["kwargs"] == {"rate": 0.1}
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    config = compose_config(["experiment=gym", "out_dir=~/x", "env.kwargs.data=~/level.json"])
+    assert (config.out_dir, config.env["kwargs"]) == ("/home/me/x", {"data": "/home/me/level.json"})
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ("ppo.lr=true", "ppo.lr: input should be a number, got true"),
+        ("experiment=gym env.id=Taxi env.frame_stack=true", "env.frame_stack: input should be a number"),
+        ("env=null", "Choose from: city"),
+        ("env=3", "env=3 does not exist"),
+        ("experiment=[gym]", "takes one name"),
+        ("ppo=3", "ppo: input should be"),
+        ("mask_regression.baseline=typo.json", "typo.json does not exist"),
         ("ppo.clip_coeff=0.1", "ppo.clip_coeff: unknown key. Did you mean clip_coef?"),
         ("ppo.learning_rate=0.1", "Did you mean lr?"),
         ("device=cpu", "Did you mean trainer.accelerator?"),
