@@ -10,7 +10,8 @@ stages:
       - inputs
       - params.yaml
     outs:
-      - ${out_dir}/config.yaml
+      - ${out_dir}/config.yaml:
+          persist: true # or DVC would delete a file of that name before this stage could refuse to
 
   validate:
     cmd: python -m stages.validate "${out_dir}/config.yaml"
@@ -161,6 +162,7 @@ stages:
           - trainer
           - effort
           - evaluation
+          - dependencies
           - tracking
     outs:
       - ${out_dir}/report.html

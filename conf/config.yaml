@@ -96,6 +96,10 @@ evaluation:
   opponent: auto
   greedy: true
 
+dependencies: # an edit to any file or folder that an env setting names reruns the stages
+  include: [] # further ones that the environment reads
+  exclude: [] # those that it writes, such as a folder of logs
+
 tracking:
   experiment: maskwright
   run_name: null

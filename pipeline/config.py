@@ -17,6 +17,14 @@ class TrackingSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DependencySettings(Settings):
+    """Any file or folder that an `env` setting names is a dependency. These add to those, and take from them."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config(Settings):
     """`env` stays a mapping here: its `class` key decides which settings it becomes."""
 
@@ -25,6 +33,7 @@ class Config(Settings):
     seed: int = ranged(0, 0, 2**31 - 1)
     out_dir: str
     env: dict[str, Any]
+    dependencies: DependencySettings = field(default_factory=DependencySettings)
     policy: PolicySettings = field(default_factory=PolicySettings)
     multi_action: MultiActionSettings = field(default_factory=MultiActionSettings)
     checks: ValidationSettings = field(default_factory=ValidationSettings)

@@ -5,6 +5,7 @@ from pathlib import Path
 from pipeline.commands.arguments import require_none_left, take, with_params
 from pipeline.composition import compose_config
 from pipeline.console import say
+from pipeline.data.named_code import announce_code
 from pipeline.errors import CheckFailed
 from pipeline.files import read_json
 from pipeline.workflow.checking import show
@@ -34,7 +35,9 @@ def baseline(arguments: list[str]) -> None:
 def _show_again(path: Path) -> None:
     from pipeline.checks.replay import reproduce
 
-    verdict = reproduce(read_json(path))
+    replay = read_json(path)
+    announce_code(replay, path)
+    verdict = reproduce(replay)
     show(verdict)
     if verdict.status == "failed":
         raise CheckFailed(f"{verdict.name} failed again")

@@ -13,6 +13,7 @@ from pipeline.commands.arguments import config_for_stored, take, take_integer, t
 from pipeline.composition import compose_config
 from pipeline.console import say
 from pipeline.data.headers import read_manifest
+from pipeline.data.named_code import announce_code
 from pipeline.envs.contract import SEED_LIMIT, Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
@@ -21,7 +22,6 @@ from pipeline.interrupts import terminable
 from pipeline.settings import require
 from pipeline.workflow import evaluating
 from pipeline.workflow.job import Job
-from pipeline.workflow.progress import claimed
 from pipeline.workflow.session import Session
 from pipeline.workflow.stages import EVALUATE, SOLVE
 
@@ -30,13 +30,14 @@ if TYPE_CHECKING:
 
 
 def evaluate(arguments: list[str]) -> None:
-    job, policy = open_job(Path(take_required(arguments, "policy")), arguments, "evaluate")
+    folder = Path(take_required(arguments, "policy"))
+    job, policy = open_job(folder, arguments, "evaluate")
     require(
         not job.outputs.clone.exists(),
         f"{job.outputs.root} holds a training run, whose results this would overwrite: choose another out_dir",
     )
-    session = Session(job, "evaluate")
-    with terminable(), claimed(job.outputs.root), session.tracked():
+    session = Session(job, "evaluate", inputs=[folder])
+    with terminable(), session.claimed(), session.tracked():
         with session.stage(SOLVE) as logs:
             evaluating.solve(job, logs)
         with session.stage(EVALUATE) as logs:
@@ -80,6 +81,7 @@ def open_job(folder: Path, arguments: list[str], command: str) -> tuple[Job, "Sa
     header, manifest = read_manifest(folder, "policy")
     stored = {key: manifest.get(key) for key in ("policy", "multi_action")}
     stored["experiment"] = manifest.get("training", {}).get("experiment")
+    announce_code(manifest, folder)
     job = Job(config_for_stored(header, stored, arguments, [f"out_dir=outputs/${{experiment}}-{command}"]))
 
     from pipeline.workflow.policies import open_policy

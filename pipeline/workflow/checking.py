@@ -2,12 +2,16 @@
 
 import shlex
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.console import progress_bar, say
-from pipeline.errors import CheckFailed
+from pipeline.data.named_code import announce_code
+from pipeline.errors import CheckFailed, EnvironmentFault
 from pipeline.files import read_json, write_json
 from pipeline.parsing import parse, plain
+from pipeline.tracking import RunLog
 from pipeline.workflow.job import Job
 from pipeline.workflow.stages import CHECKS, Logs
 
@@ -25,7 +29,11 @@ def validate(job: Job, logs: Logs) -> None:
 def mask_regression(job: Job, logs: Logs) -> None:
     from pipeline.checks.regression import check_regression
 
-    _publish(job, logs, "mask_regression", check_regression(job.environment, job.config.mask_regression))
+    if baseline := job.config.mask_regression.baseline:
+        announce_code(read_json(Path(baseline)), baseline)
+    with progress_bar("mask_regression"):
+        findings = check_regression(job.environment, job.config.mask_regression)
+    _publish(job, logs, "mask_regression", findings)
 
 
 def rollback(job: Job, logs: Logs) -> None:
@@ -35,7 +43,9 @@ def rollback(job: Job, logs: Logs) -> None:
         return _publish(job, logs, "rollback", Findings((verdict,)))
     from pipeline.checks.rollback import check_rollback
 
-    _publish(job, logs, "rollback", check_rollback(job.environment, deterministic=job.config.checks.deterministic))
+    with progress_bar("rollback"):
+        findings = check_rollback(job.environment, deterministic=job.config.checks.deterministic)
+    _publish(job, logs, "rollback", findings)
 
 
 def current_findings(job: Job) -> dict[str, Findings]:
@@ -62,6 +72,14 @@ def show(verdict: Verdict) -> None:
     say(f"  {verdict.status:<8} {verdict.name}: {verdict.detail}", STYLES[verdict.status])
 
 
+def add_replay(job: Job, log: RunLog, stage: str, fault: EnvironmentFault) -> None:
+    """Save the episode in which the environment failed outside the checks, and say so in the fault's message."""
+    from pipeline.checks.failures import replay_of
+
+    if replay := replay_of(job.environment, fault):
+        fault.add_note(_write_replay(job.outputs.replays / f"{stage}.json", replay, log))
+
+
 def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
     findings = replace(findings, verdicts=tuple(_save_replay(job, logs, verdict) for verdict in findings.verdicts))
     write_json(job.outputs.findings(stage), {"settings": _settings_key(job, stage), "findings": plain(findings)})
@@ -82,10 +100,15 @@ def _save_replay(job: Job, logs: Logs, verdict: Verdict) -> Verdict:
     if verdict.replay is None:
         path.unlink(missing_ok=True)
         return verdict
-    write_json(path, verdict.replay)
-    logs.stage.artifact(path)
-    command = f"maskwright check replay={shlex.quote(str(path))}"
-    return replace(verdict, detail=f"{verdict.detail.rstrip('.')}. To see it again: {command}", replay=None)
+    hint = _write_replay(path, verdict.replay, logs.stage)
+    return replace(verdict, detail=f"{verdict.detail.rstrip('.')}. {hint}", replay=None)
+
+
+def _write_replay(path: Path, replay: dict[str, Any], log: RunLog) -> str:
+    """Returns a sentence with the command that plays it."""
+    write_json(path, replay)
+    log.artifact(path)
+    return f"To see it again: maskwright check replay={shlex.quote(str(path))}"
 
 
 def _settings_key(job: Job, name: str) -> str:

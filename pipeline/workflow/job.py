@@ -1,6 +1,6 @@
 """A config together with what follows from it. Making one refuses every setting that cannot work."""
 
-import sys
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.config import Config
-from pipeline.data.headers import MANIFEST, Header
+from pipeline.data.headers import Header
 from pipeline.envs.loading import load_environment
-from pipeline.files import file_digest
-from pipeline.parsing import locate, plain
+from pipeline.parsing import plain
 from pipeline.policy.settings import Decoding
 from pipeline.settings import require
+from pipeline.workflow.dependencies import digest, find_sources
 from pipeline.workflow.memory import require_memory
 from pipeline.workflow.outputs import Outputs
 
 if TYPE_CHECKING:
     from pipeline.workflow.crew import Crew
+
+MOST_ROLLOUT_STEPS = 65_536
 
 
 class Job:
@@ -26,9 +28,9 @@ class Job:
     """Set while a run that trains on several ranks is under way."""
 
     def __init__(self, config: Config) -> None:
-        self.config = config
         self.outputs = Outputs(Path(config.out_dir))
         self.environment = load_environment(config.env)
+        self.config = _with_one_instance(config) if self.environment.single_instance else config
         self.spec = self.environment.spec
         self.header = Header.of(self.environment)
 
@@ -39,7 +41,9 @@ class Job:
     @cached_property
     def resolved(self) -> dict[str, Any]:
         """The whole config, defaults included, with digests of the users' files that each section names."""
-        digests = {section: {str(path): _digest(path) for path in paths} for section, paths in self.sources().items()}
+        digests = {
+            section: {str(path): digest(path, self.config) for path in paths} for section, paths in self.sources.items()
+        }
         return plain(self.config) | {"env": self.header.env, "sources": digests}
 
     @cached_property
@@ -50,28 +54,10 @@ class Job:
         ranks = {key: self.resolved["trainer"][key] for key in ("devices", "nodes")}
         return {key: self.resolved[key] for key in ("policy", "multi_action")} | {"ppo": ppo, "trainer": ranks}
 
+    @cached_property
     def sources(self) -> dict[str, list[Path]]:
-        config, collect, regression = self.config, self.config.collect, self.config.mask_regression
-        named = {
-            "mask_regression": [_module_file(regression.migration, "mask_regression.migration")],
-            "policy": [_module_file(config.policy.encoder, "policy.encoder")],
-            "collect": [collect.policy, collect.trajectories],
-            "ppo": [config.ppo.init, config.ppo.resume],
-        }
-        files = {section: [Path(name) for name in names if name] for section, names in named.items()}
-        for section, paths in files.items():
-            for path in paths:
-                require(path.exists(), f"{section}: {path} does not exist")
-        if regression.baseline and Path(regression.baseline).exists():
-            files["mask_regression"].append(Path(regression.baseline))
-        if collect.minari:
-            from pipeline.envs.external.minari import dataset_folder
-
-            files["collect"] += sorted(path for path in dataset_folder(collect.minari).iterdir() if path.is_file())
-        return {
-            section: list(map(_nearby, paths))
-            for section, paths in (files | {"env": self.environment.sources()}).items()
-        }
+        """The users' files and folders, by the section that names them."""
+        return find_sources(self.config, self.environment)
 
     def require_trainable(self, jobs: int = 1) -> None:
         """Everything that would otherwise fail only after the checks, or after cloning. `jobs` share the machine."""
@@ -91,7 +77,7 @@ class Job:
             env.allow_lag(config.ppo.num_steps)
             env.reset(np.array([0]), np.array([0]))
             turn = env.observe().copy()
-        self.sources()
+        _ = self.resolved  # a missing file shows here
         self.decoding.require_exact_sampler(unlocks=turn.offer.requires is not None)
         require_memory(config, self.spec, turn, jobs)
 
@@ -101,20 +87,8 @@ class Job:
         require_usable_stores(self)
 
 
-def _module_file(reference: str | None, key: str) -> str | None:
-    if reference is None:
-        return None
-    locate(reference, key)
-    return getattr(sys.modules[reference.partition(":")[0]], "__file__", None)
-
-
-def _nearby(path: Path) -> Path:
-    """Relative to the working directory where possible, so that a moved project has the same config."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-def _digest(path: Path) -> str:
-    """A stored policy or trajectory set is known by its manifest, which holds the checksums of the rest."""
-    manifest = path / MANIFEST
-    require(path.is_file() or manifest.is_file(), f"{path} is a folder with no {MANIFEST} in it")
-    return file_digest(manifest if path.is_dir() else path)
+def _with_one_instance(config: Config) -> Config:
+    """One environment plays the whole rollout, so that an update learns from as many steps as it would have."""
+    require(config.trainer.ranks == 1, "this environment allows one instance, so it cannot train on several ranks")
+    steps = min(config.ppo.steps_per_update, MOST_ROLLOUT_STEPS)
+    return replace(config, ppo=replace(config.ppo, num_envs=1, num_steps=steps))

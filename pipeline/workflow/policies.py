@@ -26,10 +26,15 @@ def open_policy(job: Job, folder: Path) -> SavedPolicy:
     return replace(policy, header=job.header)
 
 
-def save_policy(job: Job, network: Network, folder: Path, stage: str, figures: dict[str, Any]) -> None:
+def save_policy(
+    job: Job, network: Network, folder: Path, stage: str, figures: dict[str, Any], checkpoint: str | None = None
+) -> None:
+    """`checkpoint` says which of PPO's it is: "best" or "last"."""
     codec = job.environment.codec
     header = replace(job.header, spec=replace(job.spec, actions=network.actions))
     training = {"experiment": job.config.experiment, "seed": job.config.seed, "stage": stage, "figures": figures}
+    if checkpoint:
+        training["checkpoint"] = checkpoint
     SavedPolicy(header, network, job.config.multi_action, codec.to_json() if codec else None, training).save(folder)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest
+from pipeline.data.named_code import announce_code
 from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.policy.network import Network
 from pipeline.settings import require
@@ -23,7 +24,9 @@ def require_usable_stores(job: "Job") -> None:
     collect, ppo = job.config.collect, job.config.ppo
     for name, kind in ((collect.policy, "policy"), (collect.trajectories, "trajectories"), (ppo.init, "policy")):
         if name:
-            read_manifest(Path(name), kind)[0].require_fit(job.spec, Path(name))
+            header, manifest = read_manifest(Path(name), kind)
+            header.require_fit(job.spec, Path(name))
+            announce_code({"policy": manifest.get("policy")}, name)
     if ppo.resume:
         header, content = read_checkpoint(Path(ppo.resume))
         header.require_fit(job.spec, Path(ppo.resume))

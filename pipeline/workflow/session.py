@@ -1,7 +1,8 @@
 """Runs stages under one MLflow parent, and carries on a run that an earlier process left unfinished."""
 
+import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -11,15 +12,24 @@ import yaml
 
 from pipeline.config import Config
 from pipeline.console import say
-from pipeline.errors import CheckFailed
+from pipeline.errors import CheckFailed, EnvironmentFault
 from pipeline.files import fingerprint, write_text
 from pipeline.interrupts import terminable
 from pipeline.project import code_digest
 from pipeline.tracking import RunLog, Tracker, git_tags
+from pipeline.workflow import ownership
+from pipeline.workflow.checking import add_replay, write_summary
 from pipeline.workflow.job import Job
 from pipeline.workflow.progress import Progress, Receipt, State, checksums, claimed
 from pipeline.workflow.sharing import fetch_or_make
 from pipeline.workflow.stages import CHECKS, EVALUATE, STAGES, TRAIN, UPSTREAM, Logs, Stage
+
+WRITTEN = {
+    "run": tuple(ownership.SIGNATURES),
+    "check": ("config.yaml", "checks.json", "replays/*.json", "report.html", *(stage.writes[0] for stage in CHECKS)),
+    "evaluate": ("config.yaml", "solutions.json", "metrics.json", "report.html", "game.json"),
+}
+"""The outputs of each kind of session."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +67,7 @@ def run_pipeline(config: Config, member: Membership | None = None) -> bool:
 def run_stages(job: Job, stages: Sequence[Stage], *, dvc: bool = False, member: Membership | None = None) -> None:
     """Under `dvc` each process runs one stage, and joins the run that the earlier ones began."""
     session = Session(job, "check" if stages is CHECKS else "run", dvc=dvc, member=member)
-    with terminable(), claimed(job.outputs.root, wait=member is not None), ExitStack() as stack:
+    with terminable(), session.claimed(), ExitStack() as stack:
         if TRAIN in stages and job.config.trainer.ranks > 1:
             from pipeline.workflow.crew import Crew
 
@@ -78,9 +88,10 @@ def _run_in_order(session: "Session", stages: Sequence[Stage]) -> None:
         except CheckFailed as failure:
             failures.append(str(failure))
     if failures or stages is CHECKS:
-        from pipeline.workflow.checking import write_summary
         from pipeline.workflow.reporting import write_report
 
+        if session.dvc:  # DVC would leave the last run's policy beside this run's config
+            session.set_aside(keep=(*WRITTEN["check"], ".progress.json"))
         write_summary(session.job)
         write_report(session.job, session.parent)
     if failures:
@@ -88,12 +99,21 @@ def _run_in_order(session: "Session", stages: Sequence[Stage]) -> None:
 
 
 class Session:
-    """One process's part in a pipeline run. The caller holds the output folder. Only the kind `run` resumes."""
+    """One process's part in a pipeline run. Only the kind `run` resumes.
+
+    `inputs` are files that it reads besides those that the config names.
+    """
 
     parent: RunLog
 
-    def __init__(self, job: Job, kind: str, *, dvc: bool = False, member: Membership | None = None) -> None:
-        self.job, self.kind, self.dvc, self.member = job, kind, dvc, member
+    def __init__(
+        self, job: Job, kind: str, *, dvc: bool = False, member: Membership | None = None, inputs: Sequence[Path] = ()
+    ) -> None:
+        self.job = job
+        self.kind = kind
+        self.dvc = dvc
+        self.member = member
+        self.inputs = [*inputs, *(path for paths in job.sources.values() for path in paths)]
         self.sweep = member.sweep if member else None
         self.identity = fingerprint([job.resolved | {"out_dir": None}, code_digest(), self.sweep])
         self.progress = Progress()
@@ -103,6 +123,29 @@ class Session:
             "observation_fingerprint": job.spec.observations.fingerprint,
             "mlflow.source.name": "dvc repro" if dvc else f"maskwright {kind}",
         }
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the output folder, unless writing to it would replace a user's file or an input."""
+        job = self.job
+        root = job.outputs.root
+        last = Progress.read(job.outputs.progress)
+        begun = [stage for stage in STAGES if stage.name in last.stages and last.state == "open"]
+        trusted = [name for stage in begun for name in stage.files]
+        ownership.require_ours(root, WRITTEN[self.kind], trusted)
+        ownership.require_apart(root, WRITTEN[self.kind], [path for path in self.inputs if not _in_place(job, path)])
+        with claimed(root, wait=self.member is not None):
+            yield
+
+    def set_aside(self, keep: Collection[str]) -> None:
+        """Move an earlier run's outputs out of the way, so that the folder never mixes two runs."""
+        job = self.job
+        folder = ownership.set_aside(job.outputs.root, keep, self.inputs)
+        if folder is None:
+            return
+        if job.config.ppo.resume and _in_place(job, Path(job.config.ppo.resume)):
+            shutil.copy(job.outputs.checkpoint, folder)  # training is about to write over the one that it resumes
+        say(f"The files of the earlier run in {job.outputs.root} are now in {folder}.", "yellow")
 
     def kept_from_last_time(self) -> bool:
         """Whether this is a job that an earlier start of its sweep finished."""
@@ -125,6 +168,8 @@ class Session:
         try:
             with Tracker(job.config.tracking.experiment, self.progress.run) as tracker:
                 tracker.connect(required=not resumed and self.member is None)
+                if not (self.dvc or resumed):
+                    self.set_aside(keep=[name for stage in STAGES if self._begun(stage) for name in stage.files])
                 self._save()
                 if not self.dvc:
                     write_config(job)
@@ -159,7 +204,11 @@ class Session:
         self._save()
         tags = self.tags | {"kind": "stage", "stage": stage.name}
         with self.parent.tracker.running(run, stage.name, tags, self.parent.key) as log:
-            yield Logs(log, self.parent, resuming)
+            try:
+                yield Logs(log, self.parent, resuming)
+            except EnvironmentFault as fault:
+                add_replay(self.job, log, stage.name, fault)
+                raise
 
     def _perform(self, stage: Stage) -> Receipt:
         with self.stage(stage) as logs:
@@ -192,3 +241,9 @@ class Session:
     def _save(self) -> None:
         if self.kind == "run":
             self.progress.write(self.job.outputs.progress)
+
+
+def _in_place(job: Job, source: Path) -> bool:
+    """Whether an input is the folder's own trajectories, which are used as they are, or its own checkpoint."""
+    own = {job.config.collect.trajectories: job.outputs.trajectories, job.config.ppo.resume: job.outputs.checkpoint}
+    return any(name and source.resolve() == Path(name).resolve() == path.resolve() for name, path in own.items())

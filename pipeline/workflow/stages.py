@@ -13,6 +13,7 @@ class Stage:
     """`module` has a function `name(job, logs)`. `reads` are the keys of the resolved config that affect it.
 
     `writes` are its files in `out_dir`; one that lists none is never skipped. It reads those of the stage `after`.
+    `checkpoint` is the file from which it carries on after a kill.
     """
 
     name: str
@@ -20,6 +21,11 @@ class Stage:
     reads: tuple[str, ...]
     writes: tuple[str, ...] = ()
     after: "Stage | None" = None
+    checkpoint: str | None = None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (*self.writes, self.checkpoint) if self.checkpoint else self.writes
 
     def settings_key(self, job: Job) -> str:
         flat, prefixes = flatten(job.resolved), tuple(f"{read}." for read in self.reads)
@@ -50,7 +56,12 @@ COLLECT = Stage(
     ("trajectories",),
 )
 PRETRAIN = Stage(
-    "pretrain", "imitating", (*_LEARNER, "policy", "sources.policy", "bc"), ("clone", "curves/bc.json"), COLLECT
+    "pretrain",
+    "imitating",
+    (*_LEARNER, "policy", "sources.policy", "bc"),
+    ("clone", "curves/bc.json"),
+    COLLECT,
+    ".cloning.ckpt",
 )
 TRAIN = Stage(
     "train",
@@ -58,8 +69,9 @@ TRAIN = Stage(
     (*_LEARNER, "policy", "sources.policy", "ppo", "sources.ppo", "evaluation.opponent", "evaluation.greedy"),
     ("policy", "last_policy", "curves/ppo.json", "curves/validation.json"),
     PRETRAIN,
+    "checkpoint.ckpt",
 )
-EVALUATE = Stage("evaluate", "evaluating", (*_LEARNER, "effort", "evaluation", "tracking"), after=TRAIN)
+EVALUATE = Stage("evaluate", "evaluating", (*_LEARNER, "effort", "evaluation", "dependencies", "tracking"), after=TRAIN)
 UPSTREAM = (*CHECKS, SOLVE, COLLECT, PRETRAIN)
 """What the jobs of a sweep share."""
 STAGES = (*UPSTREAM, TRAIN, EVALUATE)

@@ -1,22 +1,26 @@
 """The `train` stage."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.console import progress_bar
+from pipeline.console import progress_bar, say
+from pipeline.envs.contract import BatchEnv
+from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.files import write_json
+from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import PPOModule, Training, fit_ppo
 from pipeline.learn.ranks import Ranks
 from pipeline.learn.runtime import Checkpoints, Report
 from pipeline.parsing import plain
 from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import Network
 from pipeline.workflow.job import Job
 from pipeline.workflow.outputs import skip_reason
 from pipeline.workflow.policies import fresh_decoder, open_policy, save_policy
@@ -31,20 +35,25 @@ def train(job: Job, logs: Logs) -> None:
     config, settings, environment = job.config, job.config.ppo, job.environment
     checkpoints = checkpoints_of(job, TRAIN, job.outputs.checkpoint, logs, settings.resume)
     decoder = _first_decoder(job)
+    announce_hardware(job, logs, decoder.network)
     expert = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
     size = batch_size(environment, settings.validation_episodes, settings.num_envs)
     plan = {"config": plain(config), "expert": expert, "resume": checkpoints.resume and str(checkpoints.resume)}
 
     with (
         job.crew.working(plan) if job.crew else nullcontext(),
-        environment.make(size) as held_out,
+        environment.make(settings.num_envs // config.trainer.ranks) as env,
+        nullcontext(env) if environment.single_instance else environment.make(size) as held_out,
         progress_bar("train") as advance,
     ):
         arena = Arena(held_out, validation_seeds(settings.validation_episodes), config.evaluation, expert)
         scores = []
 
         def validate() -> float:
-            return float(arena.play(arena.policy(decoder), audit=False).scores.mean())
+            score = float(arena.play(arena.policy(decoder), audit=False).scores.mean())
+            if held_out is env:  # the episode under way had to make room
+                module.ppo.collector.restart(np.arange(env.size))
+            return score
 
         def report(steps: int, share: float, metrics: dict[str, float]) -> None:
             logs.stage.metrics(metrics, steps)
@@ -52,19 +61,47 @@ def train(job: Job, logs: Logs) -> None:
                 scores.append(metrics["validation_score"])
             advance(share, f"{steps:,} steps, best validation score {max(scores):,.6g}")
 
-        training = _fit(job, decoder, expert, 0, checkpoints, validate, report)
-
-    figures = _closing_figures(training)
-    save_policy(job, decoder.network, job.outputs.last_policy, "ppo", figures)
-    decoder.network.load_state_dict(training.best_weights)
-    save_policy(job, decoder.network, job.outputs.policy, "ppo", figures)
-    _write_curves(job, training)
+        module = _module(job, env, decoder, expert, 0, checkpoints, validate, report)
+        try:
+            fit_ppo(module, config.trainer)
+        except EnvironmentFault as fault:
+            with suppress(EnvironmentFault):
+                if len(module.record.history) > 1 and "validation_score" not in module.record.history[-1]:
+                    module._keep_best()
+            _save_policies(job, decoder, module.record)
+            fault.add_note(f"The best policy so far, from step {module.record.best_step:,}, is in {job.outputs.policy}")
+            raise
+    _save_policies(job, decoder, module.record)
+    _write_curves(job, module.record)
 
 
 def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
     """The part of a rank other than the first: it plays and learns, and neither validates, logs nor writes."""
+    config = job.config
     checkpoints = Checkpoints(job.outputs.checkpoint, {}, plan["resume"] and Path(plan["resume"]))
-    _fit(job, _first_decoder(job), plan["expert"], rank, checkpoints, lambda: 0.0, lambda *_: None)
+    with job.environment.make(config.ppo.num_envs // config.trainer.ranks) as env:
+        module = _module(job, env, _first_decoder(job), plan["expert"], rank, checkpoints, lambda: 0.0, lambda *_: None)
+        fit_ppo(module, config.trainer)
+
+
+def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
+    hardware = describe_hardware(job.config.trainer, network)
+    say(f"Training on {hardware.device} in {hardware.precision}.")
+    tags = {"device": hardware.device, "precision": hardware.precision}
+    if hardware.note:
+        say(hardware.note, "yellow")
+        tags["device_note"] = hardware.note
+    for log in (logs.stage, logs.pipeline):
+        log.tags(tags)
+
+
+def _save_policies(job: Job, decoder: Decoder, training: Training) -> None:
+    """Leaves the best weights in the network."""
+    figures = _closing_figures(training)
+    save_policy(job, decoder.network, job.outputs.last_policy, "ppo", figures, checkpoint="last")
+    if training.best_weights:
+        decoder.network.load_state_dict(training.best_weights)
+    save_policy(job, decoder.network, job.outputs.policy, "ppo", figures, checkpoint="best")
 
 
 def _start(job: Job) -> Path | None:
@@ -80,28 +117,29 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
-def _fit(
+def _module(
     job: Job,
+    env: BatchEnv,
     decoder: Decoder,
     expert: str | None,
     rank: int,
     checkpoints: Checkpoints,
     validate: Callable[[], float],
     report: Report,
-) -> Training:
+) -> PPOModule:
     config, ranks, pretrained = job.config, Ranks(rank, job.config.trainer.ranks), _start(job) is not None
-    with job.environment.make(config.ppo.num_envs // ranks.count) as env:
-        env.allow_lag(config.ppo.num_steps)
+    env.allow_lag(config.ppo.num_steps)
 
-        def start() -> PPO:
-            return PPO(env, decoder, config.ppo, config.seed, pretrained=pretrained, expert=expert, ranks=ranks)
+    def start() -> PPO:
+        return PPO(env, decoder, config.ppo, config.seed, pretrained=pretrained, expert=expert, ranks=ranks)
 
-        module = PPOModule(decoder.network, config.ppo, start, validate, report, checkpoints, ranks)
-        return fit_ppo(module, config.trainer)
+    return PPOModule(decoder.network, config.ppo, start, validate, report, checkpoints, ranks)
 
 
 def _closing_figures(training: Training) -> dict[str, float]:
     updates = training.history[1:]
+    if not updates:
+        return {"steps": 0, "best_step": 0}
     last = updates[-max(1, round(FINAL_SHARE * len(updates))) :]
     return {
         "steps": updates[-1]["step"],

@@ -36,3 +36,40 @@ class Coin(gymnasium.Env):
 
 def expert(observation, mask):
     return observation % 2
+
+
+class Stuck(Coin):
+    def action_masks(self):
+        return [self.left > 1] * 3
+
+
+class WithFiles(Coin):
+    def __init__(self, data=None):
+        self.data = data
+
+
+class Brittle(Coin):
+    """Raises at the second step of some episodes, too rarely for the checks to meet."""
+
+    def reset(self, *, seed=None, options=None):
+        self.doomed = seed > 2**24 and seed % 211 == 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        if self.doomed and self.left == 2:
+            raise ZeroDivisionError("no demand today")
+        return super().step(action)
+
+
+class Licensed(Coin):
+    """Holds the only seat of a licence while it is open."""
+
+    in_use = False
+
+    def __init__(self):
+        if Licensed.in_use:
+            raise OSError("no licence is free")
+        Licensed.in_use = True
+
+    def close(self):
+        Licensed.in_use = False

@@ -2,7 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pipeline
 from pipeline.cli import main
+from tests.workflow.coin import COIN
 from tests.workflow.runs import mlflow_runs, read, run
 
 KNAPSACK = (
@@ -64,7 +66,8 @@ def test_a_baseline_is_recorded_by_one_command_and_then_holds(quick):
         return [check["status"] for check in read("out/checks.json")["checks"] if check["name"] in ("layout", "masks")]
 
     overrides = (*KNAPSACK, "mask_regression.baseline=masks.json", "out_dir=out")
-    assert run(*overrides, command="check") == 0
+    assert run(*overrides, command="check") == 2
+    assert run(*KNAPSACK, "out_dir=out", command="check") == 0
     assert layout_and_masks() == ["skipped", "skipped"]
     assert run(*overrides, command="baseline") == 0
     assert run(*overrides, command="check") == 0
@@ -97,3 +100,19 @@ print(model.predict([{"observation": board, "mask": np.arange(9) == only} for on
 """
     run_id = mlflow_runs(quick)[1][0].info.run_id
     assert subprocess.check_output([sys.executable, "-c", script, run_id], text=True).strip() == "[2, 7]"
+
+
+def test_a_rare_crash_leaves_a_replay_and_the_best_policy_so_far(quick, capsys):
+    brittle = ["env.factory=tests.workflow.coin:Brittle", "bc.enabled=false", "ppo.total_steps=2400"]
+    assert run(*COIN, *brittle, "out_dir=out") == 1
+    message = capsys.readouterr().err
+    assert "no demand today" in message
+    assert "maskwright check replay=out/replays/train.json" in message
+    assert "is in out/policy" in message
+    assert pipeline.load_policy("out/policy").act(3, [False, True, False]) == 1
+    assert main(["check", "replay=out/replays/train.json"]) == 1
+
+
+def test_a_simulator_with_one_seat_goes_through_every_stage(quick):
+    assert run(*COIN, "env.factory=tests.workflow.coin:Licensed", "checks.deterministic=true", "out_dir=out") == 0
+    assert read("out/metrics.json")["ppo"]["steps"] == 96
