@@ -6,13 +6,16 @@ import numpy as np
 from numba import njit
 
 NOT_CUT = -1
+BEFORE = -1
+"""The step of a decision that was made before the timeline began."""
 
 
 class Timeline(NamedTuple):
     """T steps of B environments with S seats. Arrays are [T, B], and `rewards` [T, B, S].
 
     A step is cut where its episode is truncated or the rollout ends. `next_seat` is then the seat that
-    would act next and `next_value` its value; elsewhere `next_seat` is `NOT_CUT`.
+    would act next and `next_value` its value; elsewhere `next_seat` is `NOT_CUT`. Where every seat has a final
+    value, those are discounted and added to the step's rewards, and the step counts as terminated.
     """
 
     seat: np.ndarray
@@ -42,7 +45,7 @@ def estimate_advantages(line: Timeline, gamma: float, gae_lambda: float) -> tupl
     """Advantages [T, B], and which of them are known.
 
     A seat's transition runs from its decision to its own next one and collects the rewards in between.
-    A decision whose next one lies beyond a cut has no advantage: it only lends its value to earlier ones.
+    A decision whose next one lies beyond a cut has no advantage yet: it only lends its value to earlier ones.
     """
     steps, size, seats = line.rewards.shape
     advantages, known = np.zeros((steps, size)), np.zeros((steps, size), np.bool_)
@@ -65,3 +68,46 @@ def estimate_advantages(line: Timeline, gamma: float, gae_lambda: float) -> tupl
                 known[step, row] = True
             in_sight[actor], ahead[actor], carried[actor] = True, value, advantages[step, row]
     return advantages, known
+
+
+class Transitions(NamedTuple):
+    """N transitions under way, each from the decision of `seat` in `row` at `step`. Arrays are [N].
+
+    `earned` is the discounted sum of the seat's rewards so far, and `discount` what applies to the next.
+    """
+
+    step: np.ndarray
+    row: np.ndarray
+    seat: np.ndarray
+    earned: np.ndarray
+    discount: np.ndarray
+
+
+@njit(cache=True)
+def extend_transitions(
+    transitions: Transitions, line: Timeline, advantages: np.ndarray, gamma: float, gae_lambda: float
+) -> np.ndarray:
+    """Follows each transition along the timeline, in place. Returns bool [N]: those that came to their end.
+
+    For those, `earned` is then the lambda-return, which is the decision's advantage plus its value.
+    """
+    earned, discount = transitions.earned, transitions.discount
+    complete = np.zeros(len(earned), np.bool_)
+    for index in range(len(earned)):
+        made, row, seat = transitions.step[index], transitions.row[index], transitions.seat[index]
+        for step in range(max(made, 0), len(line.seat)):
+            if step > made and line.seat[step, row] == seat:
+                earned[index] += discount[index] * (line.values[step, row] + gae_lambda * advantages[step, row])
+                complete[index] = True
+                break
+            earned[index] += discount[index] * line.rewards[step, row, seat]
+            discount[index] *= gamma ** line.duration[step, row]
+            if line.terminated[step, row]:
+                complete[index] = True
+                break
+            if line.next_seat[step, row] != NOT_CUT:
+                if line.next_seat[step, row] == seat:
+                    earned[index] += discount[index] * line.next_value[step, row]
+                    complete[index] = True
+                break
+    return complete

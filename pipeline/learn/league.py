@@ -13,6 +13,7 @@ from pipeline.envs.contract import BatchEnv
 from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer, RandomPlayer, ask
 from pipeline.learn.settings import Opponents
 from pipeline.policy.decoder import Decoder
+from pipeline.policy.layers import copy_of
 
 
 class Role(IntEnum):
@@ -44,7 +45,7 @@ class League:
             return
         rules = decoder.decoding.rules
         if settings.past:
-            past = Decoder(copy.deepcopy(decoder.network), decoder.decoding)
+            past = Decoder(copy_of(decoder.network), decoder.decoding)
             self.players[Role.PAST] = PolicyPlayer(env, past, generator)
         if settings.expert:
             assert expert is not None, "the config is checked for an expert"
@@ -83,7 +84,8 @@ class League:
 
     def state_dict(self) -> dict[str, Any]:
         past = self.players.get(Role.PAST)
-        memory = past.actor.state if isinstance(past, PolicyPlayer) else None
+        state = past.actor.state if isinstance(past, PolicyPlayer) else None
+        memory = None if state is None else state.cpu()
         return {"roles": torch.from_numpy(self.roles), "pool": list(self.pool), "memory": memory}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from pipeline.learn.rollout import Samples
+from pipeline.learn.samples import Samples
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Memory
@@ -71,7 +71,3 @@ def value_losses(decoder: Decoder, batch: Samples, context: Tensor) -> tuple[Ten
     critic = decoder.network.critic
     loss = 0.5 * mse_loss(critic(batch.choices.scene, context), batch.returns)
     return loss, loss / critic.head.returns.std.square()
-
-
-def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
-    return 1 - (returns - values).var(correction=0) / returns.var(correction=0).clamp_min(1e-12)

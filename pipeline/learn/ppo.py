@@ -1,8 +1,9 @@
 """PPO, one update at a time. It knows nothing of Lightning, which only drives it."""
 
-import copy
 import json
 import math
+import warnings
+import zlib
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
@@ -18,21 +19,26 @@ from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.descent import denormals_flushed
 from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.league import League
-from pipeline.learn.losses import Losses, explained_variance, ppo_losses, warmup_losses
+from pipeline.learn.losses import Losses, ppo_losses, warmup_losses
 from pipeline.learn.ranks import ALONE, Ranks
-from pipeline.learn.rollout import Collector, Rollout, Samples, Tally
+from pipeline.learn.reward_scale import explained_variance, standardise
+from pipeline.learn.rollout import Collector
+from pipeline.learn.samples import Rollout, Samples, Tally
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.actor import Actor
 from pipeline.policy.decisions import Distributions
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.layers import full_precision
+from pipeline.policy.layers import copy_of, full_precision
 
 _LOSS_NAMES = [entry.name for entry in fields(Losses)]
+HUGE_REWARD = 1e12
+"""Sums of squared returns can overflow float32 from about here on."""
 
 
 class PPO:
-    """With `pretrained` weights the critic warms up first, and a fading KL term holds the policy near them.
+    """Masked PPO. One update is `collect()` followed by `learn()`.
 
+    From `pretrained` weights it warms up the critic, then adds a decaying KL penalty toward them.
     Among several `ranks`, `env` is this one's share of the environments, and each minibatch is shared out too.
     """
 
@@ -51,7 +57,7 @@ class PPO:
         self.env, self.decoder, self.settings = env, decoder, settings
         self.network, self.decoding = decoder.network, decoder.decoding
         self.updates = 0
-        self.clone = copy.deepcopy(self.network) if pretrained else None
+        self.clone = copy_of(self.network) if pretrained else None
         self.rngs = {use: stream(seed, use) for use in (Stream.EPISODES, Stream.OPPONENTS, Stream.MINIBATCHES)}
         self.generator = torch.Generator(self.network.device)
         self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
@@ -59,7 +65,8 @@ class PPO:
         self.actor = Actor(decoder, env.size, len(env.spec.seats), env.spec.name)
         self.hindsight = Hindsight(decoder, settings.hindsight, self.rngs[Stream.MINIBATCHES])
         env.set_progress(0.0)
-        self.collector = Collector(env, self.actor, self.league, settings, self.rngs[Stream.EPISODES], self.generator)
+        episodes = self.rngs[Stream.EPISODES]
+        self.collector = Collector(env, self.actor, self.league, settings, episodes, self.generator, ranks)
 
     @property
     def steps(self) -> int:
@@ -68,7 +75,7 @@ class PPO:
 
     @property
     def progress(self) -> float:
-        return self.updates / self.settings.updates
+        return min(self.updates / self.settings.updates, 1.0)
 
     @property
     def warmup(self) -> int:
@@ -76,11 +83,12 @@ class PPO:
         total = self.settings.updates
         return 0 if self.clone is None else min(math.ceil(self.settings.critic_warmup * total), total - 1)
 
-    def collect(self) -> Rollout:
+    def collect(self, *, carry_over: bool = False) -> Rollout:
+        """One rollout. `Collector.collect` explains `carry_over`."""
         self.env.set_progress(self.progress)
         self.league.rotate(self.updates)
         self.decoder.decoding = self.decoding.at(self.progress)
-        return self.collector.collect()
+        return self.collector.collect(carry_over=carry_over)
 
     def learn(
         self, rollout: Rollout, optimizer: torch.optim.Optimizer, descend: Callable[[Tensor], None]
@@ -91,14 +99,17 @@ class PPO:
         actor["lr"] = actor["initial_lr"] * share * self._actor_lr_scale
         critic["lr"] = critic["initial_lr"] * share
         samples, batches = self._prepare(rollout)
-        self.hindsight.remember(self.env.hindsight(), self.steps, self.steps + self.settings.steps_per_update)
+        played = rollout.spans * self.settings.steps_per_update
+        self.hindsight.remember(self.env.hindsight(), self.steps, self.steps + played)
         metrics = self._optimise(samples, batches, descend) | self.hindsight.figures()
+        if not math.isfinite(metrics.pop("total")):
+            raise self._divergence(metrics, rollout.tally.largest_reward)
         metrics |= {f"env_{name}": value for name, value in self.env.training_figures().items()}
         if self.clone is None:
             self.network.calibrate(samples.choices.scene)
             self.ranks.follow_first(self.network)
         self.decoder.decoding = self.decoding
-        self.updates += 1
+        self.updates += rollout.spans
         fit = explained_variance(samples.values, samples.returns).item()
         return metrics | _summary(rollout.tally) | {"explained_variance": fit}
 
@@ -122,10 +133,9 @@ class PPO:
         samples, settings = rollout.samples, self.settings
         self.network.critic.calibrate(samples.choices.scene)
         if settings.normalise_returns:
-            self.network.critic.head.rescale(samples.returns)
+            self.network.critic.head.rescale(self.ranks.concat(samples.returns))
         self.ranks.follow_first(self.network.critic)
-        spread, mean = torch.std_mean(samples.advantages, correction=0)
-        samples = replace(samples, advantages=(samples.advantages - mean) / (spread + 1e-8))
+        samples = replace(samples, advantages=standardise(samples.advantages) * samples.weight, weight=None)
         runs = None if samples.state is None else Sequences(rollout.stream, samples.state, settings.sequence_length)
         size = max(1, settings.minibatch_size // self.ranks.count)
         batches = Batches(len(rollout.stream), size, self.network.device, runs)
@@ -153,20 +163,20 @@ class PPO:
                     losses = replace(losses, total=self.hindsight.added_to(losses.total))
                 seen.append(torch.stack(list(vars(losses).values())).detach())
                 if settings.target_kl and self.ranks.mean(losses.approx_kl) > settings.target_kl:
-                    return self._means(seen)
+                    return _means(seen)
                 # Autocast would reduce the gradients of float32 layers too.
                 with full_precision(losses.total), denormals_flushed():
                     descend(losses.total)
-        return self._means(seen)
+        return _means(seen)
 
-    def _means(self, seen: list[Tensor]) -> dict[str, float]:
-        means = dict(zip(_LOSS_NAMES, torch.stack(seen).mean(0).tolist(), strict=True))
-        if not math.isfinite(means.pop("total")):
-            raise InputError(
-                f"{self.env.spec.name}: the loss is no longer finite at step {self.steps:,} ({means}). "
-                "Lower ppo.lr, or scale very large observations"
+    def _divergence(self, metrics: dict[str, float], largest_reward: float) -> InputError:
+        what = f"{self.env.spec.name}: the loss is no longer finite at step {self.steps:,}"
+        if largest_reward > HUGE_REWARD:
+            return InputError(
+                f"{what}, because rewards reach {largest_reward:.3g} and their squares overflow float32. "
+                f"Scale the rewards to below {HUGE_REWARD:g}"
             )
-        return means
+        return InputError(f"{what} ({metrics}). Lower ppo.lr, or scale very large observations")
 
     def state_dict(self) -> dict[str, Any]:
         """All but the network and optimiser, as data that loads with `weights_only=True`."""
@@ -176,7 +186,9 @@ class PPO:
             "generator": self.generator.get_state(),
             "clone": None if self.clone is None else self.clone.state_dict(),
             "league": self.league.state_dict(),
-            "memory": self.actor.state,
+            "memory": None if self.actor.state is None else self.actor.state.cpu(),
+            "awaits_reward": self.collector.first_reward.awaited,
+            "open_decisions": self.collector.carried.state_dict(),
             "episodes": _save_episodes(self.env),
             "environment": json.dumps(self.env.training_state()),
         }
@@ -186,8 +198,9 @@ class PPO:
         self.updates = state["updates"]
         for rng, saved in zip(self.rngs.values(), json.loads(state["rngs"]), strict=True):
             rng.bit_generator.state = saved
-        self.generator.set_state(state["generator"].cpu())
-        self.clone = None if state["clone"] is None else copy.deepcopy(self.network)
+        self._load_generator(state["generator"].cpu())
+        self.collector.first_reward.awaited = state.get("awaits_reward", False)
+        self.clone = None if state["clone"] is None else copy_of(self.network)
         if self.clone is not None:
             self.clone.load_state_dict(state["clone"])
         self.league.load_state_dict(state["league"])
@@ -201,6 +214,24 @@ class PPO:
             self.env.restore(row, {name: values[row, ...] for name, values in arrays.items()})
         if self.actor.state is not None:
             self.actor.state.copy_(state["memory"])
+        self.collector.carried.load_state_dict(state.get("open_decisions", {}))
+
+    def _load_generator(self, saved: Tensor) -> None:
+        """A CPU's generator and CUDA's are different algorithms, which the sizes of their states tell apart."""
+        if saved.shape == self.generator.get_state().shape:
+            self.generator.set_state(saved)
+            return
+        self.generator.manual_seed(zlib.crc32(saved.numpy().tobytes()))
+        if not self.ranks.own:
+            warnings.warn(
+                f"the checkpoint was written on another kind of device. Training resumes on {self.network.device.type} "
+                "with new random numbers for its sampling, so it is not bit-exact",
+                stacklevel=1,
+            )
+
+
+def _means(seen: list[Tensor]) -> dict[str, float]:
+    return dict(zip(_LOSS_NAMES, torch.stack(seen).mean(0).tolist(), strict=True))
 
 
 def _save_episodes(env: BatchEnv) -> dict[str, Tensor] | None:
@@ -213,7 +244,7 @@ def _save_episodes(env: BatchEnv) -> dict[str, Tensor] | None:
 
 
 def _summary(tally: Tally) -> dict[str, float]:
-    summary = {"picks_per_step": tally.picks / tally.decisions, "illegal_actions": float(tally.rejected)}
+    summary = {"picks_per_step": tally.picks / max(tally.decisions, 1), "illegal_actions": float(tally.rejected)}
     if tally.scores:
         summary["episode_score"] = float(np.concatenate(tally.scores).mean())
     return summary

@@ -71,10 +71,12 @@ class PPOModule(LightningModule):
             self._report(int(row["step"]), self.ppo.progress, {name: row[name] for name in row if name != "step"})
 
     def training_step(self, _: Any) -> None:
+        self._updates_before = self.ppo.updates
         if self.ppo.updates < self.settings.updates:
             began = time.perf_counter()
-            metrics = self.ppo.learn(self.ppo.collect(), self.trainer.optimizers[0], self._descend)
-            metrics["steps_per_second"] = self.settings.steps_per_update / (time.perf_counter() - began)
+            rollout = self.ppo.collect(carry_over=len(self.ppo.env.spec.seats) > 1)
+            metrics = self.ppo.learn(rollout, self.trainer.optimizers[0], self._descend)
+            metrics["steps_per_second"] = rollout.spans * self.settings.steps_per_update / (time.perf_counter() - began)
             self._metrics = self.ranks.pool(metrics, summed=("illegal_actions",))
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -85,7 +87,7 @@ class PPOModule(LightningModule):
         self.trainer.should_stop = done >= total
         if self.record.history[-1]["step"] == self.ppo.steps:
             return  # resumed from the end of a run
-        due = done * count // total > (done - 1) * count // total
+        due = done * count // total > self._updates_before * count // total
         self._log(self._metrics | ({"validation_score": self._keep_best()} if due else {}))
         signalled = bool(self.signals.pending)
         wanted = due or signalled or time.monotonic() - self._written > CHECKPOINT_SECONDS

@@ -29,6 +29,10 @@ class Ranks:
         distributed.all_gather_object(values, value)
         return values
 
+    def concat(self, values: Tensor) -> Tensor:
+        """Every rank's values, which may differ in number."""
+        return values if self.count == 1 else torch.cat(self.gather(values.cpu())).to(values.device)
+
     def mean(self, value: Tensor) -> Tensor:
         if self.count == 1:
             return value

@@ -1,14 +1,16 @@
 """Small building blocks of the networks."""
 
+import copy
 import math
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+M = TypeVar("M", bound=nn.Module)
 QUIET_GAIN = 0.01
 """Output layers start near zero, so that a new policy is near uniform."""
 SMALLEST_REDUCED = 512
@@ -78,6 +80,15 @@ def embedding(count: int, size: int, std: float) -> nn.Embedding:
     table = nn.Embedding(count, size)
     nn.init.normal_(table.weight, std=std)
     return table
+
+
+def copy_of(module: M) -> M:
+    """A deep copy. That scatters a GRU's weights, which cuDNN would then gather, with a warning, at every call."""
+    copied = copy.deepcopy(module)
+    for part in copied.modules():
+        if isinstance(part, nn.RNNBase):
+            part.flatten_parameters()
+    return copied
 
 
 def may_branch(tensor: Tensor) -> bool:

@@ -7,7 +7,7 @@ from pipeline.envs.city import City
 from pipeline.envs.city.settings import CitySettings
 from pipeline.learn.devices import choose_precision
 from pipeline.learn.losses import ppo_losses
-from pipeline.learn.rollout import Samples
+from pipeline.learn.samples import Samples
 from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy import layers
 from pipeline.policy.network import Network

@@ -24,6 +24,7 @@ from tests.learn.toys import Buffet, make_ppo, train
 from tests.policy.scenes import SMALL
 
 CPU = TrainerSettings(accelerator="cpu", precision="32-true")
+GPU = TrainerSettings(accelerator="gpu")
 ROOT = Path(__file__).parents[2]
 
 
@@ -46,11 +47,12 @@ def fit(env, trainer=CPU, *, scores=None, checkpoints=None, kill_at=None, pretra
     return module
 
 
-def fit_city(path, resume=None, kill_at=None):
+def fit_city(path, resume=None, kill_at=None, trainer=CPU):
     """Rollouts of 7 steps, so that the checkpoint falls in the middle of episodes."""
     settings = {"updates": 4, "num_steps": 7, "validations": 2, "policy": replace(SMALL, recurrent=True)}
     checkpoints = Checkpoints(Path(path), {}, resume)
-    return fit(City(CitySettings()).make(4), checkpoints=checkpoints, kill_at=kill_at, pretrained=True, **settings)
+    env = City(CitySettings()).make(4)
+    return fit(env, trainer, checkpoints=checkpoints, kill_at=kill_at, pretrained=True, **settings)
 
 
 def test_lightning_equals_the_plain_loop_and_counts_environment_steps():
@@ -76,6 +78,28 @@ def test_four_updates_equal_two_and_two_more_in_a_new_process(tmp_path):
     assert [row["step"] for row in resumed["training"]["history"]] == [0, 28, 56, 84, 112]
     again = fit_city(tmp_path / "none.ckpt", resume=tmp_path / "rest.ckpt")
     torch.testing.assert_close(again.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_a_checkpoint_from_another_kind_of_device_resumes_and_says_that_it_is_not_exact(tmp_path):
+    with pytest.raises(Killed):
+        fit_city(tmp_path / "half.ckpt", kill_at=3 * 28)
+    content = torch.load(tmp_path / "half.ckpt", weights_only=True)
+    content["ppo"]["generator"] = torch.arange(16, dtype=torch.uint8)  # CUDA's: a seed and an offset
+    del content["ppo"]["awaits_reward"], content["ppo"]["open_decisions"]  # older checkpoints lack them
+    torch.save(content, tmp_path / "cuda.ckpt")
+    with pytest.warns(UserWarning, match="another kind of device.*not bit-exact"):
+        resumed = fit_city(tmp_path / "rest.ckpt", resume=tmp_path / "cuda.ckpt")
+    assert [row["step"] for row in resumed.record.history] == [0, 28, 56, 84, 112]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("first", "second"), [(GPU, CPU), (CPU, GPU)])
+def test_a_checkpoint_moves_between_a_gpu_and_a_cpu(tmp_path, first, second):
+    with pytest.raises(Killed):
+        fit_city(tmp_path / "half.ckpt", kill_at=3 * 28, trainer=first)
+    with pytest.warns(UserWarning, match="not bit-exact"):
+        resumed = fit_city(tmp_path / "rest.ckpt", resume=tmp_path / "half.ckpt", trainer=second)
+    assert [row["step"] for row in resumed.record.history] == [0, 28, 56, 84, 112]
 
 
 def test_the_best_weights_are_kept_beside_the_last():
@@ -132,7 +156,7 @@ def clone_city(trainer, policy=SMALL, **settings):
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("trainer", [CPU, pytest.param(TrainerSettings(accelerator="gpu"), marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("trainer", [CPU, pytest.param(GPU, marks=pytest.mark.gpu)])
 def test_a_clone_plays_nearly_as_well_as_its_expert(trainer, recurrent):
     module, arena = clone_city(trainer, replace(SMALL, recurrent=recurrent), epochs=8, batch_size=32, lr=2e-2)
     clone, expert = (arena.play(player) for player in (arena.policy(module.decoder), arena.expert("payback")))

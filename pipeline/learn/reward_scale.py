@@ -1,0 +1,48 @@
+"""Makes learning the same at any scale of rewards."""
+
+import torch
+from torch import Tensor
+
+from pipeline.learn.ranks import Ranks
+from pipeline.policy.value_head import ValueHead
+
+SMALLEST_ORDINARY, LARGEST_ORDINARY = 1 / 16, 1_024
+"""Rewards of these sizes suit a new critic, whose values are noise of about 0.05."""
+TINY = torch.finfo(torch.float32).tiny
+
+
+class FirstReward:
+    """Waits for the first rollout with a reward in it, and restarts the statistics of returns if they do not suit it.
+
+    Until then the returns are a new critic's own noise. Beside tiny rewards, that would swamp the advantages, and
+    the running statistics would never forget it.
+    """
+
+    def __init__(self, head: ValueHead, ranks: Ranks, *, enabled: bool) -> None:
+        self.head = head
+        self.ranks = ranks
+        self.awaited = enabled and not head.returns.count
+
+    def restarts_critic(self, largest_reward: float) -> bool:
+        """Told each rollout's largest absolute reward. If true, values that were read before now are void."""
+        if not self.awaited:
+            return False
+        largest = max(self.ranks.gather(largest_reward))
+        self.awaited = largest == 0
+        if self.awaited or SMALLEST_ORDINARY <= largest <= LARGEST_ORDINARY:
+            return False
+        self.head.returns.reset()
+        return True
+
+
+def standardise(advantages: Tensor) -> Tensor:
+    """To a mean of 0 and a deviation of 1. The usual epsilon of 1e-8 shrinks with a smaller deviation."""
+    std, mean = torch.std_mean(advantages, correction=0)
+    epsilon = (1e-4 * std).clamp(TINY, 1e-8)
+    return (advantages - mean) / (std + epsilon)
+
+
+def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
+    floor = 1e-12 * (values.square() + returns.square()).mean()
+    variance = torch.maximum(returns.var(correction=0), floor).clamp_min(TINY)
+    return 1 - (returns - values).var(correction=0) / variance
