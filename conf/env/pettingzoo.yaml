@@ -3,6 +3,9 @@ class: pipeline.envs.external:PettingZooEnvironment
 id: null                  # a registered id, such as tictactoe_v3 or classic/tictactoe_v3
 factory: null             # or module:callable; the working directory is searched too
 kwargs: {}                # passed to either, as in +env.kwargs.size=8
+mask: auto                # or its source: a method or attribute, obs.KEY, info.KEY; or none
+mask_form: auto           # or plain, inverted, indices; for one entry a bit of a MultiBinary, gymnasium or may_set
+check_bounds: true        # waiver, when false: observations may lie outside the bounds of their Box
 action_names: null        # one name for each mask entry; else the environment's action_names, else the values
 layout_version: 1         # raise it when actions are added, removed or moved
 exclusive: false          # promise that no two legal actions mean the same move

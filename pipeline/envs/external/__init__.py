@@ -6,8 +6,11 @@ from pipeline.lazy import exported
 
 if TYPE_CHECKING:
     from pipeline.envs.external.codec import Codec
-    from pipeline.envs.external.environment import GymEnvironment, PettingZooEnvironment, wrap
+    from pipeline.envs.external.environment import GymEnvironment, PettingZooEnvironment
     from pipeline.envs.external.protocol import PickSpace
+    from pipeline.envs.external.wrapping import wrap
 
 __all__ = ["Codec", "GymEnvironment", "PettingZooEnvironment", "PickSpace", "wrap"]
-__getattr__ = exported(__name__, dict.fromkeys(__all__, "environment") | {"Codec": "codec", "PickSpace": "protocol"})
+__getattr__ = exported(
+    __name__, dict.fromkeys(__all__, "environment") | {"Codec": "codec", "PickSpace": "protocol", "wrap": "wrapping"}
+)

@@ -24,6 +24,7 @@ WRAPPER_STATE: dict[str, tuple[str, ...]] = {
     "OrderEnforcing": (),
     "PassiveEnvChecker": (),
     "ActionMasker": (),
+    "OldApi": (),
     "AssertOutOfBoundsWrapper": (),
     "OrderEnforcingWrapper": (),
     "TerminateIllegalWrapper": ("_terminated", "_prev_obs", "_prev_info"),

@@ -10,11 +10,14 @@ from pipeline.actions.constraints import Refine
 from pipeline.actions.observations import Observation, ObservationSpec, Turn
 from pipeline.envs.external.features import FeatureMap, FrameStack
 from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.modes import UserModes
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
 FORMAT_VERSION = 1
+OPTIONAL_KEYS = {"parts": [], "mask_form": "plain"}
+"""Keys of `actions` that are stored only where they say something, so that equal codecs have equal JSON."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,11 @@ class Codec:
     critic_features: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **plain(self)}
+        data = {"format_version": FORMAT_VERSION, **plain(self)}
+        for key, unused in OPTIONAL_KEYS.items():
+            if data["actions"].get(key) == unused:
+                del data["actions"][key]
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -60,7 +67,6 @@ class Codec:
         """
         if mask is None:
             require(not self.masked, "a mask is required: pass the environment's mask for this observation")
-            mask = np.ones(self.actions.size, bool) if isinstance(self.actions, FlatActions) else None
         index = self.seats.index(seat) if seat in self.seats else seat
         require(index in range(len(self.seats)), f"unknown seat {seat!r}: the seats are {', '.join(self.seats)}")
         require(frames or self.frame_stack == 1, "observations are stacked: pass the episode's frames")
@@ -76,7 +82,12 @@ class Codec:
         if not isinstance(actions, PickActions) or "refine" not in actions.keys:
             return None
         count = max(1, len(mask["legal"]))
-        return lambda picks: actions.narrow(mask["refine"], picks[0], count)[None]
+
+        def refine(picks: np.ndarray) -> np.ndarray:
+            with UserModes():
+                return actions.narrow(mask["refine"], picks[0], count)[None]
+
+        return refine
 
     def action(self, picks: np.ndarray) -> Any:
         """What the environment's `step` takes for int [K, 2]."""
@@ -87,7 +98,9 @@ class Codec:
         return self.actions.picks(action)
 
     def observation(self, features: np.ndarray) -> Any:
-        """The latest raw observation in [D], without its `action_mask` key and at float32 precision."""
-        if self.frame_stack > 1:
-            features = features[np.argsort(self._stacking_order)[-self.features.size :]]
-        return self.features.decode(features)
+        """The latest raw observation in [D], without its mask and at float32 precision."""
+        return self.features.decode(self.latest(features))
+
+    def latest(self, features: np.ndarray) -> np.ndarray:
+        """The newest frame of [..., frames * D]."""
+        return features[..., np.argsort(self._stacking_order)[-self.features.size :]]

@@ -1,7 +1,7 @@
 """One instance of a Gymnasium, AEC or Parallel environment, played one decision at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import Space
 
+from pipeline.envs.external import old_api
 from pipeline.envs.external.spaces import walk
 from pipeline.envs.external.values import Malformed
 from pipeline.errors import InputError
@@ -33,11 +34,18 @@ class Driver(ABC):
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.layers = list(_layers(env))
+        self.layers = list(old_api.layers(env))
         self.observation: Any = None
         self.info: Any = {}
         self.seat = 0
-        self.mask_owner = self.owner("action_masks")
+        self.old_traits: set[str] = set()
+        """What has had to be translated from the old API so far."""
+        self._holders: dict[str, Any] = {}
+
+    @property
+    def agent(self) -> Any:
+        """PettingZoo's name for the seat to act, and otherwise None."""
+        return None
 
     @abstractmethod
     def spaces(self, layer: Any) -> list[tuple[Space[Any], Space[Any]]]:
@@ -69,6 +77,12 @@ class Driver(ABC):
     def owner(self, name: str) -> Any:
         return next((layer for layer in self.layers if name in dir(layer)), None)
 
+    def holder(self, name: str) -> Any:
+        """As `owner`, but looked up once. Call it after a reset, which may be what sets the attribute."""
+        if name not in self._holders:
+            self._holders[name] = self.owner(name)
+        return self._holders[name]
+
     def samplers(self) -> list[Space[Any]]:
         """The distinct spaces that the environment might draw from."""
         outer, inner = self.spaces(self.env), self.spaces(self.layers[-1])
@@ -84,6 +98,25 @@ class Driver(ABC):
 
 class GymDriver(Driver):
     library = "Gymnasium"
+
+    def __init__(self, env: Any, translated: bool) -> None:
+        super().__init__(env)
+        self.translator: old_api.OldApi | None = None
+        old_spaces = any(old_api.is_old(space, "Space") for space in self.spaces(env)[0])
+        if translated or old_spaces or old_api.is_old(env, "Env"):
+            self.translate()
+        self._find_translator()
+
+    def translate(self) -> None:
+        """From here on, accept the old gym API."""
+        self.env = old_api.translated(self.env)
+        self.layers = list(old_api.layers(self.env))
+        self._find_translator()
+
+    def _find_translator(self) -> None:
+        self.translator = next((layer for layer in self.layers if isinstance(layer, old_api.OldApi)), None)
+        if self.translator:
+            self.old_traits = self.translator.traits
 
     def spaces(self, layer: Any) -> list[tuple[Any, Any]]:
         return [(getattr(layer, "observation_space", None), getattr(layer, "action_space", None))]
@@ -108,9 +141,22 @@ class ZooDriver(Driver):
         self._referees = [layer for layer in self.layers if isinstance(layer, TerminateIllegalWrapper)]
         self.seats = tuple(map(str, self._agents))
         require(self.seats, "possible_agents is empty")
+        self._takes_seed = old_api.takes_seed(env)
+
+    @property
+    def agent(self) -> Any:
+        return self._agents[self.seat]
+
+    def _reset_env(self, seed: int) -> Any:
+        if self._takes_seed:
+            return self.env.reset(seed=seed)
+        self.old_traits.add(old_api.NO_SEED)
+        old_api.seed_by_hand(self.env, seed)
+        return self.env.reset()
 
     def spaces(self, layer: Any) -> list[tuple[Space[Any], Space[Any]]]:
-        return [(layer.observation_space(agent), layer.action_space(agent)) for agent in layer.possible_agents]
+        pairs = ((layer.observation_space(agent), layer.action_space(agent)) for agent in layer.possible_agents)
+        return [(old_api.modern_space(seen), old_api.modern_space(chosen)) for seen, chosen in pairs]
 
     def _add(self, totals: list[float], rewards: Mapping[Any, Any]) -> list[float]:
         for agent, reward in rewards.items():
@@ -123,7 +169,7 @@ class ZooDriver(Driver):
 
 class AecDriver(ZooDriver):
     def reset(self, seed: int) -> None:
-        self.env.reset(seed=seed)
+        self._reset_env(seed)
         self._look(self.env.agent_selection)
 
     def step(self, action: Any) -> Report:
@@ -161,12 +207,12 @@ class ParallelDriver(ZooDriver):
 
     view = (*Driver.view, "_observations", "_infos", "_waiting", "_chosen", "_in_game")
 
-    def __init__(self, env: Any) -> None:
-        super().__init__(env)
-        self.mask_owner = None  # `action_masks()` could not say whose mask it returns
-
     def reset(self, seed: int) -> None:
-        self._observations, self._infos = _results(self.env.reset(seed=seed), ("observations", "infos"))
+        results = self._reset_env(seed)
+        if isinstance(results, Mapping):
+            self.old_traits.add(old_api.NO_INFO)
+            results = results, {}
+        self._observations, self._infos = _results(results, ("observations", "infos"))
         self._in_game = set(self.env.agents)
         self._begin(list(self.env.agents))
 
@@ -177,7 +223,11 @@ class ParallelDriver(ZooDriver):
             self._look(self._waiting[0])
             return False, False, 0.0, False, *rewards
         chosen = self._chosen
-        self._observations, earned, terminations, truncations, self._infos = _results(self.env.step(chosen), STEP)
+        results = self.env.step(chosen)
+        if isinstance(results, tuple) and len(results) == len(STEP) - 1:
+            self.old_traits.add(old_api.FOUR_RESULTS)
+            results = old_api.five_parallel_results(*results)
+        self._observations, earned, terminations, truncations, self._infos = _results(results, STEP)
         alive = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
         cut = [agent for agent in chosen if truncations.get(agent) and not terminations.get(agent)]
         self._in_game = {agent for agent in alive + cut if agent in self._observations}
@@ -205,9 +255,10 @@ class ParallelDriver(ZooDriver):
         self.observation, self.info = self._observations[agent], self._infos.get(agent, {})
 
 
-def drive(env: Any) -> Driver:
-    if isinstance(env, gymnasium.Env):
-        return GymDriver(env)
+def drive(env: Any, translated: bool = False) -> Driver:
+    """`translated` is for a Gymnasium environment that is known to follow the old API."""
+    if isinstance(env, gymnasium.Env) or old_api.is_old(env, "Env"):
+        return GymDriver(env, translated)
     from pettingzoo import AECEnv, ParallelEnv
 
     if isinstance(env, AECEnv | ParallelEnv):
@@ -215,14 +266,6 @@ def drive(env: Any) -> Driver:
     raise InputError(
         f"expected one gymnasium.Env, pettingzoo.AECEnv or pettingzoo.ParallelEnv, got a {type(env).__name__}"
     )
-
-
-def _layers(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the environment itself."""
-    while env is not None:
-        yield env
-        inner = vars(env).get("env", vars(env).get("aec_env"))
-        env = inner if env.unwrapped is not env else None
 
 
 def _results(results: Any, names: tuple[str, ...]) -> Any:

@@ -1,5 +1,6 @@
 """A user's Gymnasium or PettingZoo environment as an `Environment`."""
 
+import inspect
 import os
 import pickle
 import time
@@ -18,18 +19,19 @@ from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.envs.contract import BatchEnv, Environment
 from pipeline.envs.external import building
 from pipeline.envs.external.batch import EXPERT, LocalBatch
-from pipeline.envs.external.blueprint import survey
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.drivers import Driver, GymDriver, ZooDriver, drive
 from pipeline.envs.external.generators import seed_globals, set_aside
 from pipeline.envs.external.guard import Guard
+from pipeline.envs.external.modes import UserModes
 from pipeline.envs.external.processes import Worker, start_workers
 from pipeline.envs.external.settings import MAX_WORKERS, GymSettings, PettingZooSettings
 from pipeline.envs.external.sources import user_files
 from pipeline.envs.external.stepping import Seeding
+from pipeline.envs.external.survey import survey
 from pipeline.envs.external.workers import WorkerBatch
 from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
-from pipeline.parsing import locate, parse
+from pipeline.parsing import locate
 from pipeline.settings import require
 
 TRIAL_STEPS = 64
@@ -57,13 +59,14 @@ class ExternalEnvironment(Environment):
         self._given = given = given or Given()
         self._name = given.name or settings.id or settings.factory or ""
         require(self._name, "name the environment with env.id=ID or env.factory=module:callable")
-        self._portable = given == Given() and os.name == "posix"
+        self._portable = given == Given() and hasattr(os, "fork")
         require(
             self._portable or settings.workers in (0, "auto"),
             "workers build their own environments, on Linux or macOS: name the environment and the expert "
             "as an id or module:callable, or set workers=0",
         )
         self._modules: list[str] = []
+        self._modes = UserModes()
         self._latest_batch: weakref.ref[LocalBatch | WorkerBatch] | None = None
         try:
             self.import_code()
@@ -94,7 +97,8 @@ class ExternalEnvironment(Environment):
             seed_globals(0)
             self._build = self._given.build or self._builder()
             self._expert = locate(settings.expert, "env.expert") if settings.expert else self._given.expert
-            require(self._expert is None or callable(self._expert), "env.expert must name a function")
+            if self._expert is not None:
+                _require_expert(self._expert, settings.expert or getattr(self._expert, "__name__", "the expert"))
             for module in self._modules:  # known in a worker, which imports them once for all of its forks
                 with suppress(ImportError):
                     import_module(module)
@@ -120,7 +124,7 @@ class ExternalEnvironment(Environment):
         guard = self.guard()
         try:
             with guard:
-                second = self._driver()
+                second = self._driver(self.blueprint.translated)
                 with closing(second.env):
                     guard.at("reset()", 0)
                     second.reset(0)
@@ -143,14 +147,14 @@ class ExternalEnvironment(Environment):
         from_id = building.GymId if self.driver_type is GymDriver else building.from_zoo_id
         return from_id(self._name, settings.kwargs)
 
-    def _driver(self) -> Driver:
-        driver = drive(self._build())
+    def _driver(self, translated: bool = False) -> Driver:
+        driver = drive(self._build(), translated)
         remedy = "experiment=gym" if isinstance(driver, GymDriver) else "experiment=pettingzoo"
         require(isinstance(driver, self.driver_type), f"this is a {driver.library} environment: use {remedy}")
         return driver
 
     def guard(self) -> Guard:
-        return Guard(self._name, self.settings.timeout)
+        return Guard(self._name, self.settings.timeout, self._modes)
 
     def most_rows(self, wanted: int) -> int:
         return super().most_rows(min(wanted, MAX_WORKERS) if self.settings.workers == "each" else wanted)
@@ -190,7 +194,7 @@ class ExternalEnvironment(Environment):
         built: dict[int, Any] = {}
 
         def build() -> Driver:
-            driver = self._driver()
+            driver = self._driver(self.blueprint.translated)
             inner = driver.layers[-1]
             require(id(inner) not in built, f"{self._name} returned the same object twice: build a new one")
             built[id(inner)] = inner
@@ -247,6 +251,21 @@ class ExternalEnvironment(Environment):
         return user_files([*self._modules, *(name.partition(":")[0] for name in names if name and ":" in name)])
 
 
+def _require_expert(expert: Any, name: str) -> None:
+    require(callable(expert), "env.expert must name a function")
+    try:
+        signature = inspect.signature(expert)
+    except ValueError:  # compiled code may have no signature
+        return
+    try:
+        signature.bind("observation", "mask")
+    except TypeError as error:
+        raise InputError(
+            f"env.expert is called with (observation, mask) and returns an action, but {name} takes {signature}: "
+            f"{error}. Wrap it in a function of those two arguments"
+        ) from None
+
+
 class GymEnvironment(ExternalEnvironment):
     settings_type = GymSettings
     driver_type = GymDriver
@@ -255,50 +274,3 @@ class GymEnvironment(ExternalEnvironment):
 class PettingZooEnvironment(ExternalEnvironment):
     settings_type = PettingZooSettings
     driver_type = ZooDriver
-
-
-def wrap(source: Any, **settings: Any) -> ExternalEnvironment:
-    """An `Environment` from an environment, a function that builds one, an id, or `module:callable`.
-
-    `settings` are the keys of the `env` section, and `expert` may be a function. Unless `workers` is given,
-    everything stays in this process.
-    """
-    expert = settings.pop("expert") if callable(settings.get("expert")) else None
-    settings.setdefault("workers", 0)
-    given = Given(expert=expert)
-    if isinstance(source, str) and not _is_reference(source):
-        settings["id"] = source
-        kind = PettingZooEnvironment if building.zoo_ids(source) else GymEnvironment
-        return kind(parse(kind.settings_type, settings), given)
-    kwargs = settings.get("kwargs", {})
-    if isinstance(source, str):
-        settings["factory"] = name = source
-        build = building.from_factory(locate(source, "factory"), kwargs)
-    elif callable(source):
-        name = getattr(source, "__name__", type(source).__name__)
-        build = building.from_factory(source, kwargs)
-    else:
-        require(not kwargs, "kwargs need a factory or an id, but this environment is already built")
-        require(
-            not settings.get("single_instance"),
-            "a copy of this environment would be a second instance: close it, and pass a function that builds it",
-        )
-        name, build = type(getattr(source, "unwrapped", source)).__name__, building.from_instance(source)
-    driver = _sample(name, build, settings.get("timeout", GymSettings.timeout))
-    kind = GymEnvironment if isinstance(driver, GymDriver) else PettingZooEnvironment
-    if not isinstance(source, str):
-        given = Given(name if name.isidentifier() else type(driver.layers[-1]).__name__, build, expert)
-    return kind(parse(kind.settings_type, settings), given)
-
-
-def _is_reference(text: str) -> bool:
-    """`module:callable`, as against Gymnasium's `module:Name-v0`."""
-    return ":" in text and all(part.isidentifier() for part in text.partition(":")[2].split("."))
-
-
-def _sample(name: str, build: building.Build, timeout: float) -> Driver:
-    """An instance that is built only to show its kind, and closed."""
-    with set_aside(np.random.MT19937(0)), Guard(name, parse(GymSettings, {"timeout": timeout}).timeout):
-        driver = drive(build())
-        driver.env.close()
-    return driver

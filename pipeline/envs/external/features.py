@@ -75,8 +75,8 @@ class Leaf:
         return write
 
     def decode(self, columns: np.ndarray) -> Any:
-        """The raw value of a batch of one."""
-        value = self.view(columns)[0]
+        """The raw values, [B, *shape], of [B, size]."""
+        value = self.view(columns)
         return (value.astype(np.int64) + self.offset if self.starts else value).astype(self.dtype)
 
 
@@ -122,7 +122,7 @@ class FeatureMap:
 
     def decode(self, features: np.ndarray) -> Any:
         parts = zip(self.leaves, self.spans, strict=True)
-        return _nest([(leaf.path, leaf.decode(features[None, span])) for leaf, span in parts])
+        return _nest([(leaf.path, leaf.decode(features[None, span])[0]) for leaf, span in parts])
 
     def stacking_order(self, frames: int) -> np.ndarray:
         """Indices into [frames, D], flattened, that keep each field's frames together, oldest first."""

@@ -9,6 +9,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from pipeline.envs.contract import Unsupported
+from pipeline.envs.external.modes import UserModes
 from pipeline.envs.external.values import Malformed
 from pipeline.errors import ContractViolation, EnvironmentFault, InputError
 
@@ -22,14 +23,16 @@ class Hang(BaseException):
 
 
 class Guard:
-    """A context for calls into an environment, each announced by `at`.
+    """A context for calls into an environment, each announced by `at`. They run under the user's torch modes.
 
     One timer covers the whole context and watches `at` for progress, so a call costs no system call.
     The timer is a signal: it needs the main thread, and the call must come back to the interpreter.
     """
 
-    def __init__(self, name: str, timeout: float) -> None:
-        self.name, self.timeout = name, timeout
+    def __init__(self, name: str, timeout: float, modes: UserModes | None = None) -> None:
+        self.name = name
+        self.timeout = timeout
+        self._modes = modes or UserModes()
         self.calls = 0
         self.row = -1
         self.listener: Callable[[], None] | None = None
@@ -46,12 +49,17 @@ class Guard:
             self.listener()
 
     @property
+    def call(self) -> str:
+        return self._call
+
+    @property
     def place(self) -> str:
         moment = f" at step {self._step} of seed {self._seed}" if self._seed >= 0 else ""
         return f"{self.name}: {self._call}{moment}"
 
     def __enter__(self) -> None:
         self.calls += 1
+        self._modes.__enter__()
         if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
             handler = signal.signal(signal.SIGALRM, self._tick)
             delay, interval = signal.setitimer(signal.ITIMER_REAL, self.timeout / TICKS, self.timeout / TICKS)
@@ -59,6 +67,7 @@ class Guard:
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._stop_timer()
+        self._modes.__exit__()
         if isinstance(error, Hang):
             raise EnvironmentFault(hang_message(self.place, self.timeout)) from error
         if isinstance(error, Malformed):

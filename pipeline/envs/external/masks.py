@@ -1,6 +1,6 @@
-"""Finding an environment's mask, and keeping the masks of a batch."""
+"""The masks of a batch, row by row."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,75 +9,56 @@ import numpy as np
 from pipeline.actions.constraints import Offer
 from pipeline.envs.external.drivers import Driver
 from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.mask_sources import MaskSource
 from pipeline.envs.external.pick_actions import PickActions
-from pipeline.envs.external.spaces import MASK_KEY
 from pipeline.envs.external.values import Malformed
 from pipeline.records import concat_padded
 
 
-def _from_method(driver: Driver) -> Any:
-    if driver.mask_owner is None:
-        return None
-    masks = driver.mask_owner.action_masks
-    return masks() if callable(masks) else masks
-
-
-def _from_observation(driver: Driver) -> Any:
-    return driver.observation.get(MASK_KEY) if isinstance(driver.observation, Mapping) else None
-
-
-def _from_info(driver: Driver) -> Any:
-    return driver.info.get(MASK_KEY)
-
-
-METHOD = "action_masks()"
-SOURCES: dict[str, Callable[[Driver], Any]] = {
-    METHOD: _from_method,
-    f'obs["{MASK_KEY}"]': _from_observation,
-    f'info["{MASK_KEY}"]': _from_info,
-}
-"""In order of preference. Each gives None where it has no mask."""
-
-
-def find_source(driver: Driver) -> str | None:
-    """Where a freshly reset environment keeps its mask."""
-    if driver.mask_owner is not None:
-        return METHOD
-    return next((name for name, fetch in SOURCES.items() if fetch(driver) is not None), None)
-
-
 class FlatMasks:
-    """One preallocated table for the whole batch."""
+    """One preallocated table for the whole batch. A strict one compares the mask with `others` that exist."""
 
-    def __init__(self, actions: FlatActions, source: str | None, size: int, strict: bool) -> None:
-        self._actions, self._source, self._strict = actions, source, strict
-        self._fetch = SOURCES[source] if source else None
+    def __init__(
+        self, actions: FlatActions, source: MaskSource | None, others: Sequence[MaskSource], size: int, strict: bool
+    ) -> None:
+        self._actions = actions
+        self._source = source
+        self._others = others
+        self._strict = strict
         self._table = np.zeros((size, actions.size), bool)
         self._offer = Offer(self._table[:, None])
+        self._earlier: list[dict[int, dict[MaskSource, np.ndarray]]] = [{} for _ in range(size)]
+        """For each row and seat, what each source gave at the seat's last turn."""
 
     def read(self, row: int, driver: Driver) -> None:
-        if self._fetch is None:
+        if self._source is None:
             self._table[row] = True
-        elif (mask := self._fetch(driver)) is None:
+        elif (mask := self._source.fetch(driver)) is None:
             raise Malformed(f"{self._source} gave no mask, though it did after the first reset")
         else:
             self._table[row] = self._actions.legal(mask) if self._strict else self._actions.flatten(mask)
-        if self._strict:
+        if self._strict and self._others:
             self._compare_sources(row, driver)
 
     def _compare_sources(self, row: int, driver: Driver) -> None:
-        for name, fetch in SOURCES.items():
-            if name == self._source or (mask := fetch(driver)) is None:
+        source = self._source
+        masks = {source: self._table[row].copy()} if source else {}
+        for other in self._others:
+            if (mask := other.fetch(driver)) is None:
                 continue
-            if self._source is None:
-                raise Malformed(f"{name} holds a mask now, but held none after reset. Return it from both")
-            differing = np.flatnonzero(self._actions.legal(mask) != self._table[row])
-            if len(differing):
-                indices = differing[:10].tolist()
-                raise Malformed(f"mask sources disagree: {self._source} and {name} differ at indices {indices}")
+            if source is None:
+                raise Malformed(f"{other} holds a mask now, but held none after reset. Return it from both")
+            try:
+                masks[other] = self._actions.legal(mask)
+            except Malformed as error:
+                raise Malformed(f"{other} is a second mask, and {error}", f"env.mask={source.setting}") from None
+            if (masks[other] != masks[source]).any():
+                raise _disagreement(source, other, masks, self._earlier[row].get(driver.seat, {}))
+        self._earlier[row][driver.seat] = masks
 
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
         self._table[row] = False
+        self._earlier[row].clear()
 
     def offer(self) -> tuple[Offer, None]:
         return self._offer, None
@@ -90,22 +71,35 @@ class FlatMasks:
         return self._table[row].copy()
 
 
+def _disagreement(
+    source: MaskSource, other: MaskSource, masks: dict[MaskSource, np.ndarray], earlier: dict[MaskSource, np.ndarray]
+) -> Malformed:
+    indices = np.flatnonzero(masks[source] != masks[other])[:10].tolist()
+    message = f"mask sources disagree: {source} and {other} differ at indices {indices}"
+    for stale, fresh in ((other, source), (source, other)):
+        if fresh in earlier and np.array_equal(masks[stale], earlier[fresh]):
+            hint = f"{stale} seems to be a step old: it equals the previous mask of {fresh}"
+            return Malformed(f"{message}. {hint}", f"env.mask={fresh.setting}")
+    return Malformed(f"{message}. Name the right one in env.mask", f"env.mask={source.setting}")
+
+
 class PickOffers:
     """An offer for each row. They are padded to the largest when the batch is observed."""
 
-    def __init__(self, actions: PickActions, size: int) -> None:
+    def __init__(self, actions: PickActions, source: MaskSource, size: int) -> None:
+        self._source = source
         self._actions = actions
         self._blank = actions.blank()
         self._rows = [self._blank] * size
         self._raw: list[Any] = [None] * size
 
     def read(self, row: int, driver: Driver) -> None:
-        self._raw[row] = _from_method(driver)
+        self._raw[row] = self._source.fetch(driver)
         self._rows[row] = self._actions.read(self._raw[row])
 
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
         """The points of a state that was cut short are part of what its value is estimated from."""
-        offer, features = self._actions.read(_from_method(driver)) if truncated else self._blank
+        offer, features = self._actions.read(self._source.fetch(driver)) if truncated else self._blank
         self._rows[row], self._raw[row] = (replace(offer, legal=np.zeros_like(offer.legal)), features), None
 
     def offer(self) -> tuple[Offer, np.ndarray | None]:

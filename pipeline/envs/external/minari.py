@@ -1,5 +1,6 @@
 """Episodes from and to Minari datasets. Only local ones are read."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +16,9 @@ from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.environment import ExternalEnvironment
 from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.mask_sources import USUAL
 from pipeline.envs.external.pick_actions import PickActions
-from pipeline.envs.external.spaces import MASK_KEY
+from pipeline.envs.external.spaces import MASK_KEY, walk
 from pipeline.envs.external.values import finite, shaped
 from pipeline.errors import InputError
 from pipeline.files import replacing
@@ -64,7 +66,7 @@ def read_minari(dataset: str | Path, environment: Environment) -> Iterator[Episo
         opened.action_space == expected,
         f"{dataset} has the action space {opened.action_space}, but {blueprint.spec.name} needs {expected}",
     )
-    return _episodes(opened, blueprint.codec, str(dataset))
+    return _episodes(opened, blueprint, str(dataset))
 
 
 def write_minari(
@@ -129,26 +131,27 @@ def _open(folder: Path) -> Any:
         raise InputError(f"cannot read the Minari dataset at {folder}: {error}") from error
 
 
-def _episodes(dataset: Any, codec: Codec, name: str) -> Iterator[Episode]:
+def _episodes(dataset: Any, blueprint: Blueprint, name: str) -> Iterator[Episode]:
     done = 0
     try:
         records = dataset.storage.get_episode_metadata(dataset.episode_indices)
         for stored, record in zip(dataset.iterate_episodes(), records, strict=True):
-            yield _episode(stored, codec, record.get("seed"))
+            yield _episode(stored, blueprint, record.get("seed"))
             done += 1
     except (OSError, LookupError, ValueError) as error:
         raise InputError(f"{name}, episode {done}: {error}") from error
 
 
-def _episode(stored: Any, codec: Codec, seed: int | None) -> Episode:
+def _episode(stored: Any, blueprint: Blueprint, seed: int | None) -> Episode:
+    codec = _stored_codec(blueprint)
     steps = len(stored.rewards)
     require(steps, "it has no steps")
-    masks, frames, turns, picks = _masks(stored, codec, steps), codec.frames(), [], []
+    masks, frames, turns, picks = _masks(stored, blueprint, steps), codec.frames(), [], []
     for step, mask in enumerate(masks):
         try:
             turns.append(codec.turn(_at(stored.observations, step), mask, frames=frames))
             if step < steps:
-                action = stored.actions[step]
+                action = _at(stored.actions, step)
                 picks.append(codec.picks(unpack(action) if isinstance(codec.actions, PickActions) else action))
         except InputError as error:
             raise InputError(f"step {step}: {error}") from None
@@ -157,13 +160,28 @@ def _episode(stored: Any, codec: Codec, seed: int | None) -> Episode:
     return Episode(Turn.concat(turns), np.stack(picks), rewards, bool(stored.terminations[-1]), seed)
 
 
-def _masks(stored: Any, codec: Codec, steps: int) -> list[Any]:
+def _stored_codec(blueprint: Blueprint) -> Codec:
+    """Lists of legal actions vary in length, which a dataset cannot hold, so it holds plain masks for them."""
+    codec = blueprint.codec
+    if isinstance(codec.actions, FlatActions) and codec.actions.mask_form == "indices":
+        require(not blueprint.mask_path, "a Minari dataset cannot hold a list of legal actions in its observations")
+        return replace(codec, actions=replace(codec.actions, mask_form="plain"))
+    return codec
+
+
+def _masks(stored: Any, blueprint: Blueprint, steps: int) -> list[Any]:
     """One for each observation. Entry 0 comes from `reset`, so entry i belongs to action i."""
-    holders = (stored.observations, stored.infos)
-    masks = next((part[MASK_KEY] for part in holders if isinstance(part, Mapping) and MASK_KEY in part), None)
+    holders = {"obs": stored.observations, "info": stored.infos}
+    places = [(source.place, source.path) for source in (blueprint.mask_source, *USUAL) if source]
+    found = (_lookup(holders[place], path) for place, path in places if place in holders)
+    masks = (
+        next((each for each in found if each is not None), None)
+        if blueprint.codec.masked or blueprint.other_sources
+        else None
+    )
     if masks is None:
         require(
-            not codec.masked,
+            not blueprint.codec.masked,
             f'it has no masks. Record them as info["{MASK_KEY}"], with DataCollector(record_infos=True)',
         )
         return [None] * (steps + 1)
@@ -172,6 +190,15 @@ def _masks(stored: Any, codec: Codec, steps: int) -> list[Any]:
         column = next(iter(column.values() if isinstance(column, Mapping) else column))
     require(len(column) == steps + 1, f"{steps} actions need {steps + 1} masks, with reset's, got {len(column)}")
     return [_at(masks, step) for step in range(steps + 1)]
+
+
+def _lookup(columns: Any, path: tuple[Any, ...]) -> Any:
+    try:
+        for key in path:
+            columns = columns[key] if isinstance(columns, Mapping | tuple) else None
+    except (LookupError, TypeError):
+        return None
+    return columns
 
 
 def _at(columns: Any, step: int) -> Any:
@@ -193,22 +220,24 @@ def _columns(values: Sequence[Any]) -> Any:
 def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
     from minari.data_collector import EpisodeBuffer
 
-    codec, turns, steps = blueprint.codec, episode.turns, len(episode.picks)
+    codec, turns, steps = _stored_codec(blueprint), episode.turns, len(episode.picks)
     require(
         steps and len(turns.seat) == steps + 1 and len(episode.rewards) == steps,
         f"an episode needs at least one step, a reward for each, and one more turn than steps: got {steps} steps, "
         f"{len(episode.rewards)} rewards and {len(turns.seat)} turns",
     )
-    observations = _columns([codec.observation(features) for features in turns.observation.features])
+    latest = codec.latest(turns.observation.features)
+    leaves = zip(codec.features.leaves, codec.features.spans, strict=True)
+    observations = {leaf.path: leaf.decode(latest[:, span]) for leaf, span in leaves}
     masks: Any
     if isinstance(codec.actions, PickActions):
         masks = codec.actions.write(turns.offer, turns.observation.points)
         actions = np.stack([codec.picks(unpack(picks)) for picks in episode.picks])
     else:
-        masks, actions = turns.offer.legal[:, 0].astype(np.int8), np.array(codec.actions.actions(episode.picks))
-    space = blueprint.observation_space
-    if isinstance(space, spaces.Dict) and MASK_KEY in space.spaces:
-        observations[MASK_KEY] = _in_space(masks, space[MASK_KEY])
+        legal = turns.offer.legal[:, 0]
+        masks = (~legal if codec.actions.mask_form == "inverted" else legal).astype(np.int8)
+        actions = _columns(codec.actions.actions(episode.picks))
+    observations = _with_masks(blueprint.observation_space, observations, masks, blueprint)
     last = np.arange(steps) == steps - 1
     return EpisodeBuffer(
         seed=episode.seed,
@@ -221,9 +250,37 @@ def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
     )
 
 
-def _in_space(masks: np.ndarray, space: Any) -> Any:
+def _with_masks(space: Any, features: Any, masks: Any, blueprint: Blueprint, path: tuple[Any, ...] = ()) -> Any:
+    """Observations as the space declares them: the decoded `features`, with the masks put back in."""
+    if path and path in ((MASK_KEY,), blueprint.mask_path):
+        return _in_space(masks, space, blueprint)
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return features[path]
+    keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+    parts = {key: _with_masks(space[key], features, masks, blueprint, (*path, key)) for key in keys}
+    return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+
+
+def _in_space(masks: np.ndarray, space: Any, blueprint: Blueprint) -> Any:
     """Flat masks, [N + 1, T], in the form that the observation space gives them."""
-    if isinstance(space, spaces.Tuple):
-        ends = np.cumsum([spaces.flatdim(part) for part in space])
-        return tuple(map(_in_space, np.split(masks, ends[:-1], axis=1), space))
-    return masks.reshape(-1, *space.shape).astype(space.dtype)
+    actions = blueprint.codec.actions
+    declared = sum(math.prod(part.shape or ()) for _, part in walk(space))
+    if isinstance(actions, FlatActions) and not actions.parts and 2 * declared == actions.size and actions.has_bits:
+        may_be_off = masks[:, 0::2]
+        may_be_on = masks[:, 1::2]
+        masks = may_be_on if actions.mask_form == "may_set" else may_be_on * (1 + may_be_off)
+    require(declared == masks.shape[1], f"the masks cannot be stored in the observation's space for them, {space}")
+    return _split(masks, space, blueprint.action_space)
+
+
+def _split(masks: np.ndarray, space: Any, action_space: Any) -> Any:
+    """A dict of masks is laid out in the order of the action space's keys, which may not be its own."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return masks.reshape(-1, *space.shape).astype(space.dtype)
+    mirrored = type(space) is type(action_space) and len(space) == len(action_space)
+    ordered = action_space if mirrored else space
+    keys = list(ordered.spaces if isinstance(ordered, spaces.Dict) else range(len(ordered)))
+    ends = np.cumsum([spaces.flatdim(space[key]) for key in keys])
+    columns = zip(keys, np.split(masks, ends[:-1], axis=1), strict=True)
+    parts = {key: _split(own, space[key], action_space[key] if mirrored else None) for key, own in columns}
+    return parts if isinstance(space, spaces.Dict) else tuple(parts.values())

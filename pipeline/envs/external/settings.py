@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pipeline.envs.external.flat_masks import MaskForm
 from pipeline.settings import Settings, ranged, require
 
 MAX_WORKERS = 256
@@ -13,6 +14,9 @@ class GymSettings(Settings):
     id: str | None = None
     factory: str | None = None
     kwargs: dict[str, Any] = field(default_factory=dict)
+    mask: str = "auto"
+    mask_form: Literal["auto", MaskForm] = "auto"
+    check_bounds: bool = True
     action_names: tuple[str, ...] | None = None
     layout_version: int = ranged(1, 1)
     exclusive: bool = False
@@ -26,6 +30,10 @@ class GymSettings(Settings):
 
     def check(self) -> None:
         require(not (self.id and self.factory), "give either id or factory, not both")
+        require(
+            all(self.mask.removesuffix("()").split(".")),
+            f"mask must be auto, none, a method or attribute, obs.KEY or info.KEY, got {self.mask!r}",
+        )
         require(
             isinstance(self.workers, str) or 0 <= self.workers <= MAX_WORKERS,
             f"workers must be auto, each or a count from 0 to {MAX_WORKERS}, got {self.workers}",

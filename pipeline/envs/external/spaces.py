@@ -1,7 +1,10 @@
 """What Gymnasium's spaces mean for features and actions."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -9,12 +12,14 @@ from gymnasium import Space, spaces
 
 from pipeline.actions.observations import Field
 from pipeline.envs.external.features import FeatureMap, Key, Leaf
-from pipeline.envs.external.flat_actions import FlatActions
+from pipeline.envs.external.flat_actions import FlatActions, Part
+from pipeline.envs.external.settings import GymSettings
 from pipeline.envs.external.values import Malformed, within
 from pipeline.errors import InputError
 from pipeline.settings import require
 
 MASK_KEY = "action_mask"
+BOUNDS_WAIVER = "env.check_bounds=false"
 MAX_ACTIONS = 1_000_000
 MAX_FEATURES = 16_000_000
 MAX_CATEGORIES = 10_000_000
@@ -35,8 +40,13 @@ def walk(space: Space[Any], path: tuple[Key, ...] = ()) -> Iterator[tuple[tuple[
         yield path, space
 
 
-def feature_map(space: Space[Any], normalise: bool) -> FeatureMap:
-    leaves = [_leaf(path, part, normalise) for path, part in walk(space) if path[:1] != (MASK_KEY,)]
+def feature_map(space: Space[Any], settings: GymSettings, mask_path: tuple[Key, ...] = ()) -> FeatureMap:
+    """A mask in the observation, under the usual key or at `mask_path`, is no feature."""
+    masks = [(MASK_KEY,), mask_path] if mask_path else [(MASK_KEY,)]
+    parts = [(path, part) for path, part in walk(space) if all(path[: len(mask)] != mask for mask in masks)]
+    leaves = [_leaf(path, part, settings.normalise) for path, part in parts]
+    if not settings.check_bounds:  # a value outside its bounds might not fit in a byte
+        leaves = [leaf if leaf.field.kind == "category" else replace(leaf, small=False) for leaf in leaves]
     features = FeatureMap(tuple(leaf for leaf in leaves if leaf.field.size))
     require(features.leaves, f"the observation space {space} holds no features")
     names = [leaf.field.name for leaf in leaves]
@@ -103,6 +113,25 @@ def _ranges(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[tuple[int, .
 
 
 def flat_actions(space: Space[Any]) -> FlatActions:
+    if not isinstance(space, spaces.Tuple | spaces.Dict):
+        return _simple_actions(space, "the action space")
+    sizes: list[int] = []
+    starts: list[int] = []
+    parts = []
+    for path, leaf in walk(space):
+        what = f"part {'.'.join(map(str, path))!r} of the action space"
+        require(all(isinstance(key, int | str) for key in path), f"the key of {what} must be a string or an int")
+        simple = _simple_actions(leaf, what)
+        sizes += simple.sizes
+        starts += simple.starts
+        keyed = tuple(isinstance(part_at(space, path[:depth]), spaces.Dict) for depth in range(len(path)))
+        parts.append(Part(path, keyed, simple.shape, simple.dtype))
+    require(sizes, f"the action space {space} is empty")
+    _require_few(sizes)
+    return FlatActions(tuple(sizes), tuple(starts), (len(sizes),), "int64", parts=tuple(parts))
+
+
+def _simple_actions(space: Space[Any], what: str) -> FlatActions:
     shape = tuple(map(int, space.shape or ()))
     if isinstance(space, spaces.MultiBinary):
         sizes, starts = (2,) * math.prod(shape), (0,) * math.prod(shape)
@@ -110,41 +139,58 @@ def flat_actions(space: Space[Any]) -> FlatActions:
         sizes, starts = _ranges(space)
     else:
         raise InputError(
-            f"the action space is a {type(space).__name__}, which is not supported. "
-            "Use Discrete, MultiDiscrete, MultiBinary or PickSpace"
+            f"{what} is a {type(space).__name__}, which is not supported. "
+            "Use Discrete, MultiDiscrete or MultiBinary, alone or in a Tuple or Dict, or one PickSpace"
         )
-    require(sum(sizes) <= MAX_ACTIONS, f"the mask has {sum(sizes):,} entries; the limit is {MAX_ACTIONS:,}")
+    _require_few(sizes)
     return FlatActions(sizes, starts, shape, str(space.dtype))
+
+
+def _require_few(sizes: Sequence[int]) -> None:
+    require(sum(sizes) <= MAX_ACTIONS, f"the mask has {sum(sizes):,} entries; the limit is {MAX_ACTIONS:,}")
+
+
+def part_at(nested: Any, path: tuple[Key, ...]) -> Any:
+    """The part of a space, or of a value, that some keys lead to."""
+    return reduce(getitem, path, nested)
 
 
 class SpaceCheck:
     """Verifies values and shapes. Unlike `Space.contains` it names the field, and lets another dtype pass."""
 
-    def __init__(self, space: Space[Any], features: FeatureMap) -> None:
+    def __init__(self, space: Space[Any], features: FeatureMap, mask_path: tuple[Key, ...], bounds: bool) -> None:
         parts = dict(walk(space))
         self._space = space
-        self._leaves = [(leaf, parts[leaf.path]) for leaf in features.leaves]
+        self._mask_path = mask_path
+        self._bounds = bounds
+        self._leaves = [(replace(leaf, small=False), parts[leaf.path]) for leaf in features.leaves]
 
     def __call__(self, observation: Any) -> None:
-        _check_nesting(self._space, observation, "the observation")
+        self._check_nesting(self._space, observation, ())
         for leaf, space in self._leaves:
             array = leaf.read(observation)
-            if isinstance(space, spaces.Box):
+            if self._bounds and isinstance(space, spaces.Box):
                 rounded = array.astype(space.dtype) if space.low.dtype.kind == "f" else array
-                within(rounded, space.low, space.high, leaf.label)
-            elif isinstance(space, spaces.MultiBinary):
-                within(array, 0, 1, leaf.label)
+                within(rounded, space.low, space.high, leaf.label, BOUNDS_WAIVER)
+            elif self._bounds and isinstance(space, spaces.MultiBinary):
+                within(array, 0, 1, leaf.label, BOUNDS_WAIVER)
 
-
-def _check_nesting(space: Space[Any], value: Any, what: str) -> None:
-    if isinstance(space, spaces.Dict):
-        if not isinstance(value, Mapping) or {*value, MASK_KEY} != {*space.spaces, MASK_KEY}:
-            found = list(value) if isinstance(value, Mapping) else type(value).__name__
-            raise Malformed(f"{what} is outside its space: expected the keys {list(space.spaces)}, got {found}")
-        for key in (key for key in space.spaces if key != MASK_KEY):
-            _check_nesting(space[key], value[key], f"{what}[{key!r}]")
-    elif isinstance(space, spaces.Tuple):
-        if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(space):
-            raise Malformed(f"{what} is outside its space: expected {len(space)} entries, got {value!r:.80}")
-        for index, part in enumerate(space.spaces):
-            _check_nesting(part, value[index], f"{what}[{index}]")
+    def _check_nesting(self, space: Space[Any], value: Any, path: tuple[Key, ...]) -> None:
+        """A mask need not be declared in the space, and has checks of its own."""
+        if not isinstance(space, spaces.Dict | spaces.Tuple):
+            return
+        masks: set[Key] = {MASK_KEY, *(self._mask_path[-1:] if self._mask_path[:-1] == path else ())}
+        outside = f"the observation{''.join(f'[{key!r}]' for key in path)} is outside its space"
+        keys: Iterable[Any]
+        if isinstance(space, spaces.Dict):
+            keys = space.spaces
+            if not isinstance(value, Mapping) or {*value, *masks} != {*keys, *masks}:
+                found = list(value) if isinstance(value, Mapping) else type(value).__name__
+                raise Malformed(f"{outside}: expected the keys {list(keys)}, got {found}")
+        else:
+            keys = range(len(space))
+            if not isinstance(value, tuple | list | np.ndarray) or len(value) != len(space):
+                raise Malformed(f"{outside}: expected {len(space)} entries, got {value!r:.80}")
+        for key in keys:
+            if key not in masks:
+                self._check_nesting(space[key], value[key], (*path, key))

@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.picks import TYPE
 from pipeline.envs.contract import BatchEnv, Outcome, Results
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINATED, TRUNCATED, Driver
 from pipeline.envs.external.features import FrameStack
+from pipeline.envs.external.flat_masks import DEPENDENT
 from pipeline.envs.external.generators import Generators, Tripwire, seed_globals, set_aside
 from pipeline.envs.external.guard import BUILDING, Guard
 from pipeline.envs.external.history import History
@@ -19,7 +21,7 @@ from pipeline.envs.external.masks import FlatMasks, PickOffers
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.envs.external.spaces import SpaceCheck
 from pipeline.envs.external.values import finite, shaped
-from pipeline.errors import EnvironmentFault
+from pipeline.errors import ContractViolation, EnvironmentFault
 
 Seeding = Literal["apart", "watched", "none"]
 """How the shared generators are treated.
@@ -58,17 +60,24 @@ class SteppingBatch(BatchEnv):
         self._codec = codec = blueprint.codec
         self._guard, self._max_steps, self._state_scale = guard, max_steps, blueprint.state_scale
         self._scratch = np.random.MT19937(0)
-        self._verify = SpaceCheck(blueprint.observation_space, codec.features) if strict else None
+        self._verify = (
+            SpaceCheck(blueprint.observation_space, codec.features, blueprint.mask_path, blueprint.check_bounds)
+            if strict
+            else None
+        )
         self._latest = codec.features.allocate(size)
         self._write = codec.features.writer(self._latest)
         stacked = codec.frame_stack > 1
         self._features = codec.features.allocate(size, codec.frame_stack) if stacked else self._latest
         self._critic = np.zeros((size, codec.critic_features), np.float32) if codec.critic_features else None
-        self._masks = (
-            PickOffers(codec.actions, size)
-            if isinstance(codec.actions, PickActions)
-            else FlatMasks(codec.actions, blueprint.mask_source, size, strict)
-        )
+        source = blueprint.mask_source
+        self._mask_call = str(source) if source and source.place == "env" else None
+        self._masks: PickOffers | FlatMasks
+        if isinstance(codec.actions, PickActions):
+            assert source is not None
+            self._masks = PickOffers(codec.actions, source, size)
+        else:
+            self._masks = FlatMasks(codec.actions, source, blueprint.other_sources, size, strict)
         self._seat = np.zeros(size, np.int64)
         self._live = np.zeros(size, bool)
         self._scores = np.zeros((size, len(self.spec.seats)))
@@ -173,8 +182,8 @@ class SteppingBatch(BatchEnv):
             self._critic[index] = shaped(state, self._critic.shape[1:], "state()") * self._state_scale
 
     def _read_mask(self, row: Row) -> None:
-        if row.driver.mask_owner is not None:
-            self._guard.at("action_masks()", row.seed, row.steps, row.index)
+        if self._mask_call:
+            self._guard.at(self._mask_call, row.seed, row.steps, row.index)
         self._masks.read(row.index, row.driver)
 
     def _require_finite(self, rewards: np.ndarray | None = None) -> None:
@@ -183,7 +192,7 @@ class SteppingBatch(BatchEnv):
             row = self._blame(self._latest)
             values, self._latest[row.index] = self._latest[row.index].copy(), 0
             for leaf, span in zip(self._codec.features.leaves, self._codec.features.spans, strict=True):
-                finite(values[span], leaf.label)
+                finite(leaf.view(values[None, span])[0], leaf.label)
         if rewards is not None and not np.isfinite(rewards).all():
             finite(rewards[self._blame(rewards).index], "the reward")
 
@@ -245,9 +254,20 @@ class SteppingBatch(BatchEnv):
         except EnvironmentFault as fault:
             if self._guard.row >= 0:
                 fault.episode = self._history.episode(self._guard.row)
+                if self._refused_legal_parts(fault):
+                    fault.args = (f"{fault}. Each part of the action was legal by itself. {DEPENDENT}",)
             raise
         if self._tripwire and self._tripwire.tripped:
             self._keep_apart()
+
+    def _refused_legal_parts(self, fault: EnvironmentFault) -> bool:
+        """Whether `step` raised on an action of several dimensions, each of them within the mask."""
+        raised = isinstance(fault.__cause__, Exception) and not isinstance(fault, ContractViolation)
+        several = self.spec.actions.per_segment and self.spec.actions.max_picks > 1
+        if not (raised and several and fault.episode and self._guard.call == "step()"):
+            return False
+        last_picks = fault.episode[1][-1]
+        return bool(self._masks.legal(self._guard.row)[0, last_picks[:, TYPE]].all())
 
     def _generators(self) -> AbstractContextManager[Any]:
         if self._tripwire:

@@ -28,13 +28,14 @@ def numbers(value: Any, what: str) -> np.ndarray:
 def finite(value: Any, what: str) -> np.ndarray:
     array = numbers(value, what)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise Malformed(f"{what} holds {'NaN' if np.isnan(array).any() else 'infinity'}")
+        odd = np.isnan(array) if np.isnan(array).any() else np.isinf(array)
+        raise Malformed(f"{what} holds {'NaN' if np.isnan(array).any() else 'infinity'}{_first_index(odd)}")
     return array
 
 
 def whole(array: np.ndarray, what: str) -> np.ndarray:
     if array.dtype.kind == "f" and (array % 1 != 0).any():
-        raise Malformed(f"{what} must hold whole numbers, got {array[array % 1 != 0][0]}")
+        raise Malformed(f"{what} must hold whole numbers, got {array[array % 1 != 0][0]}{_first_index(array % 1 != 0)}")
     return array
 
 
@@ -42,7 +43,7 @@ def binary(value: Any, what: str) -> np.ndarray:
     """A new bool array."""
     array = numbers(value, what)
     if array.dtype.kind != "b" and (odd := (array != 0) & (array != 1)).any():
-        raise Malformed(f"{what} is not binary: it holds {array[odd][0]}")
+        raise Malformed(f"{what} is not binary: it holds {array[odd][0]}{_first_index(odd)}")
     return array.astype(bool)
 
 
@@ -52,9 +53,19 @@ def shaped(array: np.ndarray, shape: tuple[int, ...], what: str) -> np.ndarray:
     return array
 
 
-def within(array: np.ndarray, low: Any, high: Any, what: str) -> np.ndarray:
+def within(array: np.ndarray, low: Any, high: Any, what: str, waiver: str | None = None) -> np.ndarray:
     outside = (array < low) | (array > high)
     if outside.any():
         value, least, most = (np.broadcast_to(part, array.shape)[outside][0] for part in (array, low, high))
-        raise Malformed(f"{what} is outside its space: {value} is not in [{least}, {most}]")
+        raise Malformed(
+            f"{what} is outside its space: {value} is not in [{least}, {most}]{_first_index(outside)}", waiver
+        )
     return array
+
+
+def _first_index(flags: np.ndarray) -> str:
+    """Where the first true entry is, as the end of a sentence. A single value needs no index."""
+    if np.size(flags) == 1:
+        return ""
+    index = tuple(np.argwhere(flags)[0].tolist())
+    return f", at index {index[0] if len(index) == 1 else index}"

@@ -1,0 +1,125 @@
+"""Environments of the old `gym` package, half-ported ones, and ids of other versions."""
+
+import itertools
+import random
+from typing import ClassVar
+
+import gymnasium
+import numpy as np
+import pytest
+
+from pipeline.envs.external import wrap
+from pipeline.errors import InputError
+from tests.external.toys import Race, choose, playthrough, start
+
+gym = pytest.importorskip("gym")
+
+
+def kiln(library=gymnasium, spaces=gymnasium.spaces, seeded=False, info=False, results=4):
+    """A class with any mix of old traits. It pays the action, and times out after three steps."""
+
+    class Kiln(library.Env):
+        action_space = spaces.Discrete(3)
+        observation_space = spaces.Dict({"heat": spaces.Box(0, 1, (4,)), "action_mask": spaces.MultiBinary(3)})
+
+        def __init__(self):
+            self.generators = np.random, np.random.default_rng(), random.Random()
+            _, self.own, self.plain = self.generators
+
+        def look(self):
+            draws = [each.random() for each in (*self.generators, self.np_random)]
+            return {"heat": np.zeros(4) if seeded else np.array(draws), "action_mask": np.array([0, 1, 1])}
+
+        def start(self):
+            self.hour = 0
+            return (self.look(), {}) if info else self.look()
+
+        reset = (lambda self, seed=None: self.start()) if seeded else start
+
+        def step(self, action):
+            self.hour += 1
+            late = self.hour == 3
+            ending = (late, {"TimeLimit.truncated": late}) if results == 4 else (False, late, {})
+            return self.look(), action, *ending
+
+    return Kiln
+
+
+def third_outcome(environment):
+    with start(environment.make(1, strict=True)) as batch:
+        assert batch.observe().offer.legal.tolist() == [[[False, True, True]]]
+        outcome = [batch.step(choose(2)) for _ in range(3)][-1]
+    return outcome.rewards.item(), outcome.terminated.item(), outcome.truncated.item()
+
+
+@pytest.mark.parametrize("wrapper", [lambda env: env, gymnasium.wrappers.OrderEnforcing])
+def test_every_mix_of_old_signatures_runs_with_a_note_on_each(wrapper):
+    for seeded, info, results in itertools.product((False, True), (False, True), (4, 5)):
+        environment = wrap(lambda kind=kiln(seeded=seeded, info=info, results=results): wrapper(kind()))  # noqa: B008
+        noted = [trait in "".join(environment.notes) for trait in ("takes no seed", "no info", "four values")]
+        assert noted == [not seeded, not info, results == 4]
+        assert third_outcome(environment) == (2, False, True)
+
+
+@pytest.mark.parametrize(("library", "trait"), [(gym, "built on the gym package"), (gymnasium, "spaces are gym's")])
+def test_old_classes_and_spaces_run_and_a_seed_decides_the_episode(library, trait):
+    environment = wrap(kiln(library, gym.spaces))
+    assert trait in environment.notes[0]
+    assert third_outcome(environment) == (2, False, True)
+    assert playthrough(environment.make(2), 7) == playthrough(environment.make(2, strict=True), 7)
+    first, second = start(environment.make(2)).observe().observation.features
+    assert (first != second).all()
+
+
+def test_an_old_seed_method_gets_the_episode_s_seed():
+    class Seeded(kiln(gym, gym.spaces)):
+        seeds: ClassVar = []
+
+        def seed(self, seed=None):
+            self.seeds.append(seed)
+
+    start(wrap(Seeded).make(2, strict=True), [7, 8])
+    assert Seeded.seeds[-2:] == [7, 8]
+
+
+def test_a_user_s_own_translation_is_left_alone():
+    class Ported(gymnasium.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            return self.env.reset(), {}
+
+    environment = wrap(lambda: Ported(kiln(results=5)()))
+    assert (third_outcome(environment), environment.notes) == ((2, False, True), ())
+
+
+@pytest.mark.parametrize("library", [gym, gymnasium])
+def test_an_old_class_is_found_in_either_registry_with_its_time_limit(library, monkeypatch):
+    spec = library.envs.registration.EnvSpec("Kiln-v2", kiln(gym, gym.spaces), max_episode_steps=1)
+    monkeypatch.setitem(library.envs.registry, "Kiln-v2", spec)
+    assert start(wrap("Kiln-v2").make(1)).step(choose(1)).truncated[0]
+
+
+def test_gym_s_own_tasks_run():
+    environment = wrap(lambda: gym.make("CartPole-v1"))
+    assert playthrough(environment.make(2), 30) == playthrough(wrap("CartPole-v1").make(2), 30)
+
+
+def test_an_old_parallel_game_runs_with_a_note():
+    class Dated(Race):
+        def reset(self):
+            return super().reset()[0]
+
+        def step(self, actions):
+            seen, rewards, fell, late, _ = super().step(actions)
+            return seen, rewards, {agent: fell[agent] or late[agent] for agent in fell}, {}
+
+    environment = wrap(Dated)
+    assert "takes no seed; reset() returns no info; step() returns four values" in environment.notes[-1]
+    batch = start(environment.make(1))
+    assert [batch.step(choose(1)).terminated[0] for _ in range(5)] == [False] * 4 + [True]
+
+
+@pytest.mark.parametrize("name", ["tictactoe_v1", "classic/tictactoe_v99", "Taxi-v1", "Taxi-v99"])
+def test_another_version_of_an_id_names_the_installed_one(name):
+    with pytest.raises(InputError, match=rf"set env.id={name.rpartition('v')[0]}v\d+$") as refusal:
+        wrap(name)
+    assert wrap(str(refusal.value).rpartition("=")[2]).codec.masked
