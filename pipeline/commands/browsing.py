@@ -9,8 +9,9 @@ from pipeline.console import say
 from pipeline.errors import InputError
 from pipeline.settings import require
 from pipeline.tracking import local_database, tracking_uri
+from pipeline.tracking.causes import cause_of
 from pipeline.tracking.spool import deliver_abandoned
-from pipeline.tracking.store import Store, cause_of
+from pipeline.tracking.store import Store
 
 
 def ui(arguments: list[str]) -> None:

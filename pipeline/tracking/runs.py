@@ -12,8 +12,9 @@ from typing import Any, Self
 from filelock import Timeout
 
 from pipeline.errors import InputError
+from pipeline.tracking.causes import cause_of, is_out_of_reach
 from pipeline.tracking.spool import Spool, deliver_abandoned, now
-from pipeline.tracking.store import Event, Store, cause_of
+from pipeline.tracking.store import Event, Store
 
 FLUSH_SECONDS = 5.0
 PATIENCE = 20
@@ -77,7 +78,8 @@ class Tracker:
         except Timeout:
             raise InputError("another process is carrying on this very run, from a copy of its out_dir") from None
         self.spool.end_open_runs(abandoned)
-        self._due, self._away = 0.0, False
+        self._due = 0.0
+        self._failure: str | None = None  # the cause, while deliveries fail
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +91,7 @@ class Tracker:
             delivered = self.spool.release()
         if not delivered:
             note = "Part of this run has not reached MLflow. The next run sends it, and so does `maskwright sync`"
-            warnings.warn(note, stacklevel=1)
+            warnings.warn(f"{note}. {self._failure}" if self._failure else note, stacklevel=1)
 
     def connect(self, *, required: bool) -> None:
         """Send what other processes left. A new run requires the store, so that a wrong address shows at once."""
@@ -125,18 +127,20 @@ class Tracker:
     def flush(self, *, soon: bool = False) -> None:
         """Deliver if it is time to. `soon` brings that forward, unless the store is away."""
         began = time.monotonic()
-        if began < self._due and (self._away or not soon):
+        if began < self._due and (self._failure is not None or not soon):
             return
         try:
             self.spool.deliver()
         except Exception as error:
-            if not self._away:
-                warnings.warn(f"MLflow is out of reach, so its records wait on disk. {cause_of(error)}", stacklevel=1)
-            self._away = True
+            if self._failure is None:
+                state = "is out of reach" if is_out_of_reach(error) else "cannot store everything"
+                warnings.warn(f"MLflow {state}, so its records wait on disk. {cause_of(error)}", stacklevel=1)
+            self._failure = cause_of(error)
         else:
-            self._away = False
+            self._failure = None
         ended = time.monotonic()
-        self._due = ended + max(FLUSH_SECONDS, PATIENCE * (ended - began) * self._away)
+        patience = 0.0 if self._failure is None else PATIENCE * (ended - began)
+        self._due = ended + max(FLUSH_SECONDS, patience)
 
 
 def git_tags() -> dict[str, str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
@@ -20,6 +21,7 @@ from pipeline.project import prepare_process, project_root
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+_SQLITE = "sqlite:///"
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 """Opens the experiment in the UI's view for training runs, and not in that for language-model traces."""
 _CLIENT_DEFAULTS = {
@@ -31,16 +33,19 @@ _CLIENT_DEFAULTS = {
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{project_root() / 'mlflow' / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(project_root() / "mlflow" / "mlflow.db")
+
+
+def sqlite_uri(database: Path) -> str:
+    """SQLAlchemy ends the path at a "?" and decodes "%25", so a folder's name must be escaped."""
+    return _SQLITE + quote(database.as_posix(), safe="/: ")
 
 
 def local_database(uri: str) -> Path | None:
-    return Path(uri.removeprefix("sqlite:///")).resolve() if uri.startswith("sqlite:///") else None
-
-
-def cause_of(error: Exception) -> str:
-    """Without the SQL that a database's error quotes, or the page that a proxy sends."""
-    return " ".join(str(error).partition("[SQL:")[0].split())[:300]
+    """The file that SQLAlchemy opens for this URI, if it is SQLite's."""
+    if not uri.startswith(_SQLITE):
+        return None
+    return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).resolve()
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ class Store:
         self.uri = tracking_uri()
         self.database = local_database(self.uri)
         self.folder = self.database.parent if self.database else project_root() / "mlflow"
+        self._artifacts = (self.folder / "artifacts").as_uri() if self.database else None
         self.spools = self.folder / "spool" / (self.database.name if self.database else fingerprint(self.uri))
         self.spools.mkdir(parents=True, exist_ok=True)
         self.lock = FileLock(self.folder / "mlflow.lock")
@@ -91,19 +97,25 @@ class Store:
         # Jobs that open a new SQLite file together would race in its schema migration, and a kill would ruin it.
         with self.lock:
             if self.database and not self.database.exists():
-                tidy(self.folder)
-                with replacing(self.database) as draft:
-                    MlflowClient(f"sqlite:///{draft}")
+                self._create_database(self.database)
             return MlflowClient(self.uri)
+
+    def _create_database(self, database: Path) -> None:
+        """The client would put the "Default" experiment's artifacts under the working directory's unescaped path."""
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        tidy(self.folder)
+        with replacing(database) as draft:
+            SqlAlchemyStore(sqlite_uri(draft), self._artifacts).engine.dispose()  # Windows renames no open file
 
     def experiment_id(self, name: str) -> str:
         if name not in self._experiments:
-            client, artifacts = self.client, (self.folder / "artifacts").as_uri() if self.database else None
+            client = self.client
             with self.lock:
                 found = client.get_experiment_by_name(name)
                 if found and found.lifecycle_stage != "active":
                     raise InputError(f"the experiment {name!r} was deleted: set tracking.experiment to another name")
-                made = found.experiment_id if found else client.create_experiment(name, artifacts, _TRAINING_VIEW)
+                made = found.experiment_id if found else client.create_experiment(name, self._artifacts, _TRAINING_VIEW)
             self._experiments[name] = made
         return self._experiments[name]
 

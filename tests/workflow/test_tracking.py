@@ -2,6 +2,7 @@ import os
 import socket
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
@@ -12,6 +13,8 @@ import requests
 from pipeline.cli import main
 from pipeline.project import prepare_process
 from pipeline.tracking import Tracker
+from pipeline.tracking.store import Store
+from tests.folders import work_in
 from tests.workflow.coin import COIN
 from tests.workflow.runs import (
     before_update,
@@ -145,6 +148,57 @@ def test_what_mlflow_will_never_take_holds_nothing_else_up(quick, recwarn):
     assert any("MLflow refused" in str(warning.message) for warning in recwarn)
     (logged,) = mlflow_runs()[1]
     assert (logged.info.status, logged.data.metrics) == ("FINISHED", {"score": 1})
+
+
+@pytest.mark.parametrize(
+    ("location", "remedy"),
+    [("s3://bucket/runs", "pip install boto3"), ("unheard://bucket/runs", "Install the MLflow plug-in")],
+)
+def test_an_artifact_store_that_lacks_its_package_is_reported_as_that(
+    quick, monkeypatch, capsys, recwarn, location, remedy
+):
+    monkeypatch.setitem(sys.modules, "boto3", None)
+    client = Store().client
+    client.create_experiment("maskwright", location)
+    Path("notes.txt").write_text("kept")
+    with Tracker("maskwright", "key") as tracker, tracker.running("key", "name", {}) as log:
+        log.artifact(Path("notes.txt"))
+        log.metrics({"score": 1})
+    said = " ".join(str(warning.message) for warning in recwarn)
+    assert remedy in said
+    assert "out of reach" not in said
+    assert mlflow_runs()[1][0].data.metrics == {"score": 1}
+    assert [path.read_text() for path in Path("mlflow/spool").rglob("notes.txt")] == ["kept"]
+    assert main(["sync"]) == 2
+    assert remedy in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_database_that_lacks_its_driver_is_reported_as_that(workdir, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "psycopg2", None)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"postgresql+psycopg2://127.0.0.1:{free_port()}/runs")
+    assert run(*COIN, "out_dir=out") == 2
+    assert "pip install psycopg2-binary" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_working_directory_of_any_name_keeps_its_runs_to_itself_and_shows_them(tmp_path, monkeypatch, warm):
+    folder = tmp_path / "home" / "why? 50%25 off #1 [é]"
+    folder.mkdir(parents=True)
+    work_in(folder, monkeypatch)
+    assert run(*COIN, "out_dir=out") == 0
+    with Tracker("Default", "key") as tracker, tracker.running("key", "name", {}) as log:
+        log.artifact(Path("out/metrics.json"))
+    store = Store()
+    (parent,) = store.client.search_runs([store.experiment_id("maskwright")], "tags.kind = 'run'")
+    port = free_port()
+    with subprocess.Popen(["maskwright", "ui", f"port={port}"]) as ui:
+        try:
+            wait_for(lambda: ui.poll() is not None or answers(f"http://127.0.0.1:{port}"))
+            query = {"run_uuid": parent.info.run_id, "path": "report.html"}
+            shown = requests.get(f"http://127.0.0.1:{port}/get-artifact", query, timeout=60)
+        finally:
+            ui.terminate()
+    assert shown.content == Path("out/report.html").read_bytes()
+    assert list(folder.parent.iterdir()) == [folder]
 
 
 @pytest.mark.parametrize("chosen", [None, "false"])
