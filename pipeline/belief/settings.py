@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from pipeline.settings import Settings, ranged, require
 
@@ -67,7 +67,8 @@ class GroundingSettings(Settings):
     key_variable: str | None = None
     confidence: float = ranged(0.7, 0, 1, above=True)
     timeout: float = ranged(60.0, 0, 3_600, above=True)
-    retries: int = ranged(3, 0, 10)
+    retries: int = ranged(14, 0, 100)
+    parameters: dict[str, Any] = field(default_factory=dict)
 
     def check(self) -> None:
         require(self.source == "parser" or self.model, f"source={self.source} needs a model, by name or folder")
@@ -80,6 +81,8 @@ class GroundingSettings(Settings):
             self.key_variable is None or re.fullmatch("[A-Z_][A-Z0-9_]*", self.key_variable),
             "key_variable is the upper-case name of an environment variable, not the key: the config is logged",
         )
+        for name in ("model", "messages", "stream"):
+            require(name not in self.parameters, f"parameters.{name} cannot be set: the request depends on it")
 
 
 @dataclass(frozen=True, kw_only=True)

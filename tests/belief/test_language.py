@@ -1,13 +1,15 @@
 import json
+import sys
 import threading
 import time
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from pipeline.belief.language import endpoint, questions
+from pipeline.belief.language import questions
 from pipeline.belief.language.grounding import PATIENCE
 from pipeline.belief.language.passages import Passage, Statement, Topic, mentions
 from pipeline.belief.settings import GroundingSettings
@@ -17,6 +19,7 @@ from pipeline.composition import as_overrides
 from pipeline.envs.loading import describe_environment
 from pipeline.errors import EnvironmentFault, InputError
 from tests.belief.vault import GRAPH, ROW, Table, VaultGame
+from tests.scienceworld.java import skipped_without_java
 
 KEY = "sk-test/0123456789"
 MODEL = "google/flan-t5-small"
@@ -37,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers["Authorization"], body))
+        self.server.headers = self.headers
         reply = self.server.replies.pop(0) if self.server.replies[1:] else self.server.replies[0]
         if callable(reply):
             return reply(self)
@@ -83,10 +87,17 @@ def local(tmp_path, monkeypatch, cache):
 
 
 @pytest.fixture
-def remote(local, server, monkeypatch):
+def pauses(monkeypatch):
+    """The seconds that the client would wait between tries. It does not wait."""
+    asked = []
+    monkeypatch.setattr("openai._base_client.time", SimpleNamespace(**vars(time) | {"sleep": asked.append}))
+    return asked
+
+
+@pytest.fixture
+def remote(local, server, pauses, monkeypatch):
     monkeypatch.setenv("VAULT_KEY", KEY)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(endpoint, "FIRST_PAUSE", 0.001)
     named = {"endpoint": f"http://127.0.0.1:{server.server_port}/v1", "key_variable": "VAULT_KEY", "model": "reader"}
     return lambda **grounding: local(**named | grounding)
 
@@ -169,6 +180,66 @@ def test_passing_failures_are_tried_again(remote, server):
     assert (list(atoms(table, "key")), len(server.requests)) == (["pebble"], 4)
 
 
+def test_a_fractional_retry_after_is_waited_for(remote, server, pauses):
+    def limited(handler):
+        handler.send_response(429)
+        handler.send_header("Retry-After", "7.25")
+        handler.end_headers()
+
+    server.replies = [limited, stating()]
+    remote().play("pockets")
+    assert pauses == [pytest.approx(7.25, abs=0.1)]
+
+
+def test_the_default_retries_outlast_a_minutes_outage(remote, server, pauses, caplog):
+    server.replies = [(503, "")]
+    with pytest.raises(EnvironmentFault, match="HTTP 503"):
+        remote().play("pockets")
+    assert sum(pauses) > 60
+    assert "Trying again" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("parameters", "sent"),
+    [
+        ({}, {"temperature": 0, "max_tokens": 4096}),
+        ({"temperature": None, "max_tokens": None, "max_completion_tokens": 99}, {"max_completion_tokens": 99}),
+        ({"temperature": 1, "top_k": 5}, {"temperature": 1, "max_tokens": 4096, "top_k": 5}),
+    ],
+)
+def test_the_requests_parameters_are_settings(remote, server, parameters, sent):
+    remote(parameters=parameters).play("pockets")
+    ((_, _, body),) = server.requests
+    assert {name: value for name, value in body.items() if name not in ("model", "messages")} == sent
+
+
+def test_content_in_parts_is_joined_without_the_reasoning(remote, server):
+    text = json.dumps({"atoms": [Statement("pebble", "key", True)._asdict()]})
+    parts = [{"type": "reasoning", "text": "{"}, {"type": "text", "text": text[:9]}, {"type": "text", "text": text[9:]}]
+    server.replies = [completion(parts)]
+    table = remote()
+    table.play("pockets")
+    assert list(atoms(table, "key")) == ["pebble"]
+
+
+@pytest.mark.parametrize(("variable", "authorization"), [(None, None), ("VAULT_KEY", f"Bearer {KEY}")])
+def test_what_is_set_for_another_service_is_not_used(remote, server, monkeypatch, variable, authorization):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "unrelated")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer unrelated\nX-Token: unrelated")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/unrelated")
+    remote(key_variable=variable).play("pockets")
+    assert [request[:2] for request in server.requests] == [("/v1/chat/completions", authorization)]
+    assert "unrelated" not in str(server.headers)
+    assert server.headers["User-Agent"].startswith("OpenAI/Python")
+
+
+def test_an_endpoint_without_its_extra_says_what_to_install(remote, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    with pytest.raises(InputError, match=r"maskwright\[endpoint\]"):
+        remote()
+
+
 def trickle(handler):
     handler.send_response(200)
     handler.end_headers()
@@ -183,15 +254,16 @@ def trickle(handler):
         ((500, f"no such key: {KEY}"), r"failed after 2 tries: HTTP 500, 'no such key: \[key\]'", 2),
         ((400, KEY.replace("/", "\\/")), r"HTTP 400, '\[key\]'", 1),
         ((401, f"wrong key {KEY[:-2]}**"), r"HTTP 401\. Check the key in VAULT_KEY$", 1),
+        ((400, "Unsupported value: temperature"), r"set env\.grounding\.parameters\.temperature=null$", 1),
         ((302, ""), "Redirects are not followed", 1),
         ("<html>a proxy's page</html>", "not a chat completion: .<html>", 2),
         ("[" * 100_000, "not a chat completion", 2),
         (" " * 2**19, "longer than 262,144 bytes", 1),
-        (lambda handler: handler.wfile.write(f"{KEY}\r\n".encode()), r"connection failed with '\[key\]'", 2),
+        (lambda handler: handler.wfile.write(f"{KEY}\r\n".encode()), r"connection failed with ", 2),
         (lambda handler: time.sleep(1.5), r"no answer within 0\.5 s", 2),
         (trickle, r"no answer within 0\.5 s", 2),
     ],
-    ids=["500", "400", "401", "redirect", "page", "nested", "long", "not HTTP", "silent", "trickle"],
+    ids=["500", "400", "401", "parameter", "redirect", "page", "nested", "long", "not HTTP", "silent", "trickle"],
 )
 def test_an_endpoint_that_fails_is_named_with_the_cause_and_without_the_key(remote, server, reply, message, tries):
     server.replies = [reply]
@@ -225,6 +297,7 @@ def test_nonsense_is_ignored_with_a_warning_until_it_persists(remote, server, ca
         ({"key_variable": KEY}, "not the key"),
         ({"key_variable": "ABSENT_KEY"}, "ABSENT_KEY, which is not set"),
         ({"key_variable": "BROKEN_KEY"}, "characters that no key has"),
+        ({"parameters": {"stream": True}}, "parameters.stream cannot be set"),
         ({"confidence": 0.3}, "nothing that the model states would be known"),
     ],
 )
@@ -238,11 +311,12 @@ def test_settings_that_cannot_work_are_refused_before_any_request(remote, server
 
 def test_a_run_that_an_endpoint_ends_says_why_and_records_no_key(remote, server, workdir, capfd):
     server.replies = [completion(f"I like {KEY}"), (500, f"no such key: {KEY}")]
-    env = describe_environment(remote(retries=0).env.environment)
+    env = describe_environment(remote(retries=0, parameters={"temperature": None}).env.environment)
     assert main(["run", "experiment=minihack", "effort=smoke", "~env", *as_overrides({"env": env})]) == 1
     said = " ".join("".join(capfd.readouterr()).split())
     assert "HTTP 500, 'no such key: [key]'" in said
     assert "Traceback" not in said
+    assert "temperature" not in server.requests[0][2]
     written = {path.name: path.read_bytes() for path in workdir.rglob("*") if path.is_file()}
     assert b"VAULT_KEY" in written["mlflow.db"]
     assert not [name for name, content in (written | {"output": said.encode()}).items() if b"0123456789" in content]
@@ -287,6 +361,7 @@ def test_a_real_model_reads_nethacks_inventory(dungeon):
     assert atoms(player, "worn")["leather armor"] == atoms(player, "wielded")["club"] == (1, 0.7, Source.MODEL)
 
 
+@skipped_without_java()
 def test_a_real_model_reads_a_room_of_scienceworld(local):
     pytest.importorskip("scienceworld")
     from tests.scienceworld.house import Player

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.scienceworld.java import pytest_runtest_call, pytest_runtest_setup  # noqa: F401
+
 pytest.importorskip("scienceworld")
 
 

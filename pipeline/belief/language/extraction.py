@@ -23,7 +23,8 @@ class Extractor(Reader):
     def __init__(self, settings: GroundingSettings) -> None:
         self._endpoint = Endpoint(settings)
         self.name = f"{settings.model} at {self._endpoint.url}"
-        self._cache = Cache("readings", str(settings.model), self._endpoint.url, INSTRUCTIONS)
+        parameters = [settings.parameters] if settings.parameters else []
+        self._cache = Cache("readings", str(settings.model), self._endpoint.url, INSTRUCTIONS, *parameters)
 
     def read(self, passage: Passage) -> Reading:
         prompt = _prompt(passage)

@@ -41,7 +41,9 @@ class LocalModel:
             began = time.monotonic()
             if tokenizer.chat_template:
                 chat = [{"role": "user", "content": prompt}]
-                inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+                inputs = tokenizer.apply_chat_template(
+                    chat, add_generation_prompt=True, return_dict=True, return_tensors="pt"
+                )
             else:
                 inputs = tokenizer(prompt, return_tensors="pt")
             limits = {"max_new_tokens": tokens, "max_time": self.timeout}

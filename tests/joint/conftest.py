@@ -1,0 +1,1 @@
+from tests.scienceworld.java import pytest_runtest_call, pytest_runtest_setup  # noqa: F401
