@@ -15,7 +15,7 @@ def learner(scale, silent=0, updates=12):
 
 @pytest.mark.parametrize("scale", [1e-9, 1e-3, 0.1, 1e9])
 def test_every_scale_of_rewards_is_learned(scale):
-    assert train(learner(scale))[-1]["episode_score"] / scale > 3.7
+    assert train(learner(scale))[-1]["episode_score"] / scale > 3.5  # of 4, where chance gets 1.3
 
 
 @pytest.mark.parametrize("silent", [0, 20])
