@@ -9,6 +9,7 @@ from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import BatchEnv, Environment
 from pipeline.evaluation.matches import Match, play_match
 from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer, RandomPlayer
+from pipeline.evaluation.repeats import RepeatFinder
 from pipeline.evaluation.seeds import Stream, stream, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 
@@ -19,7 +20,9 @@ EXPERT_TRIALS = 256
 
 
 def batch_size(environment: Environment, seeds: int, most: int) -> int:
-    return min(most, seeds * (len(environment.spec.seats) if environment.spec.competitive else 1))
+    """How many episodes of a match on this many seeds to play at once."""
+    episodes = seeds * (len(environment.spec.seats) if environment.spec.competitive else 1)
+    return environment.most_rows(min(most, episodes))
 
 
 class Arena:
@@ -29,6 +32,7 @@ class Arena:
         self.env, self.seeds, self.greedy = env, seeds, settings.greedy
         self.rules = PickRules.of(env.spec.actions)
         self.rival = None if settings.opponent == "random" else expert
+        self._repeats = RepeatFinder(env, seeds)
 
     def random(self, side: int = 0) -> Player:
         return RandomPlayer(self.env, self.rules, stream(side, Stream.MATCH))
@@ -49,14 +53,18 @@ class Arena:
         return self.random(side=1) if self.rival is None else self.expert(self.rival)
 
     def play(self, player: Player, *, audit: bool = True, advance: Callable[[float], None] | None = None) -> Match:
-        return play_match(self.env, player, self.seeds, self.opponent(), audit=audit, advance=advance)
+        """The match on every seed. Seeds that are known to repeat the first are counted without being played."""
+        opponent = self.opponent()
+        if trial := self._repeats.trial(player, opponent):
+            return trial.repeated(len(self.seeds))
+        return play_match(self.env, player, self.seeds, opponent, audit=audit, advance=advance)
 
 
 def best_expert(environment: Environment, rules: PickRules) -> str | None:
     """The expert with the best score under `rules` on validation seeds; in a game, against random play."""
     if len(environment.experts) < 2:
         return next(iter(environment.experts), None)
-    with environment.make(EXPERT_TRIALS) as env:
+    with environment.make(environment.most_rows(EXPERT_TRIALS)) as env:
         arena = Arena(env, validation_seeds(EXPERT_TRIALS), EvaluationSettings(), expert=None)
         return max(
             environment.experts, key=lambda name: arena.play(ExpertPlayer(env, name, rules), audit=False).scores.mean()

@@ -16,12 +16,22 @@ def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndar
     metrics: dict[str, Any] = {name: _summarise(environment, match, bounds) for name, match in matches.items()}
     for first, second in PAIRS:
         if first in matches and second in matches:
-            metrics[first][f"vs_{second}"] = interval(matches[first].scores - matches[second].scores)
+            metrics[first][f"vs_{second}"] = _difference(matches[first], matches[second])
     return metrics | {"illegal_actions": sum(match.illegal_actions for match in matches.values())}
 
 
+def _difference(first: Match, second: Match) -> dict[str, Any]:
+    return _estimate(first.scores - second.scores, first.only_repeats and second.only_repeats)
+
+
+def _estimate(values: np.ndarray, only_repeats: bool) -> dict[str, Any]:
+    """Repeats of one episode are a single observation, which has no interval."""
+    return {"mean": float(values.mean()), "ci_low": None, "ci_high": None} if only_repeats else interval(values)
+
+
 def _summarise(environment: Environment, match: Match, bounds: np.ndarray) -> dict[str, Any]:
-    summary = interval(match.scores) | {"episodes": match.episodes}
+    summary = _estimate(match.scores, match.only_repeats)
+    summary |= {"episodes": match.episodes, "distinct_episodes": match.distinct_episodes}
     if bounds.sum() > 0:
         summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds.sum())
     if environment.spec.actions.has_stop:

@@ -1,15 +1,18 @@
 """Plays given seeds to the end. Among rivals, each seed is played with the challenger in every seat."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pipeline.actions.constraints import PickRules, first_illegal
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.contract import BatchEnv, Results
-from pipeline.evaluation.players import Player, ask, no_picks
+from pipeline.evaluation.digests import digest_decisions, extend
+from pipeline.evaluation.players import Player, ask, no_picks, only
 
 WHOLE_TEAM = -1
 MIX_STEPS = 200
@@ -18,19 +21,47 @@ MIX_STEPS = 200
 
 @dataclass(frozen=True)
 class Match:
-    """The challenger's side of a match.
+    """The challenger's side of a match. Only an audited one has `digests`, `mix` and `decisions`.
 
-    scores   [seeds]                    a team's total, or the mean over the seats taken in turn
-    figures  [episodes, scored seats]   each of the environment's own, by name
-    mix      int [steps, types]         how often each type was picked at each step of an episode
+    scores   [seeds]                       a team's total, or the mean over the seats taken in turn
+    figures  [episodes, scored seats]      each of the environment's own, by name
+    digests  uint64 [seeds, seats taken]   equal for episodes with the same observations, masks, picks and rewards
+    mix      sparse int [steps, types]     how often each type was picked at each step of an episode
     """
 
     scores: np.ndarray
     figures: dict[str, np.ndarray]
-    mix: np.ndarray
+    digests: np.ndarray
+    mix: csr_array
     episodes: int
     decisions: int
     illegal_actions: int
+
+    @property
+    def distinct_episodes(self) -> int:
+        """A game counts once for each side that the challenger took in it."""
+        return sum(len(np.unique(column)) for column in self.digests.T)
+
+    @property
+    def only_repeats(self) -> bool:
+        """Whether every seed after the first gave the first one's episodes again."""
+        return len(self.digests) > 1 and bool((self.digests == self.digests[0]).all())
+
+    def repeated(self, seeds: int) -> "Match":
+        """A match of `only_repeats`, as it would be on this many seeds."""
+        played = len(self.scores)
+        per_seed = self.episodes // played
+        mix = self.mix.copy()
+        mix.data = mix.data // played * seeds
+        return Match(
+            scores=np.full(seeds, self.scores[0]),
+            figures={name: np.tile(values[:per_seed], (seeds, 1)) for name, values in self.figures.items()},
+            digests=np.tile(self.digests[0], (seeds, 1)),
+            mix=mix,
+            episodes=per_seed * seeds,
+            decisions=self.decisions // played * seeds,
+            illegal_actions=self.illegal_actions // played * seeds,
+        )
 
 
 def play_match(
@@ -41,17 +72,24 @@ def play_match(
     *,
     audit: bool = True,
     advance: Callable[[float], None] | None = None,
+    note_picks: Callable[[np.ndarray, np.ndarray], None] | None = None,
 ) -> Match:
-    """`opponent` fills the other seats of a competitive game. `audit` tests every pick against its mask."""
-    seats = np.arange(len(env.spec.seats)) if env.spec.competitive else np.array([WHOLE_TEAM])
+    """`opponent` fills the other seats of a competitive game. Without one, the challenger takes all at once.
+
+    `audit` tests every pick against its mask, and digests every episode.
+    `note_picks` is told at each step the numbers of the episodes under way, [n], and their picks, [n, K, 2].
+    """
+    seats = np.array([WHOLE_TEAM]) if opponent is None else np.arange(len(env.spec.seats))
     tally = _Tally(env, np.tile(seats, len(seeds)))
     episode = np.full(env.size, -1)
     step = np.zeros(env.size, np.int64)
-    started, idle = 0, np.arange(env.size)
+    started = 0
+    idle = np.arange(env.size)
     while True:
         rows = idle[: len(tally.seat) - started]
         if len(rows):
-            episode[rows], step[rows] = started + np.arange(len(rows)), 0
+            episode[rows] = started + np.arange(len(rows))
+            step[rows] = 0
             started += len(rows)
             env.reset(rows, seeds[episode[rows] // len(seats)])
             for player in filter(None, (challenger, opponent)):
@@ -61,15 +99,23 @@ def play_match(
             return tally.match(len(seeds))
         held = (tally.seat[episode, None] == WHOLE_TEAM) | (tally.seat[episode, None] == np.arange(len(env.spec.seats)))
         watching = np.where(held, challenger.reads_observations, opponent is not None and opponent.reads_observations)
-        turn, picks = env.observe_for(watching), no_picks(env.size, env)
+        turn = env.observe_for(watching)
+        picks = no_picks(env.size, env)
         own = active & held[np.arange(env.size), turn.seat]
         rows = np.flatnonzero(own)
+        live = np.flatnonzero(active)
         ask(challenger, turn, rows, picks)
         if opponent is not None:
             ask(opponent, turn, np.flatnonzero(active & ~own), picks)
-        if audit and len(rows):
-            tally.note(turn, rows, picks[rows], step[rows])
+        if note_picks:
+            note_picks(episode[live], picks[live])
+        if audit:
+            tally.digest(episode[live], digest_decisions(only(turn, live), picks[live]))
+            if len(rows):
+                tally.note(turn, rows, picks[rows], step[rows])
         outcome = env.step(picks)
+        if audit:
+            tally.digest(episode[live], outcome.rewards[live])
         if not env.heuristic_mask:
             tally.illegal_actions += int(outcome.rejected[rows].sum())
         step += 1
@@ -82,37 +128,60 @@ def play_match(
 
 
 class _Tally:
+    """What a match has shown so far. `seat` is the challenger's in each episode."""
+
     def __init__(self, env: BatchEnv, seat: np.ndarray) -> None:
-        self.env, self.seat = env, seat
+        self.env = env
+        self.seat = seat
+        self.types = env.spec.actions.layout.size
         self.scores = np.zeros((len(seat), len(env.spec.seats)))
         self.figures: dict[str, np.ndarray] = {}
-        self.mix = np.zeros((MIX_STEPS, env.spec.actions.layout.size), np.int64)
+        self.digests = np.zeros(len(seat), np.uint64)
+        self.picked = Counter[int]()  # by step * types + type
         self.finished = self.decisions = self.illegal_actions = self.longest = 0
+
+    def digest(self, episodes: np.ndarray, values: np.ndarray) -> None:
+        self.digests[episodes] = extend(self.digests[episodes], values)
 
     def note(self, turn: Turn, rows: np.ndarray, picks: np.ndarray, step: np.ndarray) -> None:
         rules = PickRules.of(self.env.spec.actions)
-        faults = first_illegal(turn.offer.take(rows), rules, picks, self.env.refiner(rows))
+        faults = first_illegal(only(turn, rows).offer, rules, picks, self.env.refiner(rows))
         self.illegal_actions += int((faults >= 0).sum())
         self.decisions += len(rows)
         self.longest = max(self.longest, int(step.max()) + 1)
         row, position = np.nonzero((picks[..., POINT] != NO_PICK) & (faults < 0)[:, None])
-        np.add.at(self.mix, (step[row].clip(max=MIX_STEPS - 1), picks[row, position, TYPE]), 1)
+        cells = step[row].clip(max=MIX_STEPS - 1) * self.types + picks[row, position, TYPE]
+        self.picked.update(cells.tolist())
 
     def finish(self, episodes: np.ndarray, results: Results) -> None:
         self.finished += len(episodes)
         self.scores[episodes] = results.scores
+        self.digest(episodes, self.scores[episodes])
         for name, values in results.figures.items():
             if name not in self.figures:
                 self.figures[name] = np.zeros_like(self.scores)
             self.figures[name][episodes] = values
 
     def match(self, seeds: int) -> Match:
-        scores, figures = self.scores, self.figures
-        if self.env.spec.competitive:
+        scores = self.scores
+        figures = self.figures
+        if self.seat[0] != WHOLE_TEAM:
             mine = np.arange(scores.shape[1]) == self.seat[:, None]
             figures = {name: values[mine][:, None] for name, values in figures.items()}
             best_rival = np.where(mine, -np.inf, scores).max(1, keepdims=True)
             scores = scores[mine][:, None]
             figures["first_place"] = (scores > best_rival).astype(float)
-        by_seed = scores.sum(1).reshape(seeds, -1).mean(1)
-        return Match(by_seed, figures, self.mix[: self.longest], len(self.seat), self.decisions, self.illegal_actions)
+        return Match(
+            scores=scores.sum(1).reshape(seeds, -1).mean(1),
+            figures=figures,
+            digests=self.digests.reshape(seeds, -1),
+            mix=self._mix(),
+            episodes=len(self.seat),
+            decisions=self.decisions,
+            illegal_actions=self.illegal_actions,
+        )
+
+    def _mix(self) -> csr_array:
+        cells = np.fromiter(self.picked.keys(), np.int64)
+        counts = np.fromiter(self.picked.values(), np.int64)
+        return csr_array((counts, np.divmod(cells, self.types)), shape=(min(self.longest, MIX_STEPS), self.types))

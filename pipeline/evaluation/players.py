@@ -20,6 +20,8 @@ class Player(ABC):
     """Plays in some rows of one batch environment."""
 
     reads_observations = False
+    deterministic = False
+    """It has no chance of its own. An expert's chance, if any, is found by looking into the environment."""
 
     def __init__(self, env: BatchEnv) -> None:
         self.env = env
@@ -42,6 +44,8 @@ class RandomPlayer(Player):
 
 
 class ExpertPlayer(Player):
+    deterministic = True
+
     def __init__(self, env: BatchEnv, name: str, rules: PickRules) -> None:
         super().__init__(env)
         self.name, self.rules = name, rules
@@ -61,6 +65,7 @@ class PolicyPlayer(Player):
         super().__init__(env)
         self.actor = Actor(decoder, env.size, len(env.spec.seats), env.spec.name)
         self.generator = generator
+        self.deterministic = generator is None
 
     def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
         return self.actor.decide(only(turn, rows), rows, self.generator, self.env.refiner(rows))[0]

@@ -76,7 +76,6 @@ def _options(player: Player, turn: Turn) -> list[tuple[str, float]]:
     if not isinstance(player, PolicyPlayer) or player.actor.decoder.network.has_points or actions.per_segment:
         return []
     chances = player.actor.probabilities(turn.take(_ROW), _ROW)[0]
-    likeliest = np.argsort(-chances, kind="stable")[:SHOWN_OPTIONS]
-    return [
-        (actions.layout.names[atype], float(chances[atype])) for atype in likeliest if chances[atype] >= LEAST_SHOWN
-    ]
+    likely = np.flatnonzero(chances >= LEAST_SHOWN)
+    likeliest = likely[np.argsort(-chances[likely], kind="stable")[:SHOWN_OPTIONS]]
+    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest]

@@ -19,10 +19,11 @@ from pipeline.learn.runtime import Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Memory
-from pipeline.settings import require
 
 LONGEST_SEQUENCE = 512
 MAX_GRAD_NORM = 1.0
+MOSTLY_REPEATS = 0.5
+"""Demonstrations are mostly repeats if no more than this share of them is distinct."""
 _KEPT = ("history", "best_weights", "best_epoch", "steps")
 
 
@@ -44,7 +45,10 @@ class Loader:
 
 
 class CloningModule(LightningModule):
-    """Stops early on the held-out loss, and keeps the weights of its best epoch. Each epoch ends in a checkpoint."""
+    """Stops early on the held-out loss, and keeps the weights of its best epoch. Each epoch ends in a checkpoint.
+
+    With nothing held out, the training loss takes the held-out loss's place.
+    """
 
     rng: np.random.Generator
     steps_an_epoch: int
@@ -78,6 +82,7 @@ class CloningModule(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": self._schedule, "interval": "step"}}
 
     def on_train_epoch_end(self) -> None:
+        self._close_epoch()  # Lightning has been through the held-out decisions by now
         if self.checkpoints is not None:
             content = {name: getattr(self, name) for name in _KEPT} | {
                 "header": self.checkpoints.header,
@@ -109,13 +114,14 @@ class CloningModule(LightningModule):
     def validation_step(self, batch: Any) -> None:
         self._loss(batch, "held_out")
 
-    def on_validation_epoch_end(self) -> None:
+    def _close_epoch(self) -> None:
         metrics: dict[str, float] = {}
         for split, totals in self._totals.items():
             count, loss, matched = totals.tolist()
             metrics |= {f"{split}_loss": loss / count, f"{split}_agreement": matched / count}
         self._totals.clear()
-        if not self.history or metrics["held_out_loss"] < self.history[self.best_epoch]["held_out_loss"]:
+        loss_name = "held_out_loss" if "held_out_loss" in metrics else "train_loss"
+        if not self.history or metrics[loss_name] < self.history[self.best_epoch][loss_name]:
             self.best_epoch, self.best_weights = len(self.history), copy.deepcopy(self.network.state_dict())
         self.history.append({"step": self.steps} | metrics)
         self.trainer.should_stop = not self.epochs_left
@@ -134,9 +140,31 @@ class CloningModule(LightningModule):
 
 
 def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings, seed: int) -> None:
-    """Leaves the best epoch's weights in the network."""
-    network, rng = module.network, stream(seed, Stream.CLONING)
-    held_out = split_by_episode(lessons.episode, module.settings.held_out, rng)
+    """Leaves the best epoch's weights in the network. Copies of one demonstration are held out together.
+
+    Where most demonstrations are repeats, the held-out ones are situations that the environment keeps coming
+    back to. So once the fit has been measured on them, a second one learns from all.
+    """
+    rng = stream(seed, Stream.CLONING)
+    held_out = split_by_episode(lessons.original, module.settings.held_out, rng)
+    if settings.compile:
+        module.network.compile_layers()
+    _fit(module, lessons, held_out, settings, rng)
+    if held_out.any() and lessons.distinct_episodes <= MOSTLY_REPEATS * lessons.episodes:
+        unlogged = CloningModule(module.decoder, module.settings, lambda *_: None)
+        _fit(unlogged, lessons, np.zeros_like(held_out), settings, stream(seed, Stream.CLONING), calibrate=False)
+
+
+def _fit(
+    module: CloningModule,
+    lessons: Lessons,
+    held_out: np.ndarray,
+    settings: TrainerSettings,
+    rng: np.random.Generator,
+    *,
+    calibrate: bool = True,
+) -> None:
+    network = module.network
 
     def loader(chosen: np.ndarray, rng: np.random.Generator | None) -> Loader:
         rows, runs = np.flatnonzero(chosen), None
@@ -150,22 +178,22 @@ def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings
     module.rng, module.steps_an_epoch = rng, len(training)
     if module.checkpoints and module.checkpoints.resume:
         module.resume(read_checkpoint(module.checkpoints.resume)[1])
-    else:
+    elif calibrate:
         for choices, _ in loader(~held_out, None):
             network.calibrate(choices.scene)
-    if settings.compile:
-        network.compile_layers()
     if module.epochs_left:
         with lightning_trainer(
             settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM
         ) as trainer:
-            trainer.fit(module, training, loader(held_out, None))
+            trainer.fit(module, training, loader(held_out, None) if held_out.any() else [])
     network.load_state_dict(module.best_weights)
 
 
 def split_by_episode(episode: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """bool [N]: the steps of the held-out episodes. Steps of one episode are too alike to be split."""
+    """bool [N]: the steps of the held-out episodes. Steps of one episode are too alike to be split.
+
+    One episode is always left to learn from, so of a single one nothing is held out.
+    """
     episodes = np.unique(episode)
-    require(len(episodes) >= 2, f"cloning needs 2 episodes or more, to hold one out; got {len(episodes)}")
     count = min(max(1, round(share * len(episodes))), len(episodes) - 1)
     return np.isin(episode, rng.permutation(episodes)[:count])

@@ -1,6 +1,7 @@
 """Records a player's episodes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from pipeline.actions.observations import Turn
 from pipeline.data.trajectories import Steps
 from pipeline.envs.contract import BatchEnv, Environment
 from pipeline.evaluation.players import Player, ask, no_picks
+from pipeline.evaluation.repeats import RepeatFinder
 
 BYTES_PER_STEP = 2**20
 MOST_ROWS = 256
@@ -18,11 +20,27 @@ def recording_size(environment: Environment, episodes: int) -> int:
     with environment.make(1) as env:
         env.reset(np.array([0]), np.array([0]))
         size = sum(array.nbytes for _, array in env.observe().arrays())
-    return max(1, min(MOST_ROWS, episodes, BYTES_PER_STEP // size))
+    return environment.most_rows(max(1, min(MOST_ROWS, episodes, BYTES_PER_STEP // size)))
 
 
 def record_episodes(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
-    """One shard for each batch of seeds. The player takes every seat."""
+    """One shard for each batch of seeds. The player takes every seat.
+
+    Where every seed is known to repeat the first, its episode is copied. The copies keep the set's size, and
+    with it the number of optimiser steps in an epoch of cloning.
+    """
+    if not RepeatFinder(env, seeds).trial(player):
+        yield from _play(env, player, seeds)
+        return
+    (first,) = _play(env, player, seeds[:1])
+    length = len(first.episode)
+    for start in range(0, len(seeds), env.size):
+        episodes = np.arange(start, min(start + env.size, len(seeds)))
+        copies = first.take(np.tile(np.arange(length), len(episodes)))
+        yield replace(copies, episode=np.repeat(episodes, length))
+
+
+def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
     for start in range(0, len(seeds), env.size):
         rows = np.arange(min(env.size, len(seeds) - start))
         env.reset(rows, seeds[start + rows])

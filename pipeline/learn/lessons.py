@@ -1,6 +1,5 @@
 """Stored demonstrations in the form that the decoder scores. They wait on disk, and any few can be read at once."""
 
-import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 
 from pipeline.data.trajectories import Steps
+from pipeline.evaluation.digests import digest_decisions, digest_episodes
 from pipeline.files import writing_to
 from pipeline.policy.decisions import Choices
 from pipeline.policy.decoder import Decoder
@@ -58,27 +58,45 @@ class Shelf:
 
     def take(self, rows: np.ndarray) -> Choices:
         ((sample, _),) = self._runs
-        size, file = _form(sample).itemsize, self._file.fileno()
-        return _unpack(b"".join([os.pread(file, size, row * size) for row in rows.tolist()]), sample)
+        size = _form(sample).itemsize
+        records = []
+        for row in rows.tolist():
+            self._file.seek(row * size)
+            records.append(self._file.read(size))
+        return _unpack(b"".join(records), sample)
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """N decisions with their `episode` and `stream` (episode and seat), each [N].
+    """N decisions with their `episode`, `original` and `stream` (episode and seat), each [N].
 
+    `original` is the first episode with the same observations, masks and picks as the decision's own.
     `pruned` and `barred` count the decisions that are cut short: at a pick that `candidate_topP` dropped,
     or one that the run's cap, minimum or duplicate policy forbids. The picks before the cut are still learned.
     """
 
     choices: Shelf
     episode: np.ndarray
+    original: np.ndarray
     stream: np.ndarray
     pruned: int
     barred: int
 
+    @property
+    def episodes(self) -> int:
+        return len(np.unique(self.episode))
+
+    @property
+    def distinct_episodes(self) -> int:
+        return len(np.unique(self.original))
+
 
 def prepare_lessons(decoder: Decoder, shards: Iterable[Steps], seats: int) -> Lessons:
-    shelf, episodes, streams, pruned, barred = Shelf(), [], [], 0, 0
+    shelf = Shelf()
+    episodes = []
+    digests = []
+    streams = []
+    pruned = barred = 0
     for shard in shards:
         steps = shard.take(~shard.final)
         steps.require_legal(decoder.network.actions)
@@ -87,9 +105,13 @@ def prepare_lessons(decoder: Decoder, shards: Iterable[Steps], seats: int) -> Le
         scene = followed.choices.scene
         shelf.add(replace(followed.choices, scene=replace(scene, observation=replace(scene.observation, critic=None))))
         episodes.append(steps.episode)
+        digests.append(digest_episodes(digest_decisions(steps.turn, steps.picks), steps.episode, steps.step))
         streams.append(steps.episode * seats + steps.turn.seat)
-        pruned, barred = pruned + int(followed.pruned.sum()), barred + int(followed.barred.sum())
-    return Lessons(shelf.levelled(), np.concatenate(episodes), np.concatenate(streams), pruned, barred)
+        pruned += int(followed.pruned.sum())
+        barred += int(followed.barred.sum())
+    episode = np.concatenate(episodes)
+    _, first_row, kind = np.unique(np.concatenate(digests), return_index=True, return_inverse=True)
+    return Lessons(shelf.levelled(), episode, episode[first_row][kind], np.concatenate(streams), pruned, barred)
 
 
 def _form(choices: Choices) -> np.dtype:

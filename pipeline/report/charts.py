@@ -10,10 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from scipy.sparse import csr_array
 
 from pipeline.actions.layout import ActionLayout
 from pipeline.evaluation.matches import MIX_STEPS
-from pipeline.report.wording import PLAYERS
+from pipeline.report.origins import PLAYERS
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -59,11 +60,11 @@ class Chart:
         self.svg = "<svg" + text.getvalue().partition("<svg")[2].replace("*{", ".chart *{", 1)
 
 
-def comparison_chart(metrics: dict[str, Any]) -> str:
+def comparison_chart(metrics: dict[str, Any], players: dict[str, str] = PLAYERS) -> str:
     """Scores and, beside them, the paired differences, whose intervals are far narrower."""
-    scores = {label: metrics[name] for name, label in PLAYERS.items() if name in metrics and name != "solver"}
+    scores = {label: metrics[name] for name, label in players.items() if name in metrics and name != "solver"}
     gaps = {
-        f"{PLAYERS[name]} minus {PLAYERS[other].lower()}": metrics[name][f"vs_{other}"]
+        f"{players[name]} minus {players[other].lower()}": metrics[name][f"vs_{other}"]
         for name in ("bc", "ppo")
         for other in ("expert", "bc")
         if f"vs_{other}" in metrics.get(name, {})
@@ -84,7 +85,8 @@ def progress_chart(validation: Rows, cloning: Rows) -> str:
         axes[0].set(title="PPO: score on validation seeds", xlabel="environment steps")
         if cloning:
             _curve(axes[1], cloning, "train_loss", label="training")
-            _curve(axes[1], cloning, "held_out_loss", label="held out", color=ORANGE)
+            if "held_out_loss" in cloning[0]:
+                _curve(axes[1], cloning, "held_out_loss", label="held out", color=ORANGE)
             axes[1].set(title="Cloning: loss", xlabel="expert steps seen")
             axes[1].legend()
     return chart.svg
@@ -116,26 +118,29 @@ def environment_chart(updates: Rows) -> str:
     return chart.svg
 
 
-def mix_chart(layout: ActionLayout, mixes: dict[str, np.ndarray]) -> str:
+def mix_chart(layout: ActionLayout, mixes: dict[str, csr_array], players: dict[str, str] = PLAYERS) -> str:
     """`mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest.
 
     The row that sums all late steps is left out, since it would dwarf the rest.
     """
-    labels, mixes = list(layout.names), {name: mix[: MIX_STEPS - 1] for name, mix in mixes.items()}
+    labels = layout.names
+    mixes = {name: csr_array(mix)[: MIX_STEPS - 1] for name, mix in mixes.items()}
     if len(labels) > MOST_GROUPS and len(layout.segments) > 1:
-        labels = [segment.name for segment in layout.segments]
-        mixes = {name: np.add.reduceat(mix, layout.starts[:-1], axis=1) for name, mix in mixes.items()}
+        labels = tuple(segment.name for segment in layout.segments)
+        in_segment = csr_array((np.ones(layout.size), np.arange(layout.size), layout.starts))  # [segments, types]
+        mixes = {name: mix @ in_segment.T for name, mix in mixes.items()}
     totals = np.sum([mix.sum(0) for mix in mixes.values()], axis=0)
     shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_GROUPS])
     colours = [*matplotlib.color_sequences["tab10"], "#000000", "#f2c14e"]
     chart = Chart()
     with chart.panels(1, len(mixes), 2.8, shared=True) as axes:
         for panel, (name, mix) in zip(axes, mixes.items(), strict=True):
-            edges, floor = np.arange(len(mix) + 1) - 0.5, np.zeros(len(mix))
-            for group, colour in zip(shown, colours, strict=False):
-                panel.stairs(floor + mix[:, group], edges, baseline=floor, fill=True, color=colour, label=labels[group])
-                floor = floor + mix[:, group]
-            panel.set(title=PLAYERS[name], xlabel="step of the episode")
+            edges = np.arange(mix.shape[0] + 1) - 0.5
+            floor = np.zeros(mix.shape[0])
+            for group, picks, colour in zip(shown, mix[:, shown].toarray().T, colours, strict=False):
+                panel.stairs(floor + picks, edges, baseline=floor, fill=True, color=colour, label=labels[group])
+                floor = floor + picks
+            panel.set(title=players[name], xlabel="step of the episode")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes[0].set_ylabel("picks an episode")
         axes[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
@@ -143,9 +148,10 @@ def mix_chart(layout: ActionLayout, mixes: dict[str, np.ndarray]) -> str:
 
 
 def _intervals(axes: Axes, title: str, rows: dict[str, dict[str, float]]) -> None:
-    mean, low, high = (np.array([row[key] for row in rows.values()]) for key in ("mean", "ci_low", "ci_high"))
-    axes.hlines(range(len(rows)), low, high, color=BLUE, linewidth=2)
-    axes.plot(mean, range(len(rows)), "o", color=BLUE, markersize=4)
+    for place, row in enumerate(rows.values()):
+        if row["ci_low"] is not None:
+            axes.hlines(place, row["ci_low"], row["ci_high"], color=BLUE, linewidth=2)
+    axes.plot([row["mean"] for row in rows.values()], range(len(rows)), "o", color=BLUE, markersize=4)
     axes.set_yticks(range(len(rows)), list(rows))
     axes.set(title=title, ylim=(len(rows) - 0.5, -0.5))
     axes.xaxis.set_major_locator(MaxNLocator(6))

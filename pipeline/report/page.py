@@ -1,16 +1,18 @@
 """Fills the report's template. Everything is escaped but for our charts and the environment's drawings."""
 
+import heapq
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from scipy.sparse import csr_array
 
 from pipeline.checks.verdicts import Findings
 from pipeline.envs.contract import EnvSpec
 from pipeline.evaluation.replays import Replay
-from pipeline.report.wording import PLAYERS, findings_in_words, number
+from pipeline.report.origins import TRAINED, Origin
+from pipeline.report.wording import findings_in_words, number, span
 
 MOST_COVERAGE_CELLS = 2_000
 _IN_MAIN_COLUMNS = ("mean", "ci_low", "ci_high")
@@ -24,9 +26,11 @@ class Content:
     config: dict[str, Any]
     findings: dict[str, Findings]
     metrics: dict[str, Any]
-    mixes: dict[str, np.ndarray]
+    mixes: dict[str, csr_array]
     curves: dict[str, list[dict[str, float]]]
     replay: Replay | None
+    origin: Origin = TRAINED
+    masked: bool = True
 
 
 def templates() -> Environment:
@@ -34,15 +38,17 @@ def templates() -> Environment:
         loader=PackageLoader("pipeline.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters["number"] = number
+    environment.globals["span"] = span
     return environment
 
 
 def render_report(content: Content) -> str:
-    players = {label: content.metrics[name] for name, label in PLAYERS.items() if name in content.metrics}
+    labels = content.origin.labels
+    players = {label: content.metrics[name] for name, label in labels.items() if name in content.metrics}
     verdicts = [verdict for findings in content.findings.values() for verdict in findings.verdicts]
-    coverage = [entry for findings in content.findings.values() for entry in findings.coverage.items()]
-    if cut := len(coverage) > MOST_COVERAGE_CELLS:
-        coverage = sorted(coverage, key=lambda entry: entry[1][1])[:MOST_COVERAGE_CELLS]
+    cells = (entry for findings in content.findings.values() for entry in findings.coverage.items())
+    cut = sum(len(findings.coverage) for findings in content.findings.values()) > MOST_COVERAGE_CELLS
+    coverage = heapq.nsmallest(MOST_COVERAGE_CELLS, cells, key=lambda entry: entry[1][1]) if cut else list(cells)
     return (
         templates()
         .get_template("report.html.jinja")
@@ -50,7 +56,7 @@ def render_report(content: Content) -> str:
             content=content,
             players=players,
             figures=_figure_names(players),
-            summary=findings_in_words(content.metrics),
+            summary=findings_in_words(content.metrics, content.origin, masked=content.masked),
             failed=[verdict for verdict in verdicts if verdict.status == "failed"],
             warned=[verdict for verdict in verdicts if verdict.status == "warning"],
             coverage=coverage,
@@ -77,8 +83,8 @@ def _charts(content: Content) -> dict[str, str]:
     if "ppo" in mixes:
         mixes.pop("bc", None)
     drawn = {
-        "comparison": charts.comparison_chart(content.metrics),
-        "mix": charts.mix_chart(content.spec.actions.layout, mixes),
+        "comparison": charts.comparison_chart(content.metrics, content.origin.labels),
+        "mix": charts.mix_chart(content.spec.actions.layout, mixes, content.origin.labels),
     }
     if content.curves:
         drawn["progress"] = charts.progress_chart(content.curves["validation"], content.curves["bc"])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from pipeline.evaluation.players import PlanPlayer, Player
 from pipeline.evaluation.replays import Replay, play_episode
 from pipeline.evaluation.seeds import evaluation_seeds
 from pipeline.files import read_json, write_json
+from pipeline.report.origins import TRAINED, Origin
 from pipeline.workflow.job import Job
 from pipeline.workflow.outputs import skip_reason
 from pipeline.workflow.stages import Logs
@@ -63,8 +65,13 @@ def evaluate(job: Job, logs: Logs) -> None:
     log_policy(logs.pipeline, outputs.policy)
 
 
-def evaluate_policies(job: Job, logs: Logs, policies: dict[str, "SavedPolicy"], *, trained: bool) -> None:
-    """Compare them with the baselines and report. The replay shows the last. `trained`: by this job."""
+def evaluate_policies(
+    job: Job, logs: Logs, policies: dict[str, "SavedPolicy"], *, trained: bool, folder: Path | None = None
+) -> None:
+    """Compare them with the baselines and report. The replay and the closing lines are about the last.
+
+    `trained`: by this job. Otherwise `folder` is where that policy was read from.
+    """
     from pipeline.workflow.reporting import show_table, write_report
 
     solved = read_json(job.outputs.solutions)["solved"][: job.config.evaluation.episodes]
@@ -80,19 +87,32 @@ def evaluate_policies(job: Job, logs: Logs, policies: dict[str, "SavedPolicy"], 
         metrics["expert"]["rules"] = {name: float(match.scores.mean()) for name, match in experts.items()}
     for name, policy in policies.items():
         metrics[name] |= policy.training.get("figures", {}) if name != "ppo_last" else {}
+    origin = TRAINED if trained else Origin.of([*policies.values()][-1].training, folder)
+    ppo = metrics.get("ppo", {})
+    if origin.kind == "last" and ppo.get("best_step") != ppo.get("steps"):
+        ppo["validation_score"] = None  # the stored one is the best checkpoint's
     write_json(job.outputs.metrics, metrics)
     _save_game(job, replay)
     logs.stage.metrics(metrics)
     logs.pipeline.metrics(_headline(metrics))
+    logs.pipeline.tags(_tags(metrics, origin))
     logs.pipeline.artifact(job.outputs.metrics)
-    write_report(job, logs.pipeline, metrics, matches, replay, trained=trained)
-    show_table(job, metrics)
+    write_report(job, logs.pipeline, metrics, matches, replay, trained=trained, origin=origin)
+    show_table(job, metrics, origin)
 
 
 def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
     """For MLflow's compare view: all about the trained policy, and only the other players' scores."""
     others = {name: row for name, row in metrics.items() if isinstance(row, dict) and name != "ppo"}
     return metrics | {name: {key: row.get(key) for key in ("mean", "share_of_bound")} for name, row in others.items()}
+
+
+def _tags(metrics: dict[str, Any], origin: Origin) -> dict[str, str]:
+    """MLflow has no null metric, so a tag says why an interval is missing."""
+    tags = {"policy": origin.kind + (", migrated" if origin.migrated else "")}
+    if repeating := [name for name, row in metrics.items() if isinstance(row, dict) and row["ci_low"] is None]:
+        tags["no_interval"] = f"every seed gave the same play: {', '.join(repeating)}"
+    return tags
 
 
 def _play(

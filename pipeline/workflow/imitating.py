@@ -52,7 +52,8 @@ def pretrain(job: Job, logs: Logs) -> None:
 
         def report(steps: int, share: float, metrics: dict[str, float]) -> None:
             logs.stage.metrics(metrics, steps)
-            advance(share, f"held-out agreement {metrics['held_out_agreement']:.1%}")
+            agreement = metrics.get("held_out_agreement")
+            advance(share, "" if agreement is None else f"held-out agreement {agreement:.1%}")
 
         lessons = prepare_lessons(decoder, trajectories, len(job.spec.seats))
         module = CloningModule(decoder, job.config.bc, report, checkpoints)
@@ -62,11 +63,17 @@ def pretrain(job: Job, logs: Logs) -> None:
             f"Of {len(lessons.episode):,} expert decisions, {lessons.pruned:,} were cut short at a pick that "
             f"candidate_topP drops, and {lessons.barred:,} at one that the multi_action rules forbid."
         )
+    if lessons.distinct_episodes == 1:
+        say("There is only one distinct demonstration, so none is held out and there is no held-out agreement.")
+    elif lessons.distinct_episodes < lessons.episodes:
+        say(f"Of {lessons.episodes:,} demonstrations, {lessons.distinct_episodes:,} are distinct.")
     figures = {
         "expert_steps": len(lessons.episode),
+        "demonstrations": lessons.episodes,
+        "distinct_demonstrations": lessons.distinct_episodes,
         "pruned_decisions": lessons.pruned,
         "barred_decisions": lessons.barred,
-        "held_out_agreement": module.history[module.best_epoch]["held_out_agreement"],
+        "held_out_agreement": module.history[module.best_epoch].get("held_out_agreement"),
     }
     logs.stage.metrics({"clone": figures})
     save_policy(job, decoder.network, job.outputs.clone, "bc", figures)
@@ -77,6 +84,7 @@ def pretrain(job: Job, logs: Logs) -> None:
 def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:
     settings, rules = job.config.collect, job.decoding.rules
     seeds = training_seeds(stream(job.config.seed, Stream.DEMONSTRATIONS), settings.episodes)
+    expert = None if settings.policy else best_expert(job.environment, rules)
     with job.environment.make(recording_size(job.environment, len(seeds))) as env:
         player: Player
         if settings.policy:
@@ -85,8 +93,8 @@ def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:
             player = PolicyPlayer(env, open_policy(job, Path(settings.policy)).decoder())
             source = f"policy {settings.policy}"
         else:
-            expert = str(best_expert(job.environment, rules))
-            player, source = ExpertPlayer(env, expert, rules), f"expert {expert}"
+            player = ExpertPlayer(env, str(expert), rules)
+            source = f"expert {expert}"
 
         def shards() -> Iterator[Steps]:
             for shard in record_episodes(env, player, seeds):

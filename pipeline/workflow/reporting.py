@@ -9,8 +9,9 @@ from pipeline.console import out, say
 from pipeline.evaluation.matches import Match
 from pipeline.evaluation.replays import Replay
 from pipeline.files import read_json, write_text
+from pipeline.report.origins import TRAINED, Origin
 from pipeline.report.page import Content, render_report
-from pipeline.report.wording import PLAYERS, findings_in_words, number
+from pipeline.report.wording import findings_in_words, number, span
 from pipeline.tracking import RunLog
 from pipeline.workflow.checking import current_findings
 from pipeline.workflow.job import Job
@@ -26,6 +27,7 @@ def write_report(
     replay: Replay | None = None,
     *,
     trained: bool = False,
+    origin: Origin = TRAINED,
 ) -> None:
     content = Content(
         spec=job.spec,
@@ -35,23 +37,29 @@ def write_report(
         mixes={name: match.mix / match.episodes for name, match in (matches or {}).items()},
         curves={name: read_json(job.outputs.curve(name)) for name in CURVES} if trained else {},
         replay=replay,
+        origin=origin,
+        masked=_masked(job),
     )
     write_text(job.outputs.report, render_report(content))
     log.artifact(job.outputs.report)
 
 
-def show_table(job: Job, metrics: dict[str, Any]) -> None:
+def show_table(job: Job, metrics: dict[str, Any], origin: Origin = TRAINED) -> None:
     extras = [name for name in ("share_of_bound", "first_place") if name in metrics["random"]]
-    table = Table("player", title=job.spec.name, box=box.SIMPLE_HEAD)
-    for heading in ("mean score", "95% interval", "episodes", *extras):
-        table.add_column(heading.replace("_", " "), justify="right")
-    for name, label in PLAYERS.items():
+    table = Table("player", title=job.spec.name, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for heading in ("mean score", "95% interval", "episodes", "distinct", *extras):
+        table.add_column(heading.replace("_", " "), justify="right", overflow="fold")
+    for name, label in origin.labels.items():
         if row := metrics.get(name):
-            span = f"{number(row['ci_low'])} to {number(row['ci_high'])}"
-            table.add_row(
-                label, number(row["mean"]), span, f"{row['episodes']:,}", *(f"{row[key]:.3f}" for key in extras)
-            )
+            counts = (f"{row[key]:,}" for key in ("episodes", "distinct_episodes"))
+            shares = (f"{row[key]:.3f}" for key in extras)
+            table.add_row(label, number(row["mean"]), span(row["ci_low"], row["ci_high"]), *counts, *shares)
     out.print(table)
-    for sentence in findings_in_words(metrics):
+    for sentence in findings_in_words(metrics, origin, masked=_masked(job)):
         say(sentence)
     say(f"Report: {job.outputs.report}")
+
+
+def _masked(job: Job) -> bool:
+    codec = job.environment.codec
+    return codec is None or codec.masked
