@@ -185,7 +185,7 @@ def _fit(
         with lightning_trainer(
             settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM
         ) as trainer:
-            trainer.fit(module, training, loader(held_out, None) if held_out.any() else [])
+            trainer.fit(module, training, loader(held_out, None) if held_out.any() else None)
     network.load_state_dict(module.best_weights)
 
 

@@ -57,12 +57,9 @@ def _ends(estimate: dict[str, Any]) -> tuple[float, float]:
 
 
 def _repeats(metrics: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
-    repeating = {
-        label: metrics[name] for name, label in labels.items() if metrics.get(name, {}).get("ci_low", 0) is None
-    }
+    repeating = [label for name, label in labels.items() if name in metrics and metrics[name]["ci_low"] is None]
     if repeating:
-        counts = [f"{label} ({row['distinct_episodes']:,} of {row['episodes']:,})" for label, row in repeating.items()]
         yield (
-            f"Every seed gave the same play, and repeats are no evidence, so there is no interval for these "
-            f"(distinct episodes of all): {'; '.join(counts)}. Vary the start by seed, or set evaluation.greedy=false."
+            f"No interval for {'; '.join(repeating)}: every seed gave the same play, and repeats are no evidence. "
+            "For more, let the seed vary the start, or set evaluation.greedy=false."
         )

@@ -1,17 +1,17 @@
 """The process that starts a sweep: it holds the folder and the parent run, and sums up at the end."""
 
 import os
-import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from omegaconf import DictConfig
 
 from pipeline.console import say
-from pipeline.errors import InputError, MaskwrightError
-from pipeline.files import read_json, remove, write_json
+from pipeline.errors import MaskwrightError
+from pipeline.files import remove
 from pipeline.interrupts import Postponed, terminable
+from pipeline.sweeps.folder import next_note, read_note, take_over
+from pipeline.sweeps.gpus import visible_gpus
 from pipeline.sweeps.jobs import SweepJob
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.results import Board, Result
@@ -29,35 +29,35 @@ class JobsFailed(MaskwrightError):
 
 
 def run_sweep(plan: Plan, launch: Launch) -> None:
-    """Started again, it keeps the jobs that finished, carries on those that did not, and tries the failed anew."""
+    """Started again, it keeps the jobs that finished, carries on those that did not, and tries the failed anew.
+
+    A job runs again if a file that its settings name has changed, and so does each shared stage that reads the file.
+    """
     board = Board(plan.folder)
+    read_note(plan)  # a folder that is refused gets not even a lock file
     with terminable(), claimed(plan.folder):
-        key, resumed = _key(plan, board)
+        last = read_note(plan)
+        note = next_note(plan, last)
+        key = note.run
+        resumed = note.starts > 1
         with Tracker(plan.experiment, key) as tracker:
             tracker.connect(required=not resumed)
-            write_json(board.note, {"identity": plan.identity, "run": key})
+            take_over(plan, last, note)
             remove(board.stop)
-            remove(board.path(key, 0).parent)
+            remove(board.of_sweep(key))
             say(f"{'Carrying on with' if resumed else 'Starting'} the sweep in {plan.folder}.")
             with tracker.running(key, f"sweep {plan.name}", git_tags() | {"kind": "sweep"}) as log:
                 log.parameters({"overrides": " ".join(plan.overrides), "swept": ", ".join(plan.swept)})
+                gpus = visible_gpus() if plan.side_by_side else ()
                 try:
-                    _launch(plan, launch, SweepJob(plan, key, plan.threads, os.getpid()))
+                    _launch(plan, launch, SweepJob(plan, key, plan.threads, gpus, os.getpid()))
                     if plan.search:  # a grid may hold fewer trials than were asked for
                         plan = replace(plan, jobs=len(board.results(key)))
                 finally:
                     results = board.results(key)
-                    _publish(plan, results, log)
+                    _publish(plan, results, log, note.starts)
                     tracker.connect(required=False)
                 _require_success(results)
-
-
-def _key(plan: Plan, board: Board) -> tuple[str, bool]:
-    with suppress(InputError):
-        note = read_json(board.note)
-        if note["identity"] == plan.identity:
-            return note["run"], True
-    return uuid.uuid4().hex, False
 
 
 def _launch(plan: Plan, launch: Launch, job: SweepJob) -> None:
@@ -75,7 +75,7 @@ def _launch(plan: Plan, launch: Launch, job: SweepJob) -> None:
             raise JobsFailed(f"the launcher lost a job ({cause}). The same command carries on") from error
 
 
-def _publish(plan: Plan, results: list[Result], log: RunLog) -> None:
+def _publish(plan: Plan, results: list[Result], log: RunLog, starts: int) -> None:
     if not results:
         return
     from pipeline.sweeps.summary import write_summary
@@ -83,8 +83,8 @@ def _publish(plan: Plan, results: list[Result], log: RunLog) -> None:
     summary = write_summary(plan, results)
     for name in ("summary.html", "summary.json"):
         log.artifact(plan.folder / name)
-    # A later start that finishes more jobs is a later step, so MLflow shows its figures.
-    log.metrics(summary.headline(), step=summary.finished)
+    # Each start is a later step, so MLflow shows its figures: an edited file may have changed them all.
+    log.metrics(summary.headline(), step=starts)
     log.tags({"best": summary.settings[0].label} if summary.settings else {})
 
 

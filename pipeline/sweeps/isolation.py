@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
-from pipeline.interrupts import Postponed, Terminated, raise_terminated, terminable
+from pipeline.interrupts import WARNINGS, Postponed, Terminated, raise_terminated, terminable
 
 PRELOADED = (
     "pipeline.workflow.training",
@@ -55,7 +55,7 @@ def _watch(work: Callable[[], object], stopping: Callable[[], bool]) -> int:
 
 
 def _work(work: Callable[[], object]) -> None:
-    for number in (signal.SIGINT, signal.SIGUSR2):
+    for number in set(WARNINGS) - {signal.SIGTERM}:
         signal.signal(number, signal.SIG_IGN)
     try:
         signal.signal(signal.SIGTERM, raise_terminated)

@@ -20,6 +20,7 @@ from pipeline.errors import MaskwrightError
 from pipeline.files import read_json
 from pipeline.interrupts import Terminated
 from pipeline.project import prepare_process
+from pipeline.sweeps.gpus import share_of
 from pipeline.sweeps.isolation import isolated
 from pipeline.sweeps.plan import Plan, key_of
 from pipeline.sweeps.results import Board, Result
@@ -31,11 +32,15 @@ from pipeline.workflow.session import Membership, run_pipeline
 
 @dataclass
 class SweepJob:
-    """Pickled to each worker. `key` is that of the sweep's run, and `driver` the process that waits for the jobs."""
+    """Pickled to each worker. `key` is that of the sweep's run, and `driver` the process that waits for the jobs.
+
+    `gpus` are those that the jobs share out.
+    """
 
     plan: Plan
     key: str
     threads: int | None
+    gpus: tuple[str, ...]
     driver: int
 
     @property
@@ -84,8 +89,10 @@ class SweepJob:
         folder = self.plan.folder / blank.folder
         try:
             config = replace(to_config(composed), out_dir=str(folder))
-            if not run_pipeline(config, self._membership(blank)):
-                return
+            slot = blank.number % (self.plan.at_once or 1)
+            with share_of(self.gpus, config.trainer.devices, self.board.of_sweep(self.key), slot):
+                if not run_pipeline(config, self._membership(blank)):
+                    return
             metrics, curve = read_json(Outputs(folder).metrics)["ppo"], read_json(Outputs(folder).curve("validation"))
         except Exception as error:
             cause = explain(error) if isinstance(error, CONFIG_ERRORS) else error
@@ -94,9 +101,15 @@ class SweepJob:
             traceback.print_exc()
             return self._fail(blank, repr(cause), exit_status(cause))
         points = [(row["step"], row["validation_score"]) for row in curve]
-        self.board.post(
-            self.key, replace(blank, score=metrics["mean"], validation_score=metrics["validation_score"], curve=points)
+        result = replace(
+            blank,
+            score=metrics["mean"],
+            validation_score=metrics["validation_score"],
+            curve=points,
+            distinct_episodes=metrics["distinct_episodes"],
+            only_repeats=metrics["ci_low"] is None,
         )
+        self.board.post(self.key, result)
 
     def _fail(self, blank: Result, error: str, status: int) -> None:
         """A job that was refused, or that crashed, could not mark its own run."""

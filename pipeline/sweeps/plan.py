@@ -1,14 +1,15 @@
 """From a command line to what must be known before Hydra starts a sweep."""
 
 import math
+import multiprocessing
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
-import psutil
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
@@ -79,13 +80,15 @@ class Plan:
 
         command = fingerprint([given[key] for key in given if not key.startswith(_LAUNCHING)])
         name = name or "+".join(key for key in sweeps if key != "seed") or "seeds"
-        folder = Path(out_dir or base.hydra.sweep.dir)
+        folder = _as_folder(out_dir or given.get("hydra.sweep.dir", "").partition("=")[2], base)
         if not out_dir and "hydra.sweep.dir" not in given:
             folder /= f"{name[:80].replace('/', '.')}-{command[:8]}"
         settings = OmegaConf.to_yaml(OmegaConf.masked_copy(base, [str(key) for key in base if key != "hydra"]))
         extra = [f"hydra.sweep.dir={literal(str(folder))}", *(_search_defaults(sweeper, given) if search else ())]
+        serial = "Basic" in launcher._target_ or launcher.get("n_jobs") == 1
+        _require_launchable(launcher, folder, serial)
         return cls(
-            name=base.tracking.run_name or name,
+            name=str(base.tracking.run_name or name),
             folder=folder,
             experiment=str(base.tracking.experiment),
             identity=fingerprint([command, settings, code_digest()]),
@@ -93,17 +96,43 @@ class Plan:
             swept=tuple(sweeps),
             jobs=jobs,
             search=search,
-            serial="Basic" in launcher._target_ or launcher.get("n_jobs") == 1,
+            serial=serial,
             at_once=_at_once(launcher, min(sweeper.n_jobs, jobs) if search else jobs),
         )
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether the jobs are processes of their own on this machine, and so share its cores and GPUs."""
+        return not self.serial and self.at_once is not None
 
     @property
     def threads(self) -> int | None:
         """For each job. None leaves it the machine's, or the allocation's."""
         if self.serial or self.at_once is None:
             return None
+        from joblib import cpu_count
+
         given = os.environ.get("OMP_NUM_THREADS", "")
-        return max(1, (int(given) if given.isdecimal() else len(psutil.Process().cpu_affinity())) // self.at_once)
+        return max(1, (int(given) if given.isdecimal() else cpu_count()) // self.at_once)
+
+
+def _as_folder(typed: str, base: DictConfig) -> Path:
+    """As it was typed, never read as a number, but with `~` and interpolations expanded. Empty means the default."""
+    if typed:
+        quoted = len(typed) > 1 and typed[0] == typed[-1] and typed[0] in "'\""
+        base.hydra.sweep.dir = typed[1:-1] if quoted else typed
+    return Path(os.path.expanduser(base.hydra.sweep.dir))  # noqa: PTH111 (`Path` raises on `~name` with no such user)
+
+
+def _require_launchable(launcher: DictConfig, folder: Path, serial: bool) -> None:
+    require(
+        serial or "fork" in multiprocessing.get_all_start_methods(),
+        "parallel launchers need Linux or macOS: leave out hydra/launcher, and the jobs run one after another",
+    )
+    require(
+        "submitit" not in launcher._target_ or not re.search("%[jtAa]", str(folder.absolute())),
+        f"submitit would read %j, %t, %A or %a in {folder.absolute()} as a job's number: choose another out_dir",
+    )
 
 
 def _one_for_each_key(parser: OverridesParser, overrides: list[str]) -> dict[str, str]:
@@ -148,6 +177,11 @@ def _ends(override: Override) -> list[str]:
 
 def _search_defaults(sweeper: DictConfig, given: dict[str, str]) -> list[str]:
     """The plugin would minimise. With a seed, a search that is started again proposes the same jobs."""
+    require(
+        sweeper.storage is None,
+        "hydra.sweeper.storage is not supported: the plugin's Optuna 2 cannot open a database under SQLAlchemy 2. "
+        "Leave it out. The same command carries a search on without it",
+    )
     direction = [] if "hydra.sweeper.direction" in given else ["hydra.sweeper.direction=maximize"]
     return direction + (["hydra.sweeper.sampler.seed=0"] if sweeper.sampler.get("seed", 0) is None else [])
 

@@ -47,14 +47,14 @@ class Setting:
         return " ".join(f"{key}={value}" for key, value in self.values.items()) or "all seeds"
 
 
-def rank(results: list[Result], *, on_validation: bool) -> list[Setting]:
-    """Best first. A search has chosen its settings on the validation seeds, and is ranked on them too."""
+def rank(results: list[Result]) -> list[Setting]:
+    """Best first, on the validation seeds, and in the jobs' order where level. Evaluation seeds take no part."""
     groups = defaultdict(list)
     for result in results:
         if result.error is None:
             groups[tuple(entry for entry in result.values.items() if entry[0] != "seed")].append(result)
     settings = [_setting(dict(values), group) for values, group in groups.items()]
-    return sorted(settings, key=lambda setting: -(setting.validation_score if on_validation else setting.score).iqm)
+    return sorted(settings, key=lambda setting: -setting.validation_score.iqm)
 
 
 def _setting(values: dict[str, str], group: list[Result]) -> Setting:

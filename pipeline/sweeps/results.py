@@ -12,6 +12,7 @@ class Result:
     """`values` are the job's own of the swept keys. A job with an `error` has no scores.
 
     `score` is the policy's on the evaluation seeds, and `curve` has (environment steps, validation score).
+    `only_repeats`: every evaluation seed gave the same play, so `score` rests on `distinct_episodes` alone.
     """
 
     number: int
@@ -22,6 +23,8 @@ class Result:
     curve: list[tuple[int, float]] = field(default_factory=list)
     error: str | None = None
     exit_status: int = 0
+    distinct_episodes: int | None = None
+    only_repeats: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,17 @@ class Board:
     def post(self, sweep: str, result: Result) -> None:
         write_json(self.path(sweep, result.number), plain(result))
 
+    def of_sweep(self, sweep: str) -> Path:
+        """The folder of its jobs' results and locks."""
+        return self.root / ".results" / sweep
+
     def path(self, sweep: str, number: int) -> Path:
-        return self.root / ".results" / sweep / f"{number}.json"
+        return self.of_sweep(sweep) / f"{number}.json"
 
     def read(self, sweep: str, number: int) -> Result | None:
         path = self.path(sweep, number)
         return parse(Result, read_json(path), str(path)) if path.exists() else None
 
     def results(self, sweep: str) -> list[Result]:
-        numbers = sorted(int(path.stem) for path in self.path(sweep, 0).parent.glob("*.json"))
+        numbers = sorted(int(path.stem) for path in self.of_sweep(sweep).glob("*.json"))
         return [result for number in numbers if (result := self.read(sweep, number))]

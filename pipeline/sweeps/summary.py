@@ -16,7 +16,7 @@ from pipeline.console import out, say
 from pipeline.files import write_json, write_text
 from pipeline.report.charts import Chart
 from pipeline.report.page import templates
-from pipeline.report.wording import number
+from pipeline.report.wording import number, span
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.ranking import Estimate, Setting, rank
 from pipeline.sweeps.results import Result
@@ -25,6 +25,9 @@ COLOURS = matplotlib.color_sequences["tab10"][:8]
 """The charts and the terminal show as many of the best settings as there are colours."""
 FEW_SEEDS = 5
 LONGEST_LABEL = 44
+REPEATS = (
+    " Such a score has no interval of its own. Those here are over training seeds, and say nothing of other starts."
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,23 @@ class Summary:
     def keys(self) -> list[str]:
         return [key for key in self.plan.swept if key != "seed"]
 
-    def ranked_on(self, setting: Setting) -> Estimate:
-        return setting.validation_score if self.plan.search else setting.score
-
     def headline(self) -> dict[str, object]:
-        best = {"best": asdict(self.settings[0].score)} if self.settings else {}
-        return best | {"finished_jobs": self.finished, "failed_jobs": len(self.results) - self.finished}
+        """For MLflow. `best` is the evaluation score of the setting that the validation seeds chose."""
+        counts: dict[str, object] = {"finished_jobs": self.finished, "failed_jobs": len(self.results) - self.finished}
+        if not self.settings:
+            return counts
+        chosen = self.settings[0]
+        return {"best": asdict(chosen.score) | {"validation_iqm": chosen.validation_score.iqm}} | counts
 
     def omissions(self) -> list[str]:
         failed = [result.number for result in self.results if result.error]
+        repeating = [result.number for result in self.results if result.only_repeats]
         return [
-            f"{title}, and left out of the ranking: job {listing([str(job) for job in jobs])}.{advice}"
+            f"{title}: job {listing([str(job) for job in jobs])}.{advice}"
             for title, jobs, advice in (
-                ("Failed", failed, ""),
-                ("Not finished", self.unfinished, " The same command carries on."),
+                ("Failed, and left out of the ranking", failed, ""),
+                ("Not finished, and left out of the ranking", self.unfinished, " The same command carries on."),
+                ("Every evaluation seed gave the same play", repeating, REPEATS),
             )
             if jobs
         ]
@@ -67,19 +73,23 @@ class Summary:
     def verdict(self) -> str:
         if len(self.settings) < 2:
             return "There is one setting, so nothing is compared." if self.settings else "No job finished."
-        (first, second), label = map(self.ranked_on, self.settings[:2]), _label(self.settings[0], keys=True)
+        chosen, runner_up = self.settings[:2]
+        first = chosen.validation_score
+        second = runner_up.validation_score
+        choice = f"{_label(chosen, keys=True)} is first on validation seeds"
+        score = f"On evaluation seeds it scores {number(chosen.score.iqm)}."
         if first.ci_low is None or second.ci_high is None:
-            return f"{label} is first, but one seed cannot tell a better setting from luck."
+            return f"{choice}, but one seed cannot tell a better setting from luck. {score}"
         relation = "lies above" if first.ci_low > second.ci_high else "overlaps"
-        few = min(len(setting.jobs) for setting in self.settings[:2]) < FEW_SEEDS
+        few = min(len(chosen.jobs), len(runner_up.jobs)) < FEW_SEEDS
         caution = f" With fewer than {FEW_SEEDS} seeds, bootstrap intervals are too narrow." if few else ""
-        return f"{label} is first, and its interval {relation} the runner-up's.{caution}"
+        return f"{choice}, and its interval {relation} the runner-up's. {score}{caution}"
 
 
 def write_summary(plan: Plan, results: list[Result]) -> Summary:
-    summary = Summary(plan, results, rank(results, on_validation=plan.search))
+    summary = Summary(plan, results, rank(results))
     jobs = [{key: value for key, value in asdict(result).items() if key != "curve"} for result in results]
-    content = {"ranked_by": "validation_score" if plan.search else "score", "unfinished": summary.unfinished}
+    content = {"ranked_by": "validation_score", "unfinished": summary.unfinished}
     write_json(plan.folder / "summary.json", content | {"settings": list(map(asdict, summary.settings)), "jobs": jobs})
     write_text(plan.folder / "summary.html", _page(summary))
     _show(summary)
@@ -90,7 +100,7 @@ def _page(summary: Summary) -> str:
     environment = templates()
     assert environment.loader is not None
     environment.loader = ChoiceLoader([PackageLoader("pipeline.sweeps", "."), environment.loader])
-    environment.filters |= {"span": _span, "short": _short, "link": quote}
+    environment.filters |= {"interval": _span, "short": _short, "link": quote}
     return environment.get_template("summary.html.jinja").render(
         summary=summary, plan=summary.plan, charted=len(COLOURS), chart=_chart(summary) if summary.settings else ""
     )
@@ -129,13 +139,12 @@ def _draw_curve(axes: Axes, setting: Setting, colour: ColorType) -> None:
 
 
 def _show(summary: Summary) -> None:
-    heading = "validation score" if summary.plan.search else "score"
-    table = Table(", ".join(summary.keys) or "setting", box=box.SIMPLE_HEAD)
-    for name in (f"{heading}, IQM", "95% interval", "seeds"):
+    table = Table(", ".join(summary.keys) or "setting", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for name in ("validation IQM", "evaluation IQM", "its 95% interval", "seeds"):
         table.add_column(name, justify="right")
     for setting in summary.settings[: len(COLOURS)]:
-        estimate = summary.ranked_on(setting)
-        table.add_row(_label(setting), number(estimate.iqm), _span(estimate), str(len(setting.jobs)))
+        scores = (number(setting.validation_score.iqm), number(setting.score.iqm), _span(setting.score))
+        table.add_row(_label(setting), *scores, str(len(setting.jobs)))
     if summary.settings:
         out.print(table)
     for sentence in summary.omissions():
@@ -157,6 +166,4 @@ def _short(value: str) -> str:
 
 
 def _span(estimate: Estimate) -> str:
-    if estimate.ci_low is None or estimate.ci_high is None:
-        return "none"
-    return f"{number(estimate.ci_low)} to {number(estimate.ci_high)}"
+    return span(estimate.ci_low, estimate.ci_high)
