@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from pipeline.composition import expand_home
 from pipeline.console import say
 from pipeline.errors import InputError
 from pipeline.files import read_json, write_json
@@ -13,9 +14,8 @@ from pipeline.parsing import parse, plain
 from pipeline.settings import require
 from pipeline.sweeps.plan import MOST_JOBS, Plan
 from pipeline.sweeps.results import Board
+from pipeline.workflow.ownership import BYTES_READ, EARLIER_RUNS
 
-EARLIER_RUNS = "earlier-runs"
-BYTES_READ = 2**20
 SIGNATURES = {
     "summary.html": rb"<title>Maskwright sweep: ",
     "summary.json": rb'\A\{\s*"ranked_by"',
@@ -103,7 +103,7 @@ def _require_no_input(plan: Plan, leaving: list[Path]) -> None:
     values = {value.strip("'\" []") for override in plan.overrides for value in override.partition("=")[2].split(",")}
     moved = {path.resolve() for path in leaving}
     for value in sorted(filter(None, values)):
-        path = Path(value)
+        path = Path(expand_home(value))
         # A bare number is a setting's value far more often than a job's folder.
         if not value.isdecimal() and moved.intersection((path.resolve(), *path.resolve().parents)):
             raise InputError(f"{value} is an input, but belongs to the sweep in {plan.folder}. Choose another out_dir")

@@ -17,7 +17,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, ValueType
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.composition import CONFIG_ERRORS, as_overrides, explain, for_hydra, literal, to_config
+from pipeline.composition import CONFIG_ERRORS, as_overrides, expand_home, explain, for_hydra, literal, to_config
 from pipeline.errors import InputError
 from pipeline.files import fingerprint
 from pipeline.project import code_digest, conf_dir
@@ -121,7 +121,7 @@ def _as_folder(typed: str, base: DictConfig) -> Path:
     if typed:
         quoted = len(typed) > 1 and typed[0] == typed[-1] and typed[0] in "'\""
         base.hydra.sweep.dir = typed[1:-1] if quoted else typed
-    return Path(os.path.expanduser(base.hydra.sweep.dir))  # noqa: PTH111 (`Path` raises on `~name` with no such user)
+    return Path(expand_home(base.hydra.sweep.dir))
 
 
 def _require_launchable(launcher: DictConfig, folder: Path, serial: bool) -> None:

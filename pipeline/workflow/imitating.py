@@ -21,7 +21,10 @@ def collect(job: Job, logs: Logs) -> None:
         return _skip(folder, "bc.enabled is false", logs)
     if settings.trajectories:
         stored = Trajectories.open(Path(settings.trajectories))
-        written = Trajectories.write(folder, stored.header, stored.contents.source, stored.contents.seeds, stored)
+        if stored.folder.resolve() == folder.resolve():
+            written = stored  # an input is never rewritten
+        else:
+            written = Trajectories.write(folder, stored.header, stored.contents.source, stored.contents.seeds, stored)
     elif settings.minari:
         from pipeline.workflow.exchange import import_minari
 

@@ -59,6 +59,14 @@ class OwnGenerator(Shop):
         return self.parts["dice"].random() < RARE
 
 
+class OwnSpace(Shop):
+    def begin(self, seed):
+        self.noise = gymnasium.spaces.Box(0, 1, seed=seed)
+
+    def lucky(self):
+        return self.noise.sample()[0] < RARE
+
+
 class ModuleGenerator(Shop):
     def begin(self, seed):
         SHARED.bit_generator.state = np.random.default_rng(seed).bit_generator.state

@@ -52,6 +52,7 @@ def test_a_fixed_instance_is_played_a_few_times_and_counted_as_if_on_every_seed(
         (shops.LateDraw, in_order),
         (shops.GlobalDraw, in_order),
         (shops.OwnGenerator, in_order),
+        (shops.OwnSpace, in_order),
         (shops.ModuleGenerator, in_order),
         (shops.SealedAtReset, in_order),
         (Shop, shops.rarely_careless),

@@ -256,7 +256,7 @@ def test_a_job_starts_where_there_is_no_sigusr2(monkeypatch):
 def test_a_sweeps_folder_stays_as_typed(monkeypatch, typed, folder):
     monkeypatch.setenv("HOME", "/home/me")
     assert Plan.of(["seed=0,1"], None, typed).folder == Path(folder)
-    assert Plan.of(["seed=0,1", f"hydra.sweep.dir={typed}"], None, None).folder == Path(folder)
+    assert Plan.of(["seed=0,1", f"hydra.sweep.dir='{typed}'"], None, None).folder == Path(folder)
 
 
 @pytest.mark.parametrize("name", ["summary.json", "summary.html", "multirun.yaml", ".sweep.json", "1/log.txt"])
@@ -270,9 +270,9 @@ def test_a_sweep_refuses_a_folder_where_it_would_replace_a_users_file(workdir, c
     assert (sorted(workdir.rglob("*")), mine.read_text()) == (before, "{}")
 
 
-def test_a_sweep_in_an_odd_folder_follows_an_edited_file_and_outlives_the_next_sweep(workdir, capsys):
+def test_a_sweep_in_an_odd_folder_follows_an_edited_file_and_outlives_the_next_sweep(workdir, empty_store, capsys):
     project = workdir / "why? 50%25 off"
-    project.mkdir()
+    empty_store(project)
     command = [*COIN, "-m", "env.factory=tests.workflow.swept:Paying", "env.kwargs.data=pay.txt", "out_dir=2024.10"]
     with working_in(project):
         best = []

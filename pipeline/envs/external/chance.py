@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
 
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.external.batch import LocalBatch
+from pipeline.envs.external.drivers import Driver
 
 MOST_STATE_BYTES = 2**22
 """The state is read once for each seed, so a larger one could cost more than the episodes."""
@@ -34,7 +34,7 @@ def starts_alike(env: BatchEnv, row: int, seeds: np.ndarray) -> bool:
     states = set()
     for seed in seeds:
         batch.reset(rows, np.array([seed]))
-        states.add(_Contents(batch._rows[row].driver.env).digest)
+        states.add(_Contents(batch._rows[row].driver).digest)
         if len(states) > 1:
             return False
     return True
@@ -59,7 +59,7 @@ def draws_chance(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts:
 
     def states() -> list[bytes]:
         shared = own.generators.save() if own.generators else None  # None until a global generator is drawn from
-        generators = _Contents((own.driver.env, advisor if experts else None)).generators
+        generators = _Contents(own.driver, advisor if experts else None).generators
         return [pickle.dumps(shared), _torch_state(), *map(_state, generators)]
 
     batch.reset(rows, np.array([seed]))
@@ -84,18 +84,19 @@ def _local(env: BatchEnv) -> LocalBatch:
 
 
 class _Contents(pickle.Pickler):
-    """A `digest` of all that an object holds but for its random `generators`, which are listed apart.
+    """A `digest` of all that an environment and its expert hold but for random `generators`, which are listed apart.
 
-    Pickle walks the object, and refuses one whose state lies outside Python. Nothing is ever unpickled, so
+    Pickle walks their objects, and refuses one whose state lies outside Python. Nothing is ever unpickled, so
     what should not be followed is written as a `str` of its name.
     """
 
-    def __init__(self, root: Any) -> None:
+    def __init__(self, driver: Driver, expert: Any = None) -> None:
+        self._spaces = {id(space) for space in driver.samplers()}  # the batch itself watches their generators
         self._sink = _Sink()
         super().__init__(self._sink)
         self.generators: list[Any] = []
         try:
-            self.dump(root)
+            self.dump((driver.env, expert))
         except Exception as error:  # users' objects refuse in many ways
             raise Unsupported(f"the environment's state cannot be read: {error}") from None
         self.digest = self._sink.hash.digest()
@@ -106,7 +107,7 @@ class _Contents(pickle.Pickler):
         if _is_generator(value):
             self.generators.append(value)
             return str, ("generator",)
-        if isinstance(value, Space) or inspect.ismodule(value):  # the batch itself watches spaces' generators
+        if id(value) in self._spaces or inspect.ismodule(value):
             return str, (type(value).__name__,)
         if inspect.isclass(value):
             for owner in value.__mro__:
