@@ -7,11 +7,22 @@ from torch import Tensor, nn
 
 from pipeline.actions.observations import ObservationSpec
 from pipeline.policy.encoders import PointCodes
-from pipeline.policy.layers import MLP, QUIET_GAIN, embedding, full_precision, linear, may_branch
+from pipeline.policy.layers import MLP, QUIET_GAIN, Linear, embedding, full_precision, linear, may_branch
 from pipeline.policy.settings import PolicySettings
 
 SMALLEST_SPARSE, DENSEST = 4_096, 1 / 8
 """A layer with fewer weights, or a batch with a greater share of legal actions, is faster as one matrix product."""
+MOST_ORTHOGONAL = 16_384
+"""With more actions, random weights are all but orthogonal, and making them exactly so takes many seconds."""
+
+
+def _logit_layer(hidden: int, types: int) -> Linear:
+    if types <= MOST_ORTHOGONAL:
+        return linear(hidden, types, QUIET_GAIN)
+    layer = Linear(hidden, types)
+    nn.init.normal_(layer.weight, std=QUIET_GAIN / types**0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 class TypeHead(nn.Module):
@@ -22,7 +33,7 @@ class TypeHead(nn.Module):
     def __init__(self, spec: ObservationSpec, types: int, settings: PolicySettings) -> None:
         super().__init__()
         self.spec = spec
-        self.logits = linear(settings.hidden, types, QUIET_GAIN)
+        self.logits = _logit_layer(settings.hidden, types)
         self.table = next((field for field in spec.fields if field.kind == "table"), None)
         if self.table is not None:
             width, self.scale = settings.point_hidden, self.table.scale
