@@ -1,7 +1,7 @@
 """What is legal at each pick of a step. The same code runs on NumPy arrays and on tensors."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,13 @@ class Offer(Record):
     conflicts  int [B, P, C]      the points that a pick at this point closes, padded with -1
     requires   int [B, T]         the type that must be picked earlier in this step, or -1
     priority   float32 [B, P]     pruning keeps the highest; without it, the first
+
+    Two more are None unless some row needs them:
+
+    withheld        bool [B, P, T]  in a row that was just truncated, what would be legal had the episode gone on.
+                                    Nothing can be picked there, but these points are present for the critic
+    more_conflicts  int [B, E, 2]   further (point, point that it closes), padded with -1. They spare `conflicts`
+                                    the width of a few very long lists. `conflict_pairs` reads both
     """
 
     legal: Array
@@ -34,11 +41,40 @@ class Offer(Record):
     conflicts: Array = padded_with(NO_PICK)
     requires: Array = None
     priority: Array = None
+    withheld: Array = None
+    more_conflicts: Array = padded_with(NO_PICK)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Host offers may differ in whether they have the arrays that only some rows need."""
+        for name in ("withheld", "more_conflicts"):
+            given = [array for part in parts if (array := getattr(part, name)) is not None]
+            if 0 < len(given) < len(parts):
+                parts = [part._with_blank(name, given[0]) for part in parts]
+        return super().concat(parts)
+
+    def _with_blank(self, name: str, like: np.ndarray) -> Self:
+        if getattr(self, name) is not None:
+            return self
+        shape = self.legal.shape if name == "withheld" else (len(self.legal), 0, 2)
+        return replace(self, **{name: np.zeros(shape, like.dtype)})
+
+    def cut_short(self) -> Self:
+        """This host offer in rows that are truncated: its pairs are withheld, and nothing is legal."""
+        return replace(self, legal=np.zeros_like(self.legal), withheld=self.legal)
+
+    def continued(self) -> Self:
+        """The offer as it would be had no row been truncated. Values are estimated from this."""
+        return self if self.withheld is None else replace(self, legal=self.legal | self.withheld, withheld=None)
 
     def conflict_pairs(self, row: int) -> np.ndarray:
         """int64 [n, 2]: each (point, point that it closes) of one row of a host offer that has conflicts."""
         points, places = np.nonzero(self.conflicts[row] != NO_PICK)
-        return np.column_stack([points, self.conflicts[row, points, places]])
+        pairs = np.column_stack([points, self.conflicts[row, points, places]])
+        if self.more_conflicts is None:
+            return pairs
+        more = self.more_conflicts[row]
+        return np.concatenate([pairs, more[more[:, 0] != NO_PICK]])
 
 
 @dataclass(frozen=True)
@@ -102,6 +138,9 @@ class Picking:
             self._legal = self._legal & (self._points != point[:, None])[:, :, None]
         if offer.conflicts is not None:
             self._close(offer.conflicts[self._rows, point])
+        if offer.more_conflicts is not None:
+            own = offer.more_conflicts[..., 0] == point[:, None]
+            self._close((offer.more_conflicts[..., 1] + 1) * own - 1)  # the pairs of other points become padding
 
     def _close(self, points: Array) -> None:
         """Close `points`, int [B, n] padded with -1, at a cost of n + P a row."""

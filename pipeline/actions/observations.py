@@ -78,7 +78,7 @@ class ObservationSpec:
 class Observation(Record):
     """
     features  float32 or uint8 [B, D]  the spec's fields, flattened, in order
-    points    float32 [B, P, F]        read only where a point has a legal type
+    points    float32 [B, P, F]        read only where a point has a legal type, or one that `Offer.withheld` holds
     critic    float32 or uint8 [B, C]  for the value head alone, so it may hold what the player cannot see
     """
 

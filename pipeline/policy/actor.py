@@ -46,9 +46,9 @@ class Actor:
 
     @torch.no_grad()
     def value(self, turn: Turn, rows: np.ndarray) -> Tensor:
-        """The critic's value for the seat to act. Leaves the memory as it is."""
+        """The critic's value for the seat to act, in a truncated row as if the episode went on. Leaves the memory."""
         device, network = self._upload(turn), self.decoder.network
-        scene, _ = self.decoder.stage(device.observation, device.offer)
+        scene, _ = self.decoder.stage(device.observation, device.offer.continued())
         return network.critic(scene, network(scene, self.memory(turn, rows)).context)
 
     @torch.no_grad()
@@ -73,7 +73,7 @@ class Actor:
         for part, values in observation.arrays():
             if values.dtype.kind != "f" or np.isfinite(values).all():
                 continue
-            if part == "points" and np.isfinite(values[turn.offer.legal.any(2)]).all():
+            if part == "points" and np.isfinite(values[turn.offer.continued().legal.any(2)]).all():
                 continue
             if part == "features":
                 fields = self.decoder.network.observations.split(values)

@@ -54,6 +54,7 @@ def select_candidates(
         budget=offer.budget,
         conflicts=None if offer.conflicts is None else _renumber(offer.conflicts[rows, ids], keep),
         requires=offer.requires,
+        more_conflicts=None if offer.more_conflicts is None else _renumber(offer.more_conflicts, keep),
     )
     return Scene(replace(observation, points=points), ids, present), chosen
 
