@@ -61,7 +61,7 @@ class Offer(Record):
 
     def cut_short(self) -> Self:
         """This host offer in rows that are truncated: its pairs are withheld, and nothing is legal."""
-        return replace(self, legal=np.zeros_like(self.legal), withheld=self.legal)
+        return replace(self, legal=np.zeros_like(self.legal), withheld=self.continued().legal)
 
     def continued(self) -> Self:
         """The offer as it would be had no row been truncated. Values are estimated from this."""

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Literal
 
 from pipeline.actions.constraints import Offer
+from pipeline.actions.layout import ActionSpec
 from pipeline.files import fingerprint
 from pipeline.records import Array, Record
 
@@ -72,6 +73,13 @@ class ObservationSpec:
 
     def split(self, features: Array) -> dict[str, Array]:
         return {field.name: self.read(features, field) for field in self.fields}
+
+
+def scores_points(observations: ObservationSpec, actions: ActionSpec) -> bool:
+    """Whether a policy scores points and decodes pick by pick. Otherwise it has one logit for each type."""
+    one_point = not observations.point_features and observations.points == 1
+    plain = actions.per_segment or (one_point and actions.min_picks == actions.max_picks == 1)
+    return not plain or actions.refined
 
 
 @dataclass(frozen=True)

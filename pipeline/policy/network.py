@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import ObservationSpec
+from pipeline.actions.observations import ObservationSpec, scores_points
 from pipeline.policy.candidates import Scene
 from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
@@ -71,9 +71,7 @@ class Network(nn.Module):
         super().__init__()
         self.observations, self.actions, self.settings = observations, actions, settings
         types = actions.layout.size
-        one_point = not observations.point_features and observations.points == 1
-        plain = actions.per_segment or (one_point and actions.min_picks == actions.max_picks == 1)
-        self.has_points = not plain or actions.refined
+        self.has_points = scores_points(observations, actions)
         self.trunk = Trunk(observations, types, settings, points=self.has_points)
         self.recurrence = nn.GRU(settings.hidden, settings.hidden, batch_first=True) if settings.recurrent else None
         if self.has_points:
