@@ -7,6 +7,7 @@ command starts that node's ranks and waits for them.
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline.console import guarded, say
@@ -34,6 +36,8 @@ JOIN = timedelta(minutes=30)
 PLAN = timedelta(days=7)
 """How long the stages before `train` may take."""
 GRACE_SECONDS = 10
+SLURM_FIRST_PORT, SLURM_PORTS = 15_000, 10_000
+"""A job's id picks its port among these, so that jobs on one node do not meet."""
 DISMISSED = 75
 """The exit status of a rank that has lost the first: it has nothing of its own to report."""
 
@@ -54,19 +58,44 @@ class Meeting:
     def of(cls, settings: TrainerSettings) -> Self:
         if settings.nodes == 1:
             return cls()
-        names = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
-        if "NODE_RANK" not in os.environ and "SLURM_NODEID" in os.environ:
-            from lightning.pytorch.plugins.environments import SLURMEnvironment
-
-            slurm = SLURMEnvironment(auto_requeue=False)
-            return cls(slurm.main_address, slurm.main_port, slurm.node_rank())
-        address, port, node = (os.environ.get(name, "") for name in names)
+        variables = dict(os.environ)
+        if "NODE_RANK" not in variables and "SLURM_NODEID" in variables:
+            variables = _from_slurm(variables, settings.nodes) | variables
+        address = variables.get("MASTER_ADDR", "")
+        port = variables.get("MASTER_PORT", "")
+        node = variables.get("NODE_RANK", "")
         require(
             address and port.isdecimal() and 0 < int(port) < 2**16 and node.isdecimal() and int(node) < settings.nodes,
             f"trainer.nodes={settings.nodes} needs Slurm, or MASTER_ADDR, MASTER_PORT and a NODE_RANK below "
             f"{settings.nodes} on every node",
         )
         return cls(address, int(port), int(node))
+
+
+def _from_slurm(variables: dict[str, str], nodes: int) -> dict[str, str]:
+    """MASTER_ADDR, MASTER_PORT and NODE_RANK of this `srun`.
+
+    Lightning's reader of these variables expects a task for each device, and refuses one for each node.
+    """
+
+    def first_of(*names: str, default: str = "") -> str:
+        return next((variables[name] for name in names if name in variables), default)
+
+    tasks = first_of("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS", default=str(nodes))
+    given = first_of("SLURM_STEP_NUM_NODES", "SLURM_NNODES", "SLURM_JOB_NUM_NODES", default=str(nodes))
+    require(
+        tasks == given == str(nodes),
+        f"trainer.nodes={nodes} needs one task on each of {nodes} nodes, but Slurm gave {tasks} tasks on {given}: "
+        f"use srun -N{nodes} -n{nodes}, and trainer.devices for the processes of a node",
+    )
+    hosts = first_of("SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST", "SLURM_NODELIST")
+    lowest = re.sub(r"\[(\d+)[^]]*]", r"\1", hosts)  # "gpu[07-09,12],big1" becomes "gpu07,big1"
+    job = first_of("SLURM_JOB_ID", default="0")
+    return {
+        "MASTER_ADDR": lowest.partition(",")[0],
+        "MASTER_PORT": str(SLURM_FIRST_PORT + int(job) % SLURM_PORTS) if job.isdecimal() else "",
+        "NODE_RANK": variables["SLURM_NODEID"],
+    }
 
 
 class Crew:
@@ -94,10 +123,11 @@ class Crew:
     @contextmanager
     def working(self, plan: dict[str, Any]) -> Iterator[None]:
         """Within the block, every other rank is running `training.assist(plan)`."""
-        self.store.set("plan", json.dumps({"code": code_digest(), "plan": plan}))
+        device = _claim_device(0, self.settings)
+        self.store.set("plan", json.dumps({"code": code_digest(), "device": device, "plan": plan}))
         with _started(self.settings, self.meeting, range(1, self.settings.devices)) as processes:
             self._await(processes)
-            with _process_group(self.store, 0, self.settings):
+            with _process_group(self.store, 0, self.settings, device):
                 try:
                     yield
                 except RuntimeError as error:
@@ -148,15 +178,26 @@ def _started(settings: TrainerSettings, meeting: Meeting, places: range) -> Iter
             process.wait()
 
 
-@contextmanager
-def _process_group(store: "TCPStore", rank: int, settings: TrainerSettings) -> Iterator[None]:
-    from torch import distributed
+def _claim_device(rank: int, settings: TrainerSettings) -> str:
+    """Returns "cpu" or "cuda". A rank selects its own GPU first, or all would also take memory on the first one."""
+    import torch
 
     from pipeline.learn.devices import choose_device
 
-    if store.host == LOOPBACK:
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
-    backend = "gloo" if choose_device(settings).type == "cpu" else "cpu:gloo,cuda:nccl"
+    place = rank % settings.devices
+    if place and settings.accelerator != "cpu" and torch.cuda.is_available() and place < torch.cuda.device_count():
+        torch.cuda.set_device(place)
+    return choose_device(settings).type
+
+
+@contextmanager
+def _process_group(store: "TCPStore", rank: int, settings: TrainerSettings, device: str) -> Iterator[None]:
+    from torch import distributed
+
+    if ip_address(socket.gethostbyname(store.host)).is_loopback:  # left alone, both listen on an outside address
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            os.environ.setdefault(name, socket.if_indextoname(1))
+    backend = "gloo" if device == "cpu" else "cpu:gloo,cuda:nccl"
     distributed.init_process_group(backend, timeout=JOIN, world_size=settings.ranks, rank=rank, store=store)
     try:
         yield
@@ -188,9 +229,14 @@ def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
         given = json.loads(store.get("plan"))
         require(given["code"] == code_digest(), f"rank {rank} has another version of Maskwright than rank 0")
         job = Job(parse(Config, given["plan"]["config"]))
+        device = _claim_device(rank, job.config.trainer)
+        require(
+            device == given["device"],
+            f"rank {rank} would train on {device}, and rank 0 on {given['device']}: set trainer.accelerator",
+        )
         store.set_timeout(JOIN)
         store.add("ready", 1)
-        with terminable(), _process_group(store, rank, job.config.trainer):
+        with terminable(), _process_group(store, rank, job.config.trainer, device):
             assist(job, given["plan"], rank)
     except RuntimeError as error:
         if not _is_lost_peer(error):

@@ -10,10 +10,17 @@ import pytest
 import torch
 
 from pipeline.data.checkpoints import read_checkpoint
-from tests.workflow.coin import COIN
+from pipeline.errors import InputError
+from pipeline.learn.settings import TrainerSettings
+from pipeline.workflow.crew import Meeting
+from tests.workflow import coin
 from tests.workflow.runs import before_update, curve, free_port, history, mlflow_runs, results, run, start, statuses
 
+ON_CPU = "trainer.accelerator=cpu"
+"""Two ranks would need two GPUs, and only a CPU repeats a run bit for bit."""
+COIN = [*coin.COIN, ON_CPU]
 MAHJONG = [
+    ON_CPU,
     "experiment=mahjong",
     "policy.encoder=recording:Encoder",
     "checks.deterministic=false",
@@ -69,9 +76,44 @@ def test_two_ranks_end_with_equal_weights_from_different_rollouts_log_once_and_r
     assert results("again") == results("out")
 
 
-def test_two_nodes_equal_two_devices_and_a_sweep_runs_each_job_once(quick, warm):
-    meeting = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
-    nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=meeting | {"NODE_RANK": rank}) for rank in "01"]
+def srun(node, **changed):
+    """What `srun -N2 -n2` sets on a node, with loopback for the hosts."""
+    return {
+        "SLURM_JOB_ID": "4321987",
+        "SLURM_JOB_NAME": "maskwright",
+        "SLURM_NNODES": "2",
+        "SLURM_NTASKS": "2",
+        "SLURM_NODELIST": "127.0.0.[1-2]",
+        "SLURM_NODEID": str(node),
+        "SLURM_PROCID": str(node),
+        "SLURM_LOCALID": "0",
+    } | changed
+
+
+@pytest.mark.parametrize(
+    ("variables", "meeting"),
+    [
+        (srun(1), Meeting("127.0.0.1", 16_987, 1)),
+        (srun(0, SLURM_NODELIST="rack[07-09,12]-gpu[3-4],big1"), Meeting("rack07-gpu3", 16_987, 0)),
+        (srun(0, SLURM_NNODES="4", SLURM_STEP_NUM_NODES="2", SLURM_STEP_NODELIST="c,d"), Meeting("c", 16_987, 0)),
+        (srun(1, MASTER_ADDR="head", MASTER_PORT="29500"), Meeting("head", 29_500, 1)),
+        ({"MASTER_ADDR": "head", "MASTER_PORT": "29500", "NODE_RANK": "1"}, Meeting("head", 29_500, 1)),
+    ],
+)
+def test_nodes_find_the_first_from_their_variables(monkeypatch, variables, meeting):
+    monkeypatch.setattr(os, "environ", variables)
+    assert Meeting.of(TrainerSettings(nodes=2)) == meeting
+
+
+def test_a_slurm_task_for_each_device_is_refused(monkeypatch):
+    monkeypatch.setattr(os, "environ", srun(0, SLURM_NTASKS="4"))
+    with pytest.raises(InputError, match="4 tasks on 2: use srun -N2 -n2"):
+        Meeting.of(TrainerSettings(nodes=2))
+
+
+def test_two_nodes_under_slurm_equal_two_devices_and_a_sweep_runs_each_job_once(quick, warm):
+    meeting = os.environ | {"MASTER_PORT": str(free_port())}
+    nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=meeting | srun(node)) for node in (0, 1)]
     assert [node.wait() for node in nodes] == [0, 0], Path("log.txt").read_text()
     assert start(*COIN, "-m", "trainer.devices=2,1", "out_dir=sweep").wait() == 0
     assert results("nodes") == results("sweep/0") != results("sweep/1")
