@@ -1,11 +1,13 @@
-"""Runs the benchmarks named as arguments, or all of them, on one thread, and writes `outputs/bench.json`."""
+"""Runs the benchmarks named as arguments, or all of them, on one thread, and writes `outputs/bench.json`.
+
+`gpu` is a command of its own, which runs only when it is named. Each benchmark is imported only when its turn comes,
+so that none needs another's libraries.
+"""
 
 import json
 import sys
 from importlib import import_module
 from pathlib import Path
-
-import torch
 
 from pipeline.files import write_json
 
@@ -15,7 +17,16 @@ BENCHMARKS = (*SIMULATORS, "five_picks", "latency", *VERSUS)
 RESULTS = Path("outputs/bench.json")
 
 
-def main(names: list[str]) -> None:
+def main(names: list[str]) -> int:
+    """Returns the exit status."""
+    if names[:1] == ["gpu"]:
+        return int(import_module("benchmarks.gpu").main(names[1:]))
+    for name in names:
+        if name == "gpu" or not Path(__file__).parent.joinpath(f"{name.replace('.', '/')}.py").is_file():
+            print(f"error: cannot run {name!r}. Name gpu alone, or some of: {', '.join(BENCHMARKS)}", file=sys.stderr)
+            return 2
+    import torch
+
     torch.set_num_threads(1)
     figures = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
     for name in names or BENCHMARKS:
@@ -24,7 +35,8 @@ def main(names: list[str]) -> None:
             print(f"{key:<48}{value:>14,.3f}", flush=True)
         figures |= measured
         write_json(RESULTS, figures)
+    return 0
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,29 @@
+"""That a GPU computes what a CPU does. `python -m benchmarks gpu` runs these, so they import no extra."""
+
+import pytest
+import torch
+
+from benchmarks import latency
+from tests.policy.scenes import make_decoder, make_scene, rescore
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.mark.parametrize("mode", ["two_stage", "flat"])
+@pytest.mark.parametrize("device", DEVICES)
+def test_what_a_device_samples_has_the_same_probability_on_the_cpu(device, mode):
+    decoder = make_decoder(mode=mode, candidate_topP=5)
+    observation, offer = (record.map(lambda tensor: tensor.to(device)) for record in make_scene(40, 9, density=0.4))
+    decoder.network.to(device)
+    with torch.no_grad():
+        decision = decoder.decide(observation, offer, torch.Generator(device).manual_seed(0))
+    decoder.network.cpu()
+    scores = rescore(decoder, decision.choices.map(torch.Tensor.cpu))
+    assert decision.log_prob.device.type == device
+    torch.testing.assert_close(scores.log_prob, decision.log_prob.cpu(), atol=1e-3, rtol=0)
+
+
+@pytest.mark.gpu
+def test_latency_is_measured_on_the_gpu():
+    figures = latency.measure("gpu", (200,), latency.STAGES[:3])
+    assert list(figures) == [f"latency_200_{stage}_ms" for stage in latency.STAGES[:3]]
