@@ -27,8 +27,9 @@ multi_action:
 
 checks: # budgets count steps, never time
   steps: ${by_effort:2_000,24_000,100_000}
-  episode_steps: 1_000
+  episode_steps: null # null follows one long episode to its end
   branch_steps: ${by_effort:500,3_000,12_000}
+  probe_steps: null # for trying masked-out actions: null is half of steps, and 0 tries none
   repeat_steps: ${by_effort:500,5_000,20_000}
   shorten_steps: 2_000
   validator_calls: ${by_effort:5_000,60_000,240_000}

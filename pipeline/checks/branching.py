@@ -1,7 +1,8 @@
 """Try every legal action of sampled states, reached by snapshot or else by replay from the seed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 
 from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
 from pipeline.checks.digests import TurnDigest
+from pipeline.checks.episodes import SampledState
 from pipeline.checks.examination import examine
 from pipeline.checks.play import Broken, Draft, Game, pairs
 from pipeline.checks.twins import Pair, Trial, Twins, attempt, identify
+from pipeline.envs.contract import Environment
 
 FOLLOW_UP_SHARE = 1 / 3
 LARGEST_FORK_SHARE = 1 / 8
@@ -34,15 +37,34 @@ class Brancher:
     `lost` says that a state could not be reached again, which ends the branching.
     """
 
-    def __init__(self, game: Game, budget: int, rng: np.random.Generator, heuristic: bool) -> None:
-        self.game, self.budget, self.rng, self.heuristic = game, budget, rng, heuristic
+    game: Game
+    """Its own instance, while `open` lasts."""
+
+    def __init__(self, environment: Environment, budget: int, rng: np.random.Generator, heuristic: bool) -> None:
+        self.environment = environment
+        self.budget = budget
+        self.rng = rng
+        self.heuristic = heuristic
         self.twins = Twins()
         self.cases: dict[Symptom, Case] = {}
         self.states = self.actions = 0
         self.lost = False
-        self._tried = np.zeros(game.spec.actions.layout.size)
+        self._tried = np.zeros(environment.spec.actions.layout.size)
         self._followed: Counter[Pair] = Counter()
         self._follow_up_steps = 0
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        with Game(self.environment) as self.game:
+            yield
+
+    def branch_sample(self, states: list[SampledState]) -> None:
+        """Spend the whole budget after the play, for an environment that allows no instance beside the player's."""
+        masks = np.array([state.offered for state in states])[:, None]
+        while choice := self.next_row(masks, progress=1.0):
+            index, pair = choice
+            visit = states[index].visit
+            self.branch(Fork(visit.trace, visit.digest, visit.played, snapshot=None), pair)
 
     def next_row(self, masks: np.ndarray, progress: float) -> tuple[int, Pair | None] | None:
         """The row to branch from now, if any, and the pair to test there. `masks` is bool [B, P, T]."""

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pipeline.actions.diff import listing
+from pipeline.checks.settings import MOST_INSTANCES, MOST_STEPS
 from pipeline.envs.contract import EnvSpec
+from pipeline.settings import Settings, ranged
 
 Pick: TypeAlias = tuple[int, int]
 Decision: TypeAlias = tuple[Pick, ...]
@@ -21,6 +23,9 @@ Symptom = Literal[
     "round_trip",
     "restored",
     "invariant",
+    "accepted",
+    "two_masks",
+    "shared",
 ]
 
 CHECK_OF: dict[Symptom, str] = {
@@ -35,7 +40,11 @@ CHECK_OF: dict[Symptom, str] = {
     "round_trip": "round_trip",
     "restored": "snapshot",
     "invariant": "invariants",
+    "accepted": "hidden_moves",
+    "two_masks": "one_mask",
+    "shared": "isolated",
 }
+HUNG = " hung: "
 
 
 @dataclass(frozen=True)
@@ -52,14 +61,25 @@ class Trace:
         return Trace(self.seed, self.actions[:steps])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Company(Settings):
+    """Legal play by several instances side by side, all decided by one seed. `steps` counts those of all."""
+
+    seed: int = ranged(0, 0)
+    instances: int = ranged(2, 2, MOST_INSTANCES)
+    steps: int = ranged(1, 1, MOST_STEPS)
+
+
 @dataclass(frozen=True)
 class Case:
     """The fault shows at the end of `trace`.
 
-    choices  empty: the picks after which nothing is legal; twins: the two decisions
-    earlier  diverges: the episodes that the instance played before
+    choices  empty: the picks after which nothing is legal; twins: the two decisions; accepted: the decision
+    earlier  diverges: the episodes that the instance played before; two_masks: the other way to the observation
     cut      restored: the number of steps before the snapshot
     waiver   violation: the override under which the run could go on
+    company  shared: the play side by side that shows it
+    alone    restored: no second instance may be opened
     """
 
     symptom: Symptom
@@ -69,11 +89,13 @@ class Case:
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
     waiver: str | None = None
+    company: Company | None = None
+    alone: bool = False
 
     @property
     def hangs(self) -> bool:
         """Then each look at it costs a whole timeout."""
-        return " hung: " in self.cause
+        return HUNG in self.cause
 
 
 def spell(spec: EnvSpec, decision: Decision) -> str:

@@ -1,6 +1,7 @@
 """Compare an environment, by action name, with a recording of it or with its older version."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from pipeline.actions.picks import pack, unpack
 from pipeline.checks.baseline import EPISODE_STEPS, Baseline, RecordedEpisode, decode_mask, digest_limits
 from pipeline.checks.cases import Decision, Trace, spell, spell_each
 from pipeline.checks.play import Broken, Game, pairs
-from pipeline.envs.contract import Environment, Outcome
+from pipeline.envs.contract import Environment, EnvSpec, Outcome
+
+MOST_RECORDED_BYTES = 2**26
+STEP_BYTES = 2_000
+"""Roughly what a recorded step takes beside its arrays."""
 
 
 @dataclass(frozen=True)
@@ -35,20 +40,95 @@ def compare_recording(environment: Environment, baseline: Baseline, migration: M
 
 
 def compare_versions(old: Environment, new: Environment, migration: Migration, steps: int) -> Mismatch | None:
-    """Play the old version at random, and the new one with the migrated actions."""
-    rng = np.random.default_rng(0)
-    played = np.zeros(migration.old.size)
-    with Game(old) as before, Game(new) as after:
-        for seed in range(steps):
-            if after.steps >= steps:
-                break
-            try:
-                cause = _lockstep(before, after, migration, seed, rng, played)
-            except Broken as broken:
-                cause = f"The two versions cannot be played side by side: {broken}"
-            if cause:
-                return Mismatch(cause, after.trace)
+    """Play the old version at random, and the new one with the migrated actions.
+
+    They take turns, some episodes at a time, so that no two instances are open at once.
+    """
+    recorder = _Recorder(old, migration, steps)
+    while not recorder.finished:
+        episodes = recorder.record()
+        with Game(new) as game:
+            for episode in episodes:
+                try:
+                    cause = _follow(game, episode, migration, old.spec)
+                except Broken as broken:
+                    cause = f"The two versions cannot be played side by side: {broken}"
+                if cause:
+                    return Mismatch(cause, game.trace)
     return None
+
+
+@dataclass(frozen=True)
+class _OldStep:
+    """A step of the old version. `table` is the migration in its state, and `masks` are those before each pick."""
+
+    seat: int
+    table: np.ndarray
+    masks: list[np.ndarray]
+    decision: Decision
+    outcome: Outcome
+
+
+@dataclass
+class _OldEpisode:
+    """`fault` says why the episode could not be played further."""
+
+    seed: int
+    steps: list[_OldStep] = field(default_factory=list)
+    fault: str | None = None
+
+
+class _Recorder:
+    """Plays the old version from the seeds 0, 1, ... for about `steps` steps in all."""
+
+    def __init__(self, old: Environment, migration: Migration, steps: int) -> None:
+        self._old = old
+        self._migration = migration
+        self._steps_left = steps
+        self._seeds = count()
+        self._rng = np.random.default_rng(0)
+        self._played = np.zeros(migration.old.size)
+        self._kept = np.array([bool(migration.successors(name)) for name in migration.old.names])
+
+    @property
+    def finished(self) -> bool:
+        return self._steps_left <= 0
+
+    def record(self) -> list[_OldEpisode]:
+        """The next episodes, as many as are fit to hold in memory."""
+        episodes: list[_OldEpisode] = []
+        size = 0
+        with Game(self._old) as game:
+            while not self.finished and size < MOST_RECORDED_BYTES:
+                episode = _OldEpisode(next(self._seeds))
+                episodes.append(episode)
+                try:
+                    self._play(game, episode)
+                except Broken as broken:
+                    episode.fault = f"The two versions cannot be played side by side: {broken}"
+                if episode.fault:
+                    break
+                self._steps_left -= len(episode.steps) + 1
+                size += sum(
+                    STEP_BYTES + step.table.nbytes + sum(mask.nbytes for mask in step.masks) for step in episode.steps
+                )
+        return episodes
+
+    def _play(self, game: Game, episode: _OldEpisode) -> None:
+        game.start(episode.seed)
+        while len(episode.steps) < 10 * EPISODE_STEPS:
+            decision = game.choose(self._rng, self._kept / np.sqrt(1 + self._played))
+            if decision is None:
+                return
+            try:
+                table = self._migration.table(game.turn)
+            except Exception as error:
+                episode.fault = f"A state-dependent mapping failed: {type(error).__name__}: {error}"
+                return
+            seat = int(game.turn.seat[0])
+            masks = game.masks(decision)
+            episode.steps.append(_OldStep(seat, table, masks, decision, game.play(decision).copy()))
+            self._played[[atype for _, atype in decision]] += 1
 
 
 def _replay(game: Game, episode: RecordedEpisode, migration: Migration) -> str | None:
@@ -72,30 +152,18 @@ def _replay(game: Game, episode: RecordedEpisode, migration: Migration) -> str |
     return None
 
 
-def _lockstep(
-    before: Game, after: Game, migration: Migration, seed: int, rng: np.random.Generator, played: np.ndarray
-) -> str | None:
-    before.start(seed)
-    after.start(seed)
-    kept = np.array([bool(migration.successors(name)) for name in migration.old.names])
-    while not before.done and len(before.trace.actions) < 10 * EPISODE_STEPS:
-        old = before.choose(rng, kept / np.sqrt(1 + played))
-        if old is None:
-            return None
-        if before.turn.seat[0] != after.turn.seat[0]:
+def _follow(game: Game, episode: _OldEpisode, migration: Migration, old_spec: EnvSpec) -> str | None:
+    game.start(episode.seed)
+    for step in episode.steps:
+        if step.seat != game.turn.seat[0]:
             return "Another seat is to act than in the old version"
-        try:
-            table = migration.table(before.turn)
-        except Exception as error:
-            return f"A state-dependent mapping failed: {type(error).__name__}: {error}"
-        new = _convert(old, migration, table, after.spec.actions)
-        assert new is not None, "dropped actions have no weight"
-        if cause := _compare_masks(after, before.masks(old), new, migration, table):
+        decision = _convert(step.decision, migration, step.table, game.spec.actions)
+        assert decision is not None, "dropped actions have no weight"
+        if cause := _compare_masks(game, step.masks, decision, migration, step.table):
             return cause
-        played[[atype for _, atype in old]] += 1
-        if cause := _compare_outcomes(before.play(old), after.play(new)):
-            return f"{spell(after.spec, new)} {cause} than the old {spell(before.spec, old)}"
-    return None
+        if cause := _compare_outcomes(step.outcome, game.play(decision)):
+            return f"{spell(game.spec, decision)} {cause} than the old {spell(old_spec, step.decision)}"
+    return episode.fault
 
 
 def _convert(old: Decision, migration: Migration, table: np.ndarray, actions: ActionSpec) -> Decision | None:
@@ -114,7 +182,7 @@ def _compare_masks(
     expected = [migration.convert_mask(table, mask[None])[0] for mask in old_masks]
     if game.spec.actions.per_segment:
         expected.sort(key=lambda mask: mask.any(0).argmax())
-    for count, (then, now) in enumerate(zip(expected, game.masks(decision), strict=False)):
+    for made, (then, now) in enumerate(zip(expected, game.masks(decision), strict=False)):
         was, has = set(pairs(then)), set(pairs(now & known))
         changes = [
             f"{title} {spell_each(game.spec, sorted(picks))}"
@@ -122,7 +190,7 @@ def _compare_masks(
             if picks
         ]
         if changes:
-            after = f", after the picks {spell(game.spec, decision[:count])}," if count else ""
+            after = f", after the picks {spell(game.spec, decision[:made])}," if made else ""
             return f"The same state{after} {' and '.join(changes)}"
     return None if game.allows(decision) else f"The same state no longer allows {spell(game.spec, decision)}"
 

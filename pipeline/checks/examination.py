@@ -8,6 +8,7 @@ from pipeline.actions.constraints import first_mask
 from pipeline.checks.cases import Case, Decision, Symptom, Trace, spell
 from pipeline.checks.inspections import Inspector
 from pipeline.checks.play import Broken, Draft, Game
+from pipeline.checks.trespass import acceptance
 from pipeline.checks.twins import attempt, identify
 
 STOPS: tuple[Symptom, ...] = ("violation", "raises", "empty")
@@ -28,7 +29,7 @@ def examine(game: Game, case: Case) -> Case | None:
             cause = f"{spell(game.spec, game.trace.actions[-1])} is legal by the mask, but {cause}"
     if cause is None:
         return None
-    return replace(case, cause=cause, trace=case.trace if case.symptom == "twins" else game.trace)
+    return replace(case, cause=cause, trace=case.trace if case.symptom in ("twins", "accepted") else game.trace)
 
 
 def find_stop(game: Game, trace: Trace) -> Case | None:
@@ -86,6 +87,8 @@ def _play(game: Game, case: Case) -> str | None:
             return _dead_end(game, *case.choices)
         case "twins":
             return _twins(game, *case.choices)
+        case "accepted":
+            return acceptance(game, *case.choices)
         case "hidden" | "refused":
             return Inspector().validator(game.env, 0, mask).get(case.symptom)
         case "round_trip":

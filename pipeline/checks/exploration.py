@@ -2,8 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -13,31 +13,23 @@ from pipeline.actions.constraints import PickRules, first_mask, random_picks
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import NO_PICK, TYPE, unpack
 from pipeline.checks.branching import Brancher, Fork
-from pipeline.checks.cases import Case, Decision, Symptom, Trace
-from pipeline.checks.digests import OutcomeDigest, TurnDigest, digest_outcome, digest_turn
+from pipeline.checks.cases import Case, Decision, Symptom
+from pipeline.checks.digests import digest_outcome, digest_turn
+from pipeline.checks.episodes import Episode
 from pipeline.checks.inspections import Causes, Inspector
 from pipeline.checks.play import Broken, Guarded, guard
 from pipeline.checks.settings import ValidationSettings
-from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, EnvSpec, Outcome, Unsupported
 from pipeline.errors import EmptyMaskError
 
 MEMORY = 2**22
 STRIDE = 40_503
 TRIED_WEIGHT = 0.02
+ABANDON_STEPS = 1_000
+"""Unless `checks.episode_steps` says otherwise, play side by side leaves an episode at this length."""
 
-
-@dataclass
-class Episode:
-    """`digests` has the turn before and the outcome after each of the first steps."""
-
-    seed: int
-    row: int
-    actions: list[Decision] = field(default_factory=list)
-    digests: list[tuple[TurnDigest, OutcomeDigest]] = field(default_factory=list)
-
-    @property
-    def trace(self) -> Trace:
-        return Trace(self.seed, tuple(self.actions))
+Watcher = Callable[[Turn, np.ndarray, Mapping[int, Episode]], None]
+"""Is shown every turn, with its masks, bool [B, P, T], and the episode of each row."""
 
 
 class Stopped(Exception):
@@ -48,38 +40,94 @@ class Stopped(Exception):
 
 
 class Explorer:
-    """`cases` holds the first of each symptom, `missing` each check's reason for not applying, and
-    `examined` the number of states that each optional check saw."""
+    """Plays legal moves in a batch, and notes what it finds.
+
+    cases     the first of each symptom
+    missing   each optional check's reason for not applying
+    examined  the number of states that each optional check saw
+    endings   episodes that the environment ended
+    cut       the length of the longest episode that was too long to be played to its end
+    """
+
+    env: BatchEnv
 
     def __init__(
-        self, env: BatchEnv, settings: ValidationSettings, rng: np.random.Generator, brancher: Brancher | None
+        self, spec: EnvSpec, settings: ValidationSettings, rng: np.random.Generator, watchers: Sequence[Watcher] = ()
     ) -> None:
-        self.env, self.settings, self.rng, self.brancher = env, settings, rng, brancher
+        self.settings = settings
+        self.rng = rng
+        self.watchers = watchers
         self.cases: dict[Symptom, Case] = {}
         self.missing: dict[str, str] = {}
         self.examined: Counter[str] = Counter()
         self.inspector = Inspector()
         self.recorded: list[Episode] = []
-        self.steps = self.episodes = self.rejections = 0
-        self.legal, self.played = np.zeros((2, env.spec.actions.layout.size), np.int64)
-        self._batch, self._rows = Guarded(env), np.arange(env.size)
-        self._live: dict[int, Episode] = {}
-        self._spent: Counter[str] = Counter()
+        self.steps = self.episodes = self.rejections = self.endings = self.cut = 0
+        self.legal, self.played = np.zeros((2, spec.actions.layout.size), np.int64)
         self._tried = np.zeros(MEMORY, bool)
 
-    def run(self, advance: Callable[[float], None]) -> None:
-        try:
+    def run(
+        self, env: BatchEnv, advance: Callable[[float], None] | None = None, brancher: Brancher | None = None
+    ) -> None:
+        """Play `settings.steps` steps side by side. Raises `Stopped`."""
+        self._begin(env, self.settings.episode_steps or ABANDON_STEPS, brancher)
+        with self._stopping():
             self._reset(self._rows)
             while self.steps < self.settings.steps:
                 self._step()
+                if advance:
+                    advance(self._progress)
+        self._note_unfinished()
+
+    def run_long(self, env: BatchEnv, advance: Callable[[float], None], time_limit: float) -> None:
+        """Play on in a batch of one until an episode longer than `cut` ends, for at most `settings.steps` more.
+
+        An episode that lasts `time_limit` was truncated by `env.max_episode_steps`, and so counts as cut.
+        A short limit is taken to be the intended end.
+        """
+        self._begin(env, self.settings.steps, None, time_limit if time_limit > ABANDON_STEPS else np.inf)
+        to_beat = self.cut
+        self.cut = 0
+        with self._stopping():
+            self._reset(self._rows)
+            while self.steps - self._first_step < self.settings.steps:
+                episode = self._live[0]
+                self._step()
                 advance(self._progress)
+                if self._live[0] is not episode and len(episode.actions) >= to_beat:
+                    return
+        if (length := len(self._live[0].actions)) >= to_beat:
+            self.cut = max(self.cut, length)
+
+    def _begin(self, env: BatchEnv, longest: int, brancher: Brancher | None, time_limit: float = np.inf) -> None:
+        """Each batch gets the budgets for inspections anew."""
+        self.env = env
+        self._batch = Guarded(env)
+        self._rows = np.arange(env.size)
+        self._brancher = brancher
+        self._longest = longest
+        self._time_limit = time_limit
+        self._first_step = self.steps
+        self._live: dict[int, Episode] = {}
+        self._spent: Counter[str] = Counter()
+
+    @contextmanager
+    def _stopping(self) -> Iterator[None]:
+        try:
+            yield
         except Broken as broken:
             traces = sorted((episode.trace for episode in self._live.values()), key=lambda t: len(t.actions))
             raise Stopped([broken.case(trace) for trace in traces]) from broken
 
+    def _note_unfinished(self) -> None:
+        """An episode that lasted the whole play was cut too."""
+        longest = max(len(episode.actions) for episode in self._live.values())
+        if longest == self.steps // self.env.size:
+            self.cut = max(self.cut, longest)
+
     @property
     def _progress(self) -> float:
-        return min(1.0, (self.steps + self.env.size) / self.settings.steps)
+        return min(1.0, (self.steps - self._first_step + self.env.size) / self.settings.steps)
 
     def _reset(self, rows: np.ndarray) -> None:
         seeds = self.rng.integers(SEED_LIMIT, size=len(rows))
@@ -96,6 +144,8 @@ class Explorer:
         picks = self._choose(turn)
         decisions: list[Decision] = [tuple(unpack(row)) for row in picks]
         self._inspect(masks)
+        for watch in self.watchers:
+            watch(turn, masks, self._live)
         self._branch(turn, masks, decisions)
         recording = self.steps < self.settings.repeat_steps
         before = [digest_turn(turn, row) for row in self._live] if recording else []
@@ -172,11 +222,11 @@ class Explorer:
             self._note(symptom, row, cause)
 
     def _branch(self, turn: Turn, masks: np.ndarray, decisions: list[Decision]) -> None:
-        if self.brancher is None or not (choice := self.brancher.next_row(masks, self._progress)):
+        if self._brancher is None or not (choice := self._brancher.next_row(masks, self._progress)):
             return
         row, pair = choice
         fork = Fork(self._live[row].trace, digest_turn(turn, row), decisions[row], self._snapshot(row))
-        self.brancher.branch(fork, pair)
+        self._brancher.branch(fork, pair)
 
     def _snapshot(self, row: int) -> Any:
         """None if there is none to be had. The snapshot check reports why."""
@@ -192,13 +242,21 @@ class Explorer:
             self._note("rejected", row, "The environment reports a legal action invalid")
         if outcome.truncated.any():
             self._batch.observe()  # a value is estimated from the state in which an episode was cut short
-        lengths = np.array([len(episode.actions) for episode in self._live.values()])
-        ended = np.flatnonzero(outcome.done | (lengths >= self.settings.episode_steps))
-        if len(ended):
+        ended = []
+        for episode, done, duration in zip(self._live.values(), outcome.done, outcome.duration.tolist(), strict=True):
+            episode.time += duration
+            if done and (outcome.terminated[episode.row] or episode.time < self._time_limit):
+                self.endings += 1
+            elif done or len(episode.actions) >= self._longest:
+                self.cut = max(self.cut, len(episode.actions))
+            else:
+                continue
+            ended.append(episode.row)
+        if ended:
             # A broken invariant mostly stays broken, so the end of an episode may draw ahead on the budget.
             due = self.settings.invariant_states * self._progress + self.env.size
-            self._check_invariants(ended.tolist(), due)
-            self._reset(ended)
+            self._check_invariants(ended, due)
+            self._reset(np.array(ended))
 
     def _note(self, symptom: Symptom, row: int, cause: str) -> None:
         if symptom not in self.cases:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.actions.picks import unpack
-from pipeline.checks.cases import CHECK_OF, Case, Decision, Symptom, Trace, locate_in_words, spell
+from pipeline.checks.cases import CHECK_OF, Case, Company, Decision, Symptom, Trace, locate_in_words, spell
 from pipeline.checks.settings import RegressionSettings
 from pipeline.checks.verdicts import Status, Verdict
 from pipeline.envs.contract import Environment
@@ -24,7 +24,14 @@ WAIVERS: dict[Symptom, str] = {
     "hidden": f"{HEURISTIC}.",
     "diverges": "If that is intended, waive this with checks.deterministic=false.",
     "twins": "Mask one of each pair out; this fails only where the layout declares itself exclusive.",
+    "accepted": "If that move is legal, unmask it. If the mask leaves it out on purpose, nothing needs to change.",
+    "two_masks": "One mask is wrong, unless it rightly depends on something that the observation lacks.",
+    "shared": (
+        "Keep that state in the instance, or give each instance a process of its own with env.workers=each. "
+        "If they share something outside the process, such as a file, set env.single_instance=true."
+    ),
 }
+WARNINGS: tuple[Symptom, ...] = ("accepted", "two_masks")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +50,8 @@ class Replay:
     choices: tuple[Decision, ...] = ()
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
+    company: Company | None = None
+    alone: bool = False
     regression: RegressionSettings | None = None
 
     def stored(self) -> dict:
@@ -52,9 +61,12 @@ class Replay:
 def verdict_of(environment: Environment, case: Case) -> Verdict:
     """The failure or warning that reports a case, with its replay."""
     spec = environment.spec
-    status: Status = "warning" if case.symptom == "twins" and not spec.actions.layout.exclusive else "failed"
+    tolerated = case.symptom in WARNINGS or (case.symptom == "twins" and not spec.actions.layout.exclusive)
+    status: Status = "warning" if tolerated else "failed"
+    traces = (case.trace, *case.earlier) if case.symptom == "two_masks" else (case.trace,)
+    places = " ".join(locate_in_words(spec, trace) for trace in traces)
     remedy = f"To go on, set {case.waiver}." if case.waiver else WAIVERS.get(case.symptom, "No waiver applies.")
-    detail = f"{case.cause.rstrip('.')}. {locate_in_words(spec, case.trace)} {remedy}"
+    detail = f"{case.cause.rstrip('.')}. {places} {remedy}"
     return Verdict(CHECK_OF[case.symptom], status, detail, _stored(environment, case))
 
 
@@ -84,4 +96,6 @@ def _stored(environment: Environment, case: Case) -> dict:
         choices=case.choices,
         earlier=case.earlier,
         cut=case.cut,
+        company=case.company,
+        alone=case.alone,
     ).stored()

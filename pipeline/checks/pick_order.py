@@ -1,60 +1,118 @@
 """A step of several picks must equal those picks made one at a time, and given as legacy ids."""
 
-from typing import Any
+from contextlib import closing
+from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
-from pipeline.actions.picks import CandidateIndex, Sequence, pack, unpack
-from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Unsupported
+from pipeline.actions.picks import pack, unpack
+from pipeline.checks.cases import Decision, Pick, Trace
+from pipeline.checks.play import ONLY_ROW
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, Outcome, Unsupported
+from pipeline.envs.views import SingleGame
+from pipeline.errors import IllegalActionError
 
-TOGETHER, ONE_BY_ONE, LEGACY = range(3)
-FORMS = {ONE_BY_ONE: "applied one by one", LEGACY: "given as legacy ids"}
 STEPS = 90
 
 
-def compare_pick_orders(env: BatchEnv, seed: int) -> tuple[int, str | None]:
-    """Plays the three forms in three rows. Returns the steps of several picks compared, and any fault."""
-    rng, rules, rows = np.random.default_rng(seed), PickRules.of(env.spec.actions), np.arange(env.size)
-    compared, done = 0, True
+@dataclass(frozen=True)
+class Reference:
+    """The last decision of `trace`, played as one step. `after` holds the turn, outcome and state that it led to."""
+
+    trace: Trace
+    after: dict[str, np.ndarray]
+
+    @property
+    def decision(self) -> Decision:
+        return self.trace.actions[-1]
+
+    @property
+    def first(self) -> bool:
+        return len(self.trace.actions) == 1
+
+    def fault(self, form: str, effect: str) -> str:
+        picks = [[list(pick) for pick in decision] for decision in self.trace.actions]
+        return f"picks {form} {effect}: seed {self.trace.seed}, picks {picks}"
+
+    def compare(self, form: str, env: BatchEnv, outcome: Outcome) -> str | None:
+        """The fault, if the same picks in another `form` have led elsewhere."""
+        after = _after(env, outcome)
+        differing = [name for name, values in self.after.items() if not _same(values, after[name])]
+        return self.fault(form, f"give another {differing[0]}") if differing else None
+
+
+def play_together(env: BatchEnv, seed: int) -> list[Reference]:
+    """Random decisions in a batch of one, each played as a whole."""
+    rng = np.random.default_rng(seed)
+    rules = PickRules.of(env.spec.actions)
+    steps: list[Reference] = []
+    done = True
     for _ in range(STEPS):
         if done:
-            episode, played = int(rng.integers(SEED_LIMIT)), []
-            env.reset(rows, np.full(env.size, episode))
-        turn = env.observe()
-        decision = unpack(random_picks(turn.offer.take(rows[:1]), rules, rng, env.refiner(rows[:1]))[0])
-        played.append([list(pick) for pick in decision])
-        offered = CandidateIndex.from_mask(turn.offer.legal[LEGACY])
-        ids = Sequence(env.spec.seats[turn.seat[LEGACY]], [offered.to_legacy(pick) for pick in decision])
-        decisions = [decision] * env.size
-        decisions[ONE_BY_ONE], decisions[LEGACY] = [], ids.resolve(offered)
-        for pick in decision:
-            env.place(ONE_BY_ONE, *pick)
-        outcome = env.step(pack(decisions))
-        compared += len(decision) > 1
-        done = bool(outcome.done[TOGETHER])
-        after = dict(env.observe().arrays()) | dict(outcome.arrays())
-        for row, form in FORMS.items():
-            differing = [name for name, values in after.items() if not _same(values[TOGETHER], values[row])]
-            if differing := differing + _differing_state(env, row):
-                return compared, f"picks {form} give another {differing[0]}: seed {episode}, picks {played}"
-    if not compared:
-        raise Unsupported(f"no step allowed two picks in {STEPS} steps")
-    return compared, None
+            trace = Trace(int(rng.integers(SEED_LIMIT)))
+            env.reset(ONLY_ROW, np.array([trace.seed]))
+        picks = random_picks(env.observe().offer, rules, rng, env.refiner(ONLY_ROW))
+        trace = trace.then(tuple(unpack(picks[0])))
+        outcome = env.step(picks)
+        done = bool(outcome.done[0])
+        steps.append(Reference(trace, _after(env, outcome)))
+    return steps
 
 
-def _differing_state(env: BatchEnv, row: int) -> list[str]:
+def compare_one_by_one(env: BatchEnv, steps: list[Reference]) -> str | None:
+    """The first fault, if applying each pick before time advances makes a difference."""
+    for step in steps:
+        if step.first:
+            env.reset(ONLY_ROW, np.array([step.trace.seed]))
+        for pick in step.decision:
+            env.place(0, *pick)
+        if fault := step.compare("applied one by one", env, env.step(pack([()]))):
+            return fault
+    return None
+
+
+def compare_legacy_ids(environment: Environment, steps: list[Reference]) -> str | None:
+    """The first fault, if it makes a difference to give the picks to the Gymnasium and PettingZoo views as ids.
+
+    The ids are counted here, from the observation's action mask, as a user of those views would count them.
+    """
+    if environment.codec is not None:
+        raise Unsupported("the environment's step() takes (point, type) pairs and no ids")
+    form = "given as legacy ids"
+    game = SingleGame(environment)
+    with closing(game.batch):
+        for step in steps:
+            if step.first:
+                game.reset(step.trace.seed, np.random.default_rng(0))
+            mask = game.observation()["action_mask"].reshape(-1, game.spec.actions.layout.size)
+            try:
+                outcome = game.step([_legacy_id(mask, pick) for pick in step.decision])
+            except IllegalActionError as error:
+                return step.fault(form, f"are refused ({error})")
+            if fault := step.compare(form, game.batch, outcome):
+                return fault
+    return None
+
+
+def _legacy_id(mask: np.ndarray, pick: Pick) -> int | Pick:
+    """How many pairs on offer come before this one. A pick that an earlier one unlocks has no id, and stays a pair."""
+    point, atype = pick
+    return int(mask[:point].sum() + mask[point, :atype].sum()) if mask[point, atype] else pick
+
+
+def _after(env: BatchEnv, outcome: Outcome) -> dict[str, np.ndarray]:
+    arrays = dict(env.observe().arrays()) | dict(outcome.arrays())
     try:
-        first, second = env.snapshot(TOGETHER), env.snapshot(row)
+        state = env.snapshot(0)
     except Unsupported:
-        return []
-    if not isinstance(first, dict):
-        return []
-    arrays = (name for name, value in first.items() if isinstance(value, np.ndarray))
-    return [f"state ({name})" for name in arrays if not _same(first[name], second[name])]
+        state = None
+    if isinstance(state, dict):
+        arrays |= {f"state ({name})": value for name, value in state.items() if isinstance(value, np.ndarray)}
+    return {name: values.copy() for name, values in arrays.items()}
 
 
-def _same(first: Any, second: Any) -> bool:
+def _same(first: np.ndarray, second: np.ndarray) -> bool:
     """Sums taken in another order may differ in their last digits."""
     if first.dtype.kind == "f":
         return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=1e-9, equal_nan=True)

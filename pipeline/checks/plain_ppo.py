@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.actions.constraints import first_mask
 from pipeline.actions.observations import Observation, Turn
 from pipeline.actions.picks import NO_PICK
-from pipeline.envs.contract import BatchEnv
+from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.candidates import Scene
@@ -69,11 +69,11 @@ class PlainPPO:
         self.trace.weights = [parameter.detach().numpy() for parameter in self.network.parameters()]
         return self.trace
 
-    def look(self, turn: Turn) -> tuple[Observation, Tensor, Tensor]:
+    def look(self, turn: Turn, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
         """The observation, the pairs that the network is shown, and the mask over all actions."""
         actions, offer = self.env.spec.actions, turn.offer
         seen = offer.legal if offer.budget is None else offer.legal & (offer.cost <= offer.budget[:, None, None])
-        pairs = torch.tensor(first_mask(offer, actions, self.env.refiner(self.rows))).flatten(1)
+        pairs = torch.tensor(first_mask(offer, actions, self.env.refiner(rows))).flatten(1)
         may_rest = ~pairs.any(1, keepdim=True) | (actions.min_picks == 0)
         return turn.observation.map(torch.tensor), torch.tensor(seen), torch.cat([may_rest, pairs], 1)
 
@@ -101,7 +101,7 @@ class PlainPPO:
         waiting: list[dict[int, Transition]] = [{} for _ in self.rows]
         for step in range(settings.num_steps):
             turn = env.observe()
-            observation, seen, mask = self.look(turn)
+            observation, seen, mask = self.look(turn, self.rows)
             log_probs, values = self.forward(observation, seen, mask)
             uniform = torch.rand(env.size, generator=self.generator)
             picks = np.full((env.size, 1, 2), NO_PICK)
@@ -129,13 +129,16 @@ class PlainPPO:
         self.trace.rewards.append(outcome.rewards.copy())
         if last or outcome.truncated.any():
             turn = self.env.observe()
-            _, values = self.forward(*self.look(turn))
+            _, values = self.forward(*self.look(turn, self.rows))
+        final = self.final_values(self.rows[outcome.truncated & ~outcome.terminated])
         for row, transitions in enumerate(waiting):
             for seat, transition in transitions.items():
                 transition.reward += transition.discount * outcome.rewards[row, seat]
                 transition.discount *= self.settings.gamma ** float(outcome.duration[row])
                 if outcome.terminated[row]:
                     transition.after = 0.0
+                elif outcome.truncated[row] and final is not None:
+                    transition.after = final.get((row, seat), 0.0)
                 elif (last or outcome.truncated[row]) and seat == turn.seat[row]:
                     transition.after = float(values[row])
             if outcome.done[row]:
@@ -143,16 +146,35 @@ class PlainPPO:
         if outcome.done.any():
             self.env.reset(self.rows[outcome.done], training_seeds(self.episodes, int(outcome.done.sum())))
 
+    def final_values(self, truncated: np.ndarray) -> dict[tuple[int, int], float] | None:
+        """By row and seat, the value of each seat that was still playing. None where only the next seat is shown."""
+        seats = len(self.env.spec.seats)
+        if seats == 1 or not len(truncated):
+            return None
+        final = {}
+        for seat in range(seats):
+            try:
+                present, turn = self.env.final_views(truncated, seat)
+            except Unsupported:
+                return None
+            if present.any():
+                rows = truncated[present]
+                _, values = self.forward(*self.look(turn, rows))
+                final |= {(row, seat): value for row, value in zip(rows.tolist(), values.tolist(), strict=True)}
+        return final
+
     def learn(self, batch: list[Transition]) -> None:
         settings = self.settings
         observation = Observation.concat([transition.observation for transition in batch])
         seen = concat_padded([transition.seen for transition in batch], 0)
         mask = concat_padded([transition.mask for transition in batch], 0)
-        action, old, values, gains = (
+        action, old, values, advantages = (
             torch.tensor(np.array([getattr(transition, name) for transition in batch]))
             for name in ("action", "log_prob", "value", "advantage")
         )
-        returns, gains = (gains + values).float(), ((gains - gains.mean()) / (gains.std(correction=0) + 1e-8)).float()
+        returns = (advantages + values).float()
+        std = float(advantages.std(correction=0))
+        advantages = ((advantages - advantages.mean()) / (std + min(1e-8, 1e-4 * std) or 1.0)).float()
         self.trace.log_probs.append(old.numpy())
         self.network.critic.calibrate(Scene(observation, None, seen.any(2)))
         for _ in range(settings.update_epochs):
@@ -161,7 +183,7 @@ class PlainPPO:
                 log_probs, predicted = self.forward(observation.take(index), seen[index], mask[index])
                 ratio = (log_probs[range(len(index)), action[index]] - old[index].float()).exp()
                 bounded = ratio.clamp(1 - settings.clip_coef, 1 + settings.clip_coef)
-                surrogate = torch.max(-gains[index] * ratio, -gains[index] * bounded).mean()
+                surrogate = torch.max(-advantages[index] * ratio, -advantages[index] * bounded).mean()
                 entropy = -(log_probs.exp() * log_probs.masked_fill(~mask[index], 0)).sum(1).mean()
                 value_loss = ((predicted - returns[index]) ** 2).mean() / 2
                 self.descend(surrogate - settings.ent_coef * entropy + settings.vf_coef * value_loss)

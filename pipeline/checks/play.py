@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.actions.constraints import Picking, PickRules, first_illegal, random_picks
 from pipeline.actions.observations import Turn
 from pipeline.actions.picks import pack, unpack
-from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
+from pipeline.checks.cases import HUNG, Case, Decision, Pick, Symptom, Trace
 from pipeline.checks.conformance import verify_outcome, verify_turn
 from pipeline.checks.digests import TurnDigest, digest_turn
 from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
@@ -26,6 +26,10 @@ class Broken(Exception):
         super().__init__(cause)
         self.symptom = symptom
         self.waiver = waiver
+
+    @property
+    def hangs(self) -> bool:
+        return HUNG in str(self)
 
     def case(self, trace: Trace) -> Case:
         return Case(self.symptom, trace, str(self), waiver=self.waiver)

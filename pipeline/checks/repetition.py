@@ -1,12 +1,13 @@
 """Play episodes again, from their seeds and from snapshots, and say where they part."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from pipeline.checks.cases import Case, Decision, Trace
 from pipeline.checks.digests import OutcomeDigest, TurnDigest, differences, digest_outcome
-from pipeline.checks.exploration import Episode
+from pipeline.checks.episodes import Episode
 from pipeline.checks.play import Broken, Game
 from pipeline.envs.contract import SEED_LIMIT, Environment
 
@@ -14,6 +15,8 @@ Digests = Sequence[tuple[TurnDigest, OutcomeDigest]]
 
 ATTEMPTS = 20
 WINDOW = 8
+AFTER_OTHERS = "after other episodes: state leaks across resets"
+IN_A_NEW_INSTANCE = "in a new instance: from unseeded chance, or from a global or class attribute that no reset clears"
 
 
 def find_divergence(environment: Environment, episodes: list[Episode]) -> Case | None:
@@ -22,20 +25,21 @@ def find_divergence(environment: Environment, episodes: list[Episode]) -> Case |
     with Game(environment) as game:
         for number, episode in reversed(list(enumerate(episodes))):
             trace = episode.trace.until(len(episode.digests))
-            if parts := _repeat(game, trace, episode.digests):
+            if parts := repeat(game, trace, episode.digests):
                 before = [other.trace for other in episodes[:number] if other.row == episode.row]
-                pasts = [[trace], history[-1:], before[-1:], before, history]
-                return _explain(environment, trace.until(len(game.trace.actions) + 1), pasts) or Case(
-                    "diverges", game.trace, f"The same seed and actions once gave another {parts}"
-                )
+                break
             history.append(trace)
-    return None
+        else:
+            return None
+    pasts = [[trace], history[-1:], before[-1:], before, history]
+    unexplained = Case("diverges", game.trace, f"The same seed and actions once gave another {parts}")
+    return _explain(environment, trace.until(len(game.trace.actions) + 1), pasts) or unexplained
 
 
 def needs_global_seeding(environment: Environment, episodes: list[Episode], budget: int) -> bool:
     with Game(environment, environment.make_unseeded) as game:
         for episode in episodes:
-            if _repeat(game, episode.trace.until(len(episode.digests)), episode.digests):
+            if repeat(game, episode.trace.until(len(episode.digests)), episode.digests):
                 return True
             if game.steps >= budget:
                 break
@@ -45,46 +49,59 @@ def needs_global_seeding(environment: Environment, episodes: list[Episode], budg
 def show_divergence(environment: Environment, case: Case, attempts: int = ATTEMPTS) -> Case | None:
     """Compare a new instance with another, which first plays `case.earlier`. Chance may need several tries."""
     for _ in range(attempts):
-        with Game(environment) as first, Game(environment) as second:
-            try:
+        try:
+            with Game(environment) as first:
+                first.start(case.trace.seed)
+                digests = _record(first, case.trace.actions)
+            with Game(environment) as second:
                 for trace in case.earlier:
                     second.start(trace.seed)
                     _record(second, trace.actions)
-                first.start(case.trace.seed)
-                digests = _record(first, case.trace.actions)
-            except Broken:
-                continue
-            if parts := _repeat(second, case.trace.until(len(digests)), digests):
-                where = "after other episodes: state leaks across resets" if case.earlier else "in a new instance"
-                cause = f"The same seed and actions give another {parts} {where}"
-                return replace(case, cause=cause)
+                parts = repeat(second, case.trace.until(len(digests)), digests)
+        except Broken:
+            continue
+        if parts:
+            where = AFTER_OTHERS if case.earlier else IN_A_NEW_INSTANCE
+            return replace(case, cause=f"The same seed and actions give another {parts} {where}")
     return None
 
 
-def find_bad_snapshot(environment: Environment, episodes: list[Episode], budget: int) -> tuple[Case | None, int]:
-    """The first fault, and the number of snapshots that were tested."""
+def find_bad_snapshot(
+    environment: Environment, episodes: list[Episode], budget: int, *, alone: bool
+) -> tuple[Case | None, int]:
+    """The first fault, and the number of snapshots that were tested. `alone` forbids a second instance."""
     count = 0
-    with Game(environment) as game, Game(environment) as other:
+    with _instances(environment, alone) as games:
         for trace, cut in _windows(episodes):
-            if game.steps + other.steps >= budget:
+            if sum(game.steps for game in games) >= budget:
                 break
             if cut == 0:
-                game.start(trace.seed)
-                other.start((trace.seed + 1) % SEED_LIMIT)
+                _start_apart(games, trace.seed)
             count += 1
-            if cause := _test_snapshot(game, other, trace.actions[cut:]):
-                return Case("restored", trace, cause, cut=cut), count
+            if cause := _test_snapshot(games, trace.actions[cut:]):
+                return Case("restored", trace, cause, cut=cut, alone=alone), count
     return None, count
 
 
 def show_bad_snapshot(environment: Environment, case: Case) -> Case | None:
-    with Game(environment) as game, Game(environment) as other:
-        game.start(case.trace.seed)
-        other.start((case.trace.seed + 1) % SEED_LIMIT)
-        if len(_record(game, case.trace.actions[: case.cut])) < case.cut:
+    with _instances(environment, case.alone) as games:
+        _start_apart(games, case.trace.seed)
+        if len(_record(games[0], case.trace.actions[: case.cut])) < case.cut:
             return None
-        cause = _test_snapshot(game, other, case.trace.actions[case.cut :])
+        cause = _test_snapshot(games, case.trace.actions[case.cut :])
     return replace(case, cause=cause) if cause else None
+
+
+@contextmanager
+def _instances(environment: Environment, alone: bool) -> Iterator[list[Game]]:
+    """The instance that takes the snapshots and, unless it must be alone, another."""
+    with ExitStack() as opened:
+        yield [opened.enter_context(Game(environment)) for _ in range(1 if alone else 2)]
+
+
+def _start_apart(games: list[Game], seed: int) -> None:
+    for offset, game in enumerate(games):
+        game.start((seed + offset) % SEED_LIMIT)
 
 
 def _explain(environment: Environment, trace: Trace, pasts: list[list[Trace]]) -> Case | None:
@@ -104,13 +121,14 @@ def _windows(episodes: list[Episode]) -> Iterator[tuple[Trace, int]]:
             yield trace.until(cut + WINDOW), cut
 
 
-def _test_snapshot(game: Game, other: Game, actions: Sequence[Decision]) -> str | None:
+def _test_snapshot(games: list[Game], actions: Sequence[Decision]) -> str | None:
     """The second restoring also exposes a snapshot that shares memory with the first instance."""
+    game = games[0]
     start = game.trace
     try:
         snapshot: Any = game.snapshot()
         digests = _record(game, actions)
-        for instance, which in ((game, "the same"), (other, "another")):
+        for instance, which in zip(games, ("the same", "another"), strict=False):
             instance.restore(snapshot, start)
             if parts := _compare(instance, actions[: len(digests)], digests):
                 return (
@@ -132,7 +150,8 @@ def _record(game: Game, actions: Sequence[Decision]) -> Digests:
     return digests
 
 
-def _repeat(game: Game, trace: Trace, digests: Digests) -> str:
+def repeat(game: Game, trace: Trace, digests: Digests) -> str:
+    """Play a trace again from its seed. Returns what first differs from the digests, in words, or nothing."""
     try:
         game.start(trace.seed)
         return _compare(game, trace.actions, digests)

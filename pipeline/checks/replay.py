@@ -1,6 +1,7 @@
 """Show a stored failure again."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from pipeline.checks.cases import CHECK_OF, Case, Symptom, Trace
@@ -9,6 +10,9 @@ from pipeline.checks.failures import REPLAY_FORMAT, Replay, verdict_of
 from pipeline.checks.play import Broken, Game
 from pipeline.checks.regression import CHECKS, check_regression
 from pipeline.checks.repetition import show_bad_snapshot, show_divergence
+from pipeline.checks.sharing import find_sharing
+from pipeline.checks.trespass import silence
+from pipeline.checks.two_masks import show_two_masks
 from pipeline.checks.verdicts import Verdict
 from pipeline.envs.contract import SEED_LIMIT, Environment, Unsupported
 from pipeline.envs.loading import load_environment
@@ -16,7 +20,7 @@ from pipeline.errors import EnvironmentFault, InputError
 from pipeline.parsing import parse
 from pipeline.settings import require
 
-CHOICES: dict[Symptom, int] = {"empty": 1, "twins": 2}
+CHOICES: dict[Symptom, int] = {"empty": 1, "twins": 2, "accepted": 1}
 
 
 def reproduce(replay: Mapping[str, Any]) -> Verdict:
@@ -46,11 +50,22 @@ def _case(stored: Replay, environment: Environment) -> Case:
     require(all(0 <= t.seed < SEED_LIMIT for t in (trace, *stored.earlier)), "the replay's seed is out of range")
     require(len(stored.choices) == CHOICES.get(stored.symptom, 0), "replay.choices does not fit its symptom")
     size = environment.spec.actions.layout.size
+    decisions = (*trace.actions, *stored.choices, *(picks for other in stored.earlier for picks in other.actions))
     require(
-        all(point >= 0 and 0 <= atype < size for picks in (*trace.actions, *stored.choices) for point, atype in picks),
+        all(point >= 0 and 0 <= atype < size for picks in decisions for point, atype in picks),
         f"the replay holds actions outside the {size:,} of {environment.spec.name}",
     )
-    return Case(stored.symptom, trace, choices=stored.choices, earlier=stored.earlier, cut=stored.cut)
+    require(stored.symptom != "two_masks" or len(stored.earlier) == 1, "replay.earlier must hold one episode")
+    require(stored.symptom != "shared" or stored.company is not None, "the replay lacks its company")
+    return Case(
+        stored.symptom,
+        trace,
+        choices=stored.choices,
+        earlier=stored.earlier,
+        cut=stored.cut,
+        company=stored.company,
+        alone=stored.alone or environment.single_instance,
+    )
 
 
 def _show(environment: Environment, case: Case) -> Case | None:
@@ -58,7 +73,13 @@ def _show(environment: Environment, case: Case) -> Case | None:
         return show_divergence(environment, case)
     if case.symptom == "restored":
         return show_bad_snapshot(environment, case)
-    with Game(environment) as game:
+    if case.symptom == "two_masks":
+        return show_two_masks(environment, case)
+    if case.symptom == "shared" and case.company is not None:
+        if environment.single_instance:
+            raise Unsupported("it needs two instances at once")
+        return find_sharing(environment, case.company)
+    with silence() if case.symptom == "accepted" else nullcontext(), Game(environment) as game:
         shown = examine(game, case)
         if shown is None and case.symptom in STOPS:
             return find_stop(game, case.trace)

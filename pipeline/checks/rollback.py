@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -11,7 +11,7 @@ import torch
 
 from pipeline.actions.constraints import PickRules, Refine, random_picks
 from pipeline.actions.observations import Turn
-from pipeline.checks.pick_order import compare_pick_orders
+from pipeline.checks.pick_order import compare_legacy_ids, compare_one_by_one, play_together
 from pipeline.checks.plain_ppo import PlainPPO, Trace
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, Outcome, Unsupported
@@ -45,6 +45,8 @@ TRAINING = PPOSettings(
     opponents=Opponents(latest=1, past=0, expert=0, random=0),
     hindsight=HindsightSettings(enabled=False),
 )
+CROWDED_ENVS = 2
+"""In place of `TRAINING.num_envs`, where many seats make the rollouts longer."""
 OFF = MultiActionSettings(enabled=False)
 NEUTRAL = MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
 ALTERED = MultiActionSettings(
@@ -68,10 +70,15 @@ class Mismatch(Exception):
     """Two things that must agree do not."""
 
 
-def check_rollback(environment: Environment, *, deterministic: bool = True) -> Findings:
-    """Uses its own small settings, whatever the run's are. `deterministic` is validation's waiver."""
+def check_rollback(
+    environment: Environment, *, deterministic: bool = True, instances: int = TRAINING.num_envs
+) -> Findings:
+    """Uses its own small settings, whatever the run's are.
+
+    `deterministic` is validation's waiver, and `instances` the most that may be open at once.
+    """
     with ExitStack() as stack:
-        trials = _Trials(environment, stack, deterministic)
+        trials = _Trials(environment, stack, deterministic, _training(environment, instances))
         checks: dict[str, Callable[[], str]] = {
             "off_is_plain_ppo": trials.off_is_plain_ppo,
             "off_ignores_settings": trials.off_ignores_settings,
@@ -79,6 +86,20 @@ def check_rollback(environment: Environment, *, deterministic: bool = True) -> F
             "picks_one_by_one": trials.picks_one_by_one,
         }
         return Findings(tuple(_verdict(name, check) for name, check in checks.items()))
+
+
+def _training(environment: Environment, instances: int) -> PPOSettings:
+    """`TRAINING`, with rollouts in which some seat comes round again however many there are."""
+    steps = max(TRAINING.num_steps, len(environment.spec.seats) + TRAINING.num_steps // 2)
+    wanted = TRAINING.num_envs if steps == TRAINING.num_steps else CROWDED_ENVS
+    size = environment.most_rows(min(wanted, instances))
+    return replace(
+        TRAINING,
+        total_steps=TRAINING.updates * size * steps,
+        num_envs=size,
+        num_steps=steps,
+        minibatch_size=min(TRAINING.minibatch_size, size * steps),
+    )
 
 
 def _verdict(name: str, check: Callable[[], str]) -> Verdict:
@@ -93,13 +114,21 @@ def _verdict(name: str, check: Callable[[], str]) -> Verdict:
 
 
 class _Trials:
-    def __init__(self, environment: Environment, stack: ExitStack, deterministic: bool) -> None:
-        self.spec, self.deterministic = environment.spec, deterministic
-        self.env = stack.enter_context(environment.make(TRAINING.num_envs))
+    def __init__(self, environment: Environment, stack: ExitStack, deterministic: bool, training: PPOSettings) -> None:
+        self.environment = environment
+        self.spec = environment.spec
+        self.deterministic = deterministic
+        self.training = training
+        self._stack = stack
+
+    @cached_property
+    def env(self) -> BatchEnv:
+        """The batch that the checks of training share."""
+        return self._stack.enter_context(self.environment.make(self.training.num_envs))
 
     def off_is_plain_ppo(self) -> str:
         ours = self._trained_off
-        _compare(ours, PlainPPO(self.env, self._network(), TRAINING, SEED).train(), "plain PPO", exact=False)
+        _compare(ours, PlainPPO(self.env, self._network(), self.training, SEED).train(), "plain PPO", exact=False)
         return f"{TRAINING.updates} updates match a separate single-action PPO in actions, rewards, losses and weights"
 
     def off_ignores_settings(self) -> str:
@@ -128,10 +157,21 @@ class _Trials:
         if self.spec.actions.max_picks == 1 or self.spec.actions.per_segment:
             raise Unsupported("the environment takes one action a step")
         self._require_repeatable()
-        steps, fault = compare_pick_orders(self.env, SEED)
-        if fault:
-            raise Mismatch(fault)
-        return f"{steps} steps of several picks equal the same picks one by one, and as legacy ids"
+        self._stack.close()  # the last check opens instances of its own, one at a time
+        with self.environment.make(1) as env:
+            steps = play_together(env, SEED)
+            if fault := compare_one_by_one(env, steps):
+                raise Mismatch(fault)
+        several = sum(len(step.decision) > 1 for step in steps)
+        if not several:
+            raise Unsupported(f"no step allowed two picks in {len(steps)} steps")
+        equal = f"{several} steps of several picks equal the same picks one by one"
+        try:
+            if fault := compare_legacy_ids(self.environment, steps):
+                raise Mismatch(fault)
+        except Unsupported as reason:
+            return f"{equal}. Legacy ids are skipped: {reason}"
+        return f"{equal}, and as legacy ids given to the environment's Gymnasium view"
 
     @cached_property
     def _trained_off(self) -> Trace:
@@ -142,15 +182,15 @@ class _Trials:
     def _train(self, settings: MultiActionSettings) -> Trace:
         network, trace = self._network(), Trace()
         decoder = Decoder(network, Decoding.of(settings, self.spec.actions))
-        ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, TRAINING, SEED)
-        optimizer = make_optimizer(network, TRAINING)
-        descend = Descent(optimizer, TRAINING)
+        ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, self.training, SEED)
+        optimizer = make_optimizer(network, self.training)
+        descend = Descent(optimizer, self.training)
 
         def step(loss: torch.Tensor) -> None:
             trace.losses.append(loss.detach().numpy())
             descend(loss)
 
-        for _ in range(TRAINING.updates):
+        for _ in range(self.training.updates):
             rollout = ppo.collect()
             trace.log_probs.append(rollout.samples.log_prob.numpy())
             ppo.learn(rollout, optimizer, step)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pipeline.settings import Settings, ranged, require
 
 MOST_STEPS = 100_000_000
+MOST_INSTANCES = 4_096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,31 +13,37 @@ class ValidationSettings(Settings):
     """Budgets count environment steps, never time, so that a verdict does not depend on the machine.
 
     steps             legal play
-    episode_steps     an episode is abandoned at this length
+    episode_steps     an episode is abandoned at this length; with None, one long episode gets `steps` of its own
     branch_steps      trying every legal action of sampled states, the replays that reach them included
+    probe_steps       trying masked-out actions, the replays included; None is half of `steps`
     repeat_steps      playing episodes again; snapshots get a further share of this
     shorten_steps     shortening the action list of each failure
     validator_calls   actions put to the environment's own validator
     round_trips       indices turned into named actions and back
     invariant_states  states whose invariants are checked, the ends of episodes first
-    instances         episodes played side by side
+    instances         episodes played side by side; with 1, no two instances are ever open at once
 
     heuristic_mask    waiver: up to `rejection_rate` of legal actions may be reported invalid
     deterministic     waiver, when false: a seed need not decide an episode
     """
 
     steps: int = ranged(24_000, 1, MOST_STEPS)
-    episode_steps: int = ranged(1_000, 1, MOST_STEPS)
+    episode_steps: int | None = ranged(None, 1, MOST_STEPS)
     branch_steps: int = ranged(3_000, 0, MOST_STEPS)
+    probe_steps: int | None = ranged(None, 0, MOST_STEPS)
     repeat_steps: int = ranged(5_000, 0, MOST_STEPS)
     shorten_steps: int = ranged(2_000, 0, MOST_STEPS)
     validator_calls: int = ranged(60_000, 0, 100 * MOST_STEPS)
     round_trips: int = ranged(4_000, 0, MOST_STEPS)
     invariant_states: int = ranged(4_000, 0, MOST_STEPS)
-    instances: int = ranged(16, 1, 4_096)
+    instances: int = ranged(16, 1, MOST_INSTANCES)
     heuristic_mask: bool = False
     rejection_rate: float = ranged(0.0, 0.0, 1.0)
     deterministic: bool = True
+
+    @property
+    def probe_budget(self) -> int:
+        return self.steps // 2 if self.probe_steps is None else self.probe_steps
 
     def check(self) -> None:
         require(

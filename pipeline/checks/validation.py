@@ -7,20 +7,38 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.actions.diff import SHOWN, listing
-from pipeline.checks.branching import Brancher
 from pipeline.checks.cases import CHECK_OF, Case, Symptom
+from pipeline.checks.evidence import Evidence
 from pipeline.checks.examination import examine, shorten
-from pipeline.checks.exploration import Explorer, Stopped
 from pipeline.checks.failures import verdict_of
+from pipeline.checks.hidden_moves import HiddenMoveSearch
 from pipeline.checks.play import Broken, Game
-from pipeline.checks.repetition import find_bad_snapshot, find_divergence, needs_global_seeding
+from pipeline.checks.repetition import find_bad_snapshot, needs_global_seeding
 from pipeline.checks.settings import ValidationSettings
-from pipeline.checks.verdicts import Findings, Verdict
+from pipeline.checks.two_masks import find_two_masks
+from pipeline.checks.verdicts import Findings, Verdict, skipped
 from pipeline.envs.contract import Environment, Unsupported
+from pipeline.errors import MaskwrightError
 
-PLAY_SHARE = 0.8
+PLAY_SHARE = 0.7
+JUDGED_SHARE = 0.85
+"""Of the work: when play is over, and when only masked-out actions are left to try."""
 UNSEEDED_SHARE = 0.1
 SNAPSHOT_SHARE = 0.4
+TWO_MASKS_SHARE = 0.25
+CHECKS = (
+    "contract",
+    "never_empty",
+    "sound",
+    "complete",
+    "deterministic",
+    "unambiguous",
+    "round_trip",
+    "snapshot",
+    "coverage",
+    "invariants",
+)
+"""Those that every environment gets a verdict of."""
 
 
 def validate(
@@ -31,45 +49,42 @@ def validate(
 ) -> Findings:
     """One verdict for each check. `advance` is told the share of the work that is done."""
     report = advance or (lambda done: None)
-    play_rng, branch_rng = np.random.default_rng(seed).spawn(2)
-    size = min(settings.instances, settings.steps)
-    with environment.make(size, strict=True) as env, Game(environment) as game:
-        brancher = Brancher(game, settings.branch_steps, branch_rng, settings.heuristic_mask)
-        explorer = Explorer(env, settings, play_rng, brancher if settings.deterministic else None)
-        stop = None
-        try:
-            explorer.run(lambda done: report(PLAY_SHARE * done))
-        except Stopped as stopped:
-            stop = _blame(environment, stopped.candidates)
-    findings = _Judge(environment, settings, explorer, brancher, stop).findings()
+    evidence = Evidence(environment, settings, seed)
+    evidence.gather(lambda done: report(PLAY_SHARE * done))
+    findings = _Judge(evidence, lambda done: report(JUDGED_SHARE + (1 - JUDGED_SHARE) * done)).findings()
     report(1.0)
     return findings
 
 
-def _blame(environment: Environment, candidates: list[Case]) -> Case:
-    """The episode that fails when it is played alone."""
-    with Game(environment) as game:
-        return next(filter(None, (examine(game, case) for case in candidates)), candidates[0])
-
-
 class _Judge:
-    """Turns what play found into verdicts. `stop` is the fault that ended play early."""
+    """Turns what play found into verdicts."""
 
-    def __init__(
-        self,
-        environment: Environment,
-        settings: ValidationSettings,
-        explorer: Explorer,
-        brancher: Brancher,
-        stop: Case | None,
-    ) -> None:
-        self.environment, self.settings = environment, settings
-        self.explorer, self.brancher, self.stop = explorer, brancher, stop
-        self.cases = brancher.cases | explorer.cases | ({stop.symptom: stop} if stop else {})
-        self.names = environment.spec.actions.layout.names
+    def __init__(self, evidence: Evidence, advance: Callable[[float], None]) -> None:
+        self.advance = advance
+        self.evidence = evidence
+        self.environment = evidence.environment
+        self.settings = evidence.settings
+        self.explorer = evidence.explorer
+        self.brancher = evidence.brancher
+        self.stop = evidence.stop
+        self.cases = evidence.cases
+        self.names = self.environment.spec.actions.layout.names
 
     def findings(self) -> Findings:
+        if sharing := self.evidence.sharing:
+            reason = "instances disturb each other, so play side by side shows nothing else"
+            verdicts = [verdict_of(self.environment, sharing), *(skipped(check, reason) for check in CHECKS)]
+        else:
+            verdicts = [self._unless_stopped(verdict) for verdict in self._verdicts()]
+        if self.environment.notes:
+            verdicts.append(Verdict("notes", "warning", " ".join(self.environment.notes)))
+        counts = zip(self.explorer.legal.tolist(), self.explorer.played.tolist(), strict=True)
+        return Findings(tuple(verdicts), self._figures(), dict(zip(self.names, counts, strict=True)))
+
+    def _verdicts(self) -> list[Verdict]:
         deterministic = self._deterministic()
+        repeatable = self.settings.deterministic and deterministic.status != "failed"
+        snapshot = self._snapshot(repeatable)
         verdicts = [
             self._failure("violation") or self._passed("contract", "kept to the spec, with finite values"),
             self._never_empty(),
@@ -78,15 +93,16 @@ class _Judge:
             deterministic,
             self._unambiguous(),
             self._optional("round_trip", "round_trip", "Every legal index came back"),
-            self._snapshot(repeatable=self.settings.deterministic and deterministic.status != "failed"),
+            snapshot,
             self._coverage(),
             self._optional("invariants", "invariant", "The environment's invariants held"),
+            self._episodes(),
+            self._isolated(),
+            # These come last, since an illegal action may leave the environment's code in any state.
+            self._one_mask(),
+            self._hidden_moves(repeatable, snapshots=snapshot.status == "passed"),
         ]
-        verdicts = [self._unless_stopped(verdict) for verdict in verdicts]
-        if self.environment.notes:
-            verdicts.append(Verdict("notes", "warning", " ".join(self.environment.notes)))
-        counts = zip(self.explorer.legal.tolist(), self.explorer.played.tolist(), strict=True)
-        return Findings(tuple(verdicts), self._figures(), dict(zip(self.names, counts, strict=True)))
+        return [verdict for verdict in verdicts if verdict is not None]
 
     def _figures(self) -> dict[str, float]:
         explorer, inspector = self.explorer, self.explorer.inspector
@@ -106,8 +122,10 @@ class _Judge:
         """A check that saw only the start of play has not passed."""
         if self.stop is None or not (verdict.status == "passed" or verdict.name == "coverage"):
             return verdict
-        reason = f"Play stopped after {self.explorer.steps:,} steps, when {CHECK_OF[self.stop.symptom]} failed."
-        return Verdict(verdict.name, "skipped", reason)
+        return self._stopped(verdict.name, self.stop)
+
+    def _stopped(self, check: str, stop: Case) -> Verdict:
+        return skipped(check, f"play stopped after {self.explorer.steps:,} steps, when {CHECK_OF[stop.symptom]} failed")
 
     def _failure(self, *symptoms: Symptom) -> Verdict | None:
         case = next((self.cases[symptom] for symptom in symptoms if symptom in self.cases), None)
@@ -135,11 +153,11 @@ class _Judge:
             return failure
         if states := self.explorer.examined[check]:
             return Verdict(check, "passed", f"{what} in {states:,} states.")
-        return _skipped(check, self.explorer.missing.get(check, "no state was examined"))
+        return skipped(check, self.explorer.missing.get(check, "no state was examined"))
 
     def _never_empty(self) -> Verdict:
         if self.environment.spec.actions.min_picks == 0:
-            return _skipped("never_empty", "a step with no pick is always legal")
+            return skipped("never_empty", "a step with no pick is always legal")
         return self._failure("empty") or self._passed("never_empty", "always had a legal action")
 
     def _sound(self) -> Verdict:
@@ -167,11 +185,11 @@ class _Judge:
     def _deterministic(self) -> Verdict:
         if not self.settings.deterministic:
             return Verdict("deterministic", "warning", "Waived by checks.deterministic=false.")
-        episodes = [episode for episode in self.explorer.recorded if episode.digests]
+        episodes = self.evidence.repeated
         if not episodes:
-            return _skipped("deterministic", "no step was recorded to be played again")
-        if case := find_divergence(self.environment, episodes):
-            return verdict_of(self.environment, case)
+            return skipped("deterministic", "no step was recorded to be played again")
+        if self.evidence.diverged:
+            return verdict_of(self.environment, self.evidence.diverged)
         try:
             budget = int(self.settings.repeat_steps * UNSEEDED_SHARE)
             if needs_global_seeding(self.environment, episodes, budget):
@@ -184,7 +202,8 @@ class _Judge:
         except Unsupported:
             pass
         steps = sum(len(episode.digests) for episode in episodes)
-        repeated = f"{steps:,} steps in {len(episodes):,} episodes repeated exactly in new and reused instances."
+        where = "in new and reused instances" + ("" if self.evidence.alone else ", side by side and alone")
+        repeated = f"{steps:,} steps in {len(episodes):,} episodes repeated exactly {where}."
         return Verdict("deterministic", "passed", repeated)
 
     def _unambiguous(self) -> Verdict:
@@ -197,25 +216,29 @@ class _Judge:
             summary = f"These never differed where both were tried ({states:,} times): {pairs}."
             return replace(verdict, detail=f"{summary} {verdict.detail}")
         if self.brancher.lost or not self.settings.deterministic:
-            return _skipped("unambiguous", "a state cannot be reached a second time")
+            return skipped("unambiguous", "a state cannot be reached a second time")
         if not twins.comparisons:
-            return _skipped("unambiguous", "no sampled state offered two actions to compare")
+            return skipped("unambiguous", "no sampled state offered two actions to compare")
         compared = f"No two actions always led to the same state, in {self.brancher.states:,} sampled states."
         return Verdict("unambiguous", "passed", compared)
 
     def _snapshot(self, repeatable: bool) -> Verdict:
         if not repeatable:
-            return _skipped("snapshot", "the environment does not repeat itself")
+            return skipped("snapshot", "the environment does not repeat itself")
         try:
             budget = math.ceil(self.settings.repeat_steps * SNAPSHOT_SHARE)
-            case, count = find_bad_snapshot(self.environment, self.explorer.recorded, budget)
+            case, count = find_bad_snapshot(self.environment, self.explorer.recorded, budget, alone=self.evidence.alone)
         except (Unsupported, Broken) as reason:
-            return _skipped("snapshot", str(reason))
+            return skipped("snapshot", str(reason))
         if case:
             return verdict_of(self.environment, case)
         if not count:
-            return _skipped("snapshot", "no step was recorded to be played again")
-        return Verdict("snapshot", "passed", f"{count:,} snapshots replayed exactly, in two instances each.")
+            return skipped("snapshot", "no step was recorded to be played again")
+        if self.evidence.alone:
+            where = "in the instance that took them. Restoring into another is skipped, since that takes two"
+        else:
+            where = "in two instances each"
+        return Verdict("snapshot", "passed", f"{count:,} snapshots replayed exactly, {where}.")
 
     def _coverage(self) -> Verdict:
         legal, played = self.explorer.legal > 0, self.explorer.played > 0
@@ -231,6 +254,51 @@ class _Judge:
             return Verdict("coverage", "warning", " ".join(gaps))
         return Verdict("coverage", "passed", f"All {len(self.names):,} actions were legal and played.")
 
+    def _episodes(self) -> Verdict | None:
+        explorer = self.explorer
+        if self.stop or (explorer.endings and (self.settings.episode_steps or not explorer.cut)):
+            return None
+        unfinished = "An episode could not be finished" if explorer.endings else "No episode could be finished"
+        if self.settings.episode_steps:
+            remedy = "set checks.episode_steps=null"
+        else:
+            remedy = "raise checks.steps, and env.max_episode_steps if that cut it"
+        unchecked = f"nothing after step {explorer.cut:,} was checked"
+        return Verdict("episodes", "warning", f"{unfinished}, so {unchecked}. To play further, {remedy}.")
 
-def _skipped(check: str, reason: str) -> Verdict:
-    return Verdict(check, "skipped", f"{reason[:1].upper()}{reason[1:]}.")
+    def _isolated(self) -> Verdict | None:
+        """Where instances play side by side and are found to share nothing, `deterministic` says so."""
+        if not self.evidence.alone:
+            return None
+        return skipped("isolated", "it takes two instances at once to see whether they share state, and one is allowed")
+
+    @property
+    def _lacks_validator(self) -> bool:
+        """Only a Gymnasium or PettingZoo environment is given masked-out actions: a compiled one may not survive."""
+        return self.environment.codec is not None and "complete" in self.explorer.missing
+
+    def _one_mask(self) -> Verdict | None:
+        if not self._lacks_validator or self.stop or self.settings.heuristic_mask:
+            return None
+        budget = math.ceil(self.settings.probe_budget * TWO_MASKS_SHARE)
+        case = find_two_masks(self.environment, self.evidence.ledger, budget)
+        return None if case is None else verdict_of(self.environment, case)
+
+    def _hidden_moves(self, repeatable: bool, *, snapshots: bool) -> Verdict | None:
+        settings = self.settings
+        if not self._lacks_validator:
+            return None
+        if self.stop:
+            return self._stopped("hidden_moves", self.stop)
+        if settings.heuristic_mask:
+            return skipped("hidden_moves", "a heuristic mask is expected to hide some legal moves")
+        if not settings.probe_budget:
+            return skipped("hidden_moves", "it has no budget: checks.probe_steps is 0")
+        if not repeatable:
+            return skipped("hidden_moves", "a state cannot be reached a second time")
+        search = HiddenMoveSearch(self.environment, self.evidence.sample.states, self.evidence.probe_rng)
+        try:
+            search.run(settings.probe_budget, self.advance, snapshots=snapshots)
+            return search.verdict(self.explorer.steps - self.explorer.legal, settings.shorten_steps)
+        except MaskwrightError as error:  # in closing an instance or building the next
+            return skipped("hidden_moves", f"after a masked-out action, {error}")

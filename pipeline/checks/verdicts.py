@@ -30,3 +30,8 @@ class Findings:
     @property
     def passed(self) -> bool:
         return all(verdict.status != "failed" for verdict in self.verdicts)
+
+
+def skipped(check: str, reason: str) -> Verdict:
+    """The verdict of a check that cannot apply. `reason` is a clause."""
+    return Verdict(check, "skipped", f"{reason[:1].upper()}{reason[1:].rstrip('.')}.")

@@ -7,8 +7,11 @@ from pipeline.checks.rollback import check_rollback
 from pipeline.envs.city import City
 from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
+from pipeline.envs.views import SingleGame
 from pipeline.learn import ppo, rollout
 from pipeline.policy.settings import MultiActionSettings
+from tests.checks.faulty import HugeReward
+from tests.checks.flock import Flock
 
 CHECKS = ("off_is_plain_ppo", "off_ignores_settings", "one_pick_is_off", "picks_one_by_one")
 
@@ -39,6 +42,20 @@ def test_all_four_pass_on_the_city(settings):
 )
 def test_users_environments_pass_or_are_skipped(source, expected):
     assert list(statuses(wrap(source)).values()) == expected
+
+
+@pytest.mark.parametrize("agents", [33, 200])
+def test_any_number_of_agents_is_compared(agents):
+    assert list(statuses(wrap(lambda: Flock(agents))).values()) == ["passed"] * 3 + ["skipped"]
+
+
+def test_agents_whose_episodes_are_truncated_are_compared():
+    assert list(statuses(wrap(lambda: Flock(3, truncates=True))).values()) == ["passed"] * 3 + ["skipped"]
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_tiny_and_large_rewards_are_compared(scale):
+    assert failed(wrap(lambda: HugeReward(scale))) == []
 
 
 def test_the_waiver_skips_what_needs_two_equal_runs():
@@ -92,3 +109,22 @@ def test_income_paid_for_each_pick_is_caught():
 def test_legacy_ids_that_are_off_by_one_are_caught(monkeypatch):
     monkeypatch.setattr(CandidateIndex, "to_atomic", lambda self, number: self.pairs[number - 1])
     assert failed() == ["picks_one_by_one"]
+
+
+def pick_order(environment):
+    return check_rollback(environment).verdicts[-1]
+
+
+def test_a_view_that_counts_ids_in_another_order_is_caught(monkeypatch):
+    def backwards(game):
+        offered = CandidateIndex.from_mask(game.mask)
+        return CandidateIndex(offered.points[::-1], offered.types_per_point[::-1])
+
+    monkeypatch.setattr(SingleGame, "candidates", property(backwards))
+    verdict = pick_order(City(CitySettings()))
+    assert verdict.status == "failed"
+    assert "given as legacy ids" in verdict.detail
+
+
+def test_legacy_ids_are_not_vouched_for_where_the_environment_takes_none():
+    assert "Legacy ids are skipped" in pick_order(wrap("examples.knapsack:Knapsack")).detail

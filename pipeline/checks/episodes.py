@@ -1,0 +1,102 @@
+"""What play leaves behind for later checks: its episodes, and a sample of its states."""
+
+import heapq
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pipeline.actions.layout import ActionSpec
+from pipeline.actions.observations import Turn
+from pipeline.checks.cases import Decision, Trace
+from pipeline.checks.digests import OutcomeDigest, TurnDigest, digest_turn
+
+MOST_STATES = 512
+MOST_MASK_ENTRIES = 2**24
+MOST_PICKS = 2**15
+"""Each state keeps its episode, so the sample is smaller where decisions are long."""
+MASK_BUCKETS = 2**16
+
+
+@dataclass
+class Episode:
+    """An episode as it was played in one row of a batch.
+
+    digests  the turn before and the outcome after each of the first steps
+    time     the game time that has passed
+    """
+
+    seed: int
+    row: int
+    actions: list[Decision] = field(default_factory=list)
+    digests: list[tuple[TurnDigest, OutcomeDigest]] = field(default_factory=list)
+    time: float = 0.0
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self.seed, tuple(self.actions))
+
+
+@dataclass(frozen=True)
+class Visit:
+    """The state of an episode after `step` decisions."""
+
+    episode: Episode
+    step: int
+    digest: TurnDigest
+
+    @classmethod
+    def now(cls, episode: Episode, turn: Turn) -> "Visit":
+        return cls(episode, len(episode.actions), digest_turn(turn, episode.row))
+
+    @property
+    def trace(self) -> Trace:
+        """The play that leads here."""
+        return Trace(self.episode.seed, tuple(self.episode.actions[: self.step]))
+
+    @property
+    def played(self) -> Decision:
+        """The legal decision that was made here."""
+        return self.episode.actions[self.step]
+
+
+@dataclass(frozen=True)
+class SampledState:
+    """`offered` and `masked`, bool [T], say which types are legal at some point and masked out at some point."""
+
+    visit: Visit
+    offered: np.ndarray
+    masked: np.ndarray
+
+
+class StateSample:
+    """A random sample of the states met in play, in which a rare mask counts for more than a common one."""
+
+    def __init__(self, actions: ActionSpec, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._capacity = (
+            min(MOST_STATES, MOST_MASK_ENTRIES // actions.layout.size, MOST_PICKS // actions.max_picks) or 1
+        )
+        self._times_seen = np.zeros(MASK_BUCKETS, np.int64)
+        self._heap: list[tuple[float, int, SampledState]] = []
+        self._admitted = 0
+
+    @property
+    def states(self) -> list[SampledState]:
+        return [state for _, _, state in self._heap]
+
+    def watch(self, turn: Turn, masks: np.ndarray, live: Mapping[int, Episode]) -> None:
+        """Consider the state of each row. `masks` is bool [B, P, T]."""
+        for (row, episode), draw in zip(live.items(), self._rng.random(len(live)).tolist(), strict=True):
+            mask = masks[row]
+            bucket = zlib.crc32(mask.tobytes()) % MASK_BUCKETS
+            self._times_seen[bucket] += 1
+            priority = -draw * int(self._times_seen[bucket])
+            if len(self._heap) == self._capacity:
+                if priority <= self._heap[0][0]:
+                    continue
+                heapq.heappop(self._heap)
+            self._admitted += 1
+            state = SampledState(Visit.now(episode, turn), offered=mask.any(0), masked=~mask.all(0))
+            heapq.heappush(self._heap, (priority, self._admitted, state))
