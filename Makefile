@@ -1,29 +1,43 @@
 PYTHON ?= python3
 VENV := .venv
-READY := $(VENV)/.installed
+BASE := $(VENV)/.installed-base
+EVERYTHING := $(VENV)/.installed
 
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export DVC_NO_ANALYTICS ?= 1
 
+PIP := $(VENV)/bin/pip install --quiet --constraint constraints.txt
+UV := $(VENV)/bin/uv pip install --quiet --constraint constraints.txt --python $(VENV)/bin/python --compile-bytecode
+# uv is several times faster, but does not read pip's settings. Where only those lead to an index, pip does the work.
+install_editable = $(UV) --editable "$(1)" || $(PIP) --editable "$(1)"
+
 .PHONY: run test lint bench install
 
-run: $(READY)
+run: $(BASE)
 	$(VENV)/bin/dvc repro
 
-test: $(READY)
+test: $(EVERYTHING)
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	@command -v "$${JAVA_HOME:+$$JAVA_HOME/bin/}java" >/dev/null || \
+		echo "Skipped the tests that play ScienceWorld: install Java 11 or later (on Debian: apt-get install default-jre-headless)."
 
-lint: $(READY)
+lint: $(EVERYTHING)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-bench: $(READY)
+bench: $(EVERYTHING)
 	$(VENV)/bin/python -m benchmarks
 
-install: $(READY)
+install: $(EVERYTHING)
 
-$(READY): pyproject.toml constraints.txt
+# pip fetches torch, so that its settings choose the build: for a CPU, or for some version of CUDA.
+$(BASE): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PIP) --no-deps --no-compile torch uv
+	$(call install_editable,.)
+	touch $@
+
+$(EVERYTHING): $(BASE)
+	$(call install_editable,.[dev])
 	touch $@
