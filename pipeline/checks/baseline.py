@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,8 +114,10 @@ def digest_limits(offer: Offer) -> str:
     if offer.cost is not None:
         limits["amounts"] = [f"{amount + 0.0:.6g}" for amount in (offer.budget[0], *offer.cost[0][legal])]
     if offer.conflicts is not None:
-        closed = offer.conflicts[0][legal.any(1)].tolist()
-        limits["conflicts"] = [sorted({point for point in points if point >= 0}) for points in closed]
+        closed_by: dict[int, set[int]] = defaultdict(set)
+        for point, closed in offer.conflict_pairs(0).tolist():
+            closed_by[point].add(closed)
+        limits["conflicts"] = [sorted(closed_by[point]) for point in np.flatnonzero(legal.any(1)).tolist()]
     if offer.requires is not None:
         limits["requires"] = offer.requires[0].tolist()
     return fingerprint(limits)[:8] if limits else ""

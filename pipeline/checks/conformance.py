@@ -19,7 +19,9 @@ def verify_turn(spec: EnvSpec, turn: Turn, size: int) -> None:
         raise ContractViolation(f"the mask must be bool, but is {legal.dtype}")
     _shape("seat", turn.seat, (size,))
     _within("seat", turn.seat[legal.any((1, 2))], 0, len(spec.seats))
-    _verify_observation(seen, turn.observation, legal)
+    if turn.offer.withheld is not None:
+        _shape("withheld", turn.offer.withheld, legal.shape)
+    _verify_observation(seen, turn.observation, turn.offer.continued().legal)
     _verify_constraints(turn.offer)
 
 
@@ -68,6 +70,9 @@ def _verify_constraints(offer: Offer) -> None:
     if offer.conflicts is not None:
         _shape("conflicts", offer.conflicts, (size, points, offer.conflicts.shape[-1]))
         _within("conflicts", offer.conflicts, -1, points)
+    if offer.more_conflicts is not None:
+        _shape("more_conflicts", offer.more_conflicts, (size, offer.more_conflicts.shape[1], 2))
+        _within("more_conflicts", offer.more_conflicts, -1, points)
     if offer.requires is not None:
         _shape("requires", offer.requires, (size, types))
         _within("requires", offer.requires, -1, types)

@@ -39,8 +39,8 @@ def digest_turn(turn: Turn, row: int) -> TurnDigest:
     if offer.cost is not None:
         limits += [offer.cost[row][legal], offer.budget[row]]
     if offer.conflicts is not None:
-        closed = offer.conflicts[row][legal.any(1)]
-        limits.append(closed[closed >= 0])
+        conflicts = offer.conflict_pairs(row)
+        limits.append(conflicts[legal.any(1)[conflicts[:, 0]]])
     if offer.requires is not None:
         limits.append(offer.requires[row])
     return TurnDigest(_crc(np.flatnonzero(legal)), _crc(*observed), _crc(*limits), int(turn.seat[row]))

@@ -71,7 +71,8 @@ class PlainPPO:
 
     def look(self, turn: Turn, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
         """The observation, the pairs that the network is shown, and the mask over all actions."""
-        actions, offer = self.env.spec.actions, turn.offer
+        actions = self.env.spec.actions
+        offer = turn.offer.continued()  # a truncated state is valued as if the episode went on
         seen = offer.legal if offer.budget is None else offer.legal & (offer.cost <= offer.budget[:, None, None])
         pairs = torch.tensor(first_mask(offer, actions, self.env.refiner(rows))).flatten(1)
         may_rest = ~pairs.any(1, keepdim=True) | (actions.min_picks == 0)

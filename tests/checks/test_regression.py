@@ -4,7 +4,8 @@ import shutil
 import numpy as np
 import pytest
 
-from pipeline.checks.baseline import decode_mask, encode_mask
+from pipeline.actions.constraints import Offer
+from pipeline.checks.baseline import decode_mask, digest_limits, encode_mask
 from pipeline.checks.regression import check_regression, record_baseline
 from pipeline.checks.replay import reproduce
 from pipeline.checks.settings import RegressionSettings
@@ -180,3 +181,10 @@ def test_a_stored_mask_does_not_depend_on_padding():
     assert encode_mask(mask) == encode_mask(mask[:3]) == "181"
     assert decode_mask("181", 3).tolist() == mask[:3].tolist()
     assert decode_mask("0", 3).shape == (0, 3)
+
+
+def test_conflicts_count_alike_wherever_the_offer_holds_them():
+    legal, none = np.ones((1, 3, 1), bool), np.full((1, 3, 1), -1)
+    listed = Offer(legal, conflicts=np.array([[[2], [-1], [-1]]]))
+    apart = Offer(legal, conflicts=none, more_conflicts=np.array([[[0, 2]]]))
+    assert digest_limits(listed) == digest_limits(apart) != digest_limits(Offer(legal, conflicts=none))

@@ -53,6 +53,10 @@ def test_agents_whose_episodes_are_truncated_are_compared():
     assert list(statuses(wrap(lambda: Flock(3, truncates=True))).values()) == ["passed"] * 3 + ["skipped"]
 
 
+def test_truncated_states_with_points_are_compared():
+    assert failed(wrap("examples.knapsack:Knapsack", max_episode_steps=2)) == []
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_tiny_and_large_rewards_are_compared(scale):
     assert failed(wrap(lambda: HugeReward(scale))) == []
