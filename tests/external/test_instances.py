@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.envs.external import history, wrap
+from pipeline.envs.loading import load_environment
 from pipeline.errors import EnvironmentFault, InputError
 from tests.external.toys import Counter, Knockout, Licensed, Race, Tally, choose, playthrough, start
 
@@ -114,6 +115,14 @@ def test_a_declared_single_instance_never_meets_a_second():
         environment.make(1, strict=strict).close()
     assert (max(counts), counts[-1], environment.notes) == (1, 0, ())
     assert not wrap(Counted).single_instance
+
+
+def test_a_simulator_that_cannot_be_opened_again_points_to_a_process_for_each(monkeypatch):
+    monkeypatch.setattr(Licensed, "holder", None)
+    monkeypatch.setattr(Licensed, "close", lambda self: None)
+    environment = load_environment({"class": "pipeline.envs.external:GymEnvironment", "factory": f"{TOYS}:Licensed"})
+    with pytest.raises(InputError, match=r"the licence is taken.*env.workers=each"):
+        environment.make(1)
 
 
 def test_a_process_for_each_instance_lifts_a_limit_that_holds_for_one_process():

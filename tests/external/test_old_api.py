@@ -71,6 +71,14 @@ def test_old_classes_and_spaces_run_and_a_seed_decides_the_episode(library, trai
     assert (first != second).all()
 
 
+def test_a_class_with_nothing_but_old_spaces_is_told_what_it_lacks():
+    class Bare(gymnasium.Env):
+        action_space = observation_space = gym.spaces.Discrete(2)
+
+    with pytest.raises(InputError, match=r"Bare defines no reset\(\) method"):
+        wrap(Bare)
+
+
 def test_an_old_seed_method_gets_the_episode_s_seed():
     class Seeded(kiln(gym, gym.spaces)):
         seeds: ClassVar = []

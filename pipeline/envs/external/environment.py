@@ -201,7 +201,15 @@ class ExternalEnvironment(Environment):
             return driver
 
         limit = self.settings.max_episode_steps
-        batch = LocalBatch(self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit)
+        try:
+            batch = LocalBatch(self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit)
+        except InputError as error:
+            if error.__cause__ is None:  # one of our own refusals
+                raise
+            raise InputError(
+                f"{error}. An earlier instance was built without this error. If instances get in each other's way, "
+                "set env.single_instance=true, or env.workers=each for a fresh process each"
+            ) from error.__cause__
         batch.advisor = self._expert
         return batch
 

@@ -111,7 +111,7 @@ class MaskLayout:
         hints = []
         if shape in ((len(sizes), max(sizes)), (len(sizes) * max(sizes),)):
             hints.append("This looks like rows padded to one length: cut each to the size of its dimension")
-        if shape == sizes or count == math.prod(sizes[:64]):
+        if shape in (sizes, (math.prod(sizes[:64]),)):
             hints.append(f"This looks like a table of combinations. {DEPENDENT}")
         return ". ".join([layout, *hints])
 

@@ -120,6 +120,14 @@ class OldApi(gymnasium.Env[Any, Any]):
     def unwrapped(self) -> Any:
         return self.env.unwrapped
 
+    @property
+    def np_random(self) -> Any:
+        return self.env.np_random
+
+    @np_random.setter
+    def np_random(self, generator: Any) -> None:
+        self.env.np_random = generator
+
     def __getattr__(self, name: str) -> Any:
         """The wrapper around this one expects the environment's own attributes here."""
         if name == "env":

@@ -42,6 +42,7 @@ class _Survey:
         self.driver = driver
         self.settings = settings
         self.guard = guard
+        self._reset_needs_translation = False
         self.may_step = settings.workers in (0, "auto")  # whoever asks for workers may fear a crash in `step`
 
     def blueprint(self) -> Blueprint:
@@ -50,6 +51,7 @@ class _Survey:
         observation_space, action_space = _shared_spaces(driver)
         flat = None if isinstance(action_space, PickSpace) else flat_actions(action_space)
         feature_map(observation_space, settings)  # a space that is refused needs no reset
+        _require_methods(driver)
         self._first_reset()
         source, others = self._sources(flat)
         actions = self._with_form(flat, source) if flat else self._pick_actions(action_space, source)
@@ -231,6 +233,14 @@ def _shared_spaces(driver: Driver) -> tuple[Space[Any], Any]:
                 f"{ours} and {theirs}. Pad them to one space, and mask the padded actions",
             )
     return first
+
+
+def _require_methods(driver: Driver) -> None:
+    """The base classes of both gym libraries have a `step` and a `reset` that do nothing of use."""
+    for name in ("reset", "step"):
+        modules = [getattr(getattr(layer, name), "__module__", None) for layer in driver.layers]
+        own = set(modules) - {"gymnasium.core", "gym.core", "gymnasium.wrappers.common", old_api.__name__}
+        require(own, f"{type(driver.layers[-1]).__name__} defines no {name}() method")
 
 
 def _action_names(driver: Driver, settings: GymSettings) -> list[str] | None:

@@ -61,9 +61,9 @@ class WorkerBatch(BatchEnv):
             for index in answers.keys() - errors.keys():
                 answers[index], self._turns[index] = answers[index]
         for index, error in errors.items():
-            row = self._workers[index].row
-            if isinstance(error, EnvironmentFault) and method in ("reset", "step") and row >= 0:
-                error.episode = self._history.episode(self._starts[index] + row)
+            worker = self._workers[index]
+            if isinstance(error, EnvironmentFault) and not worker.stop.alive and worker.row >= 0:
+                error.episode = self._history.episode(self._starts[index] + worker.row)
             raise error
         return list(answers.values())
 
