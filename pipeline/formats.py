@@ -1,32 +1,90 @@
-"""How a stored file names its kind and the version of its format."""
+"""How a stored file names its kind and version, and how one of an older version is brought up to today's."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.errors import InputError
 from pipeline.settings import require
+
+Data = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """From one version of a format to the next. Each function may change the dict that it is given.
+
+    `content` converts the file's JSON. `arrays` converts what is stored beside that, by name: a policy's weights,
+    the arrays of a trajectory shard, or all of a checkpoint but its header.
+    """
+
+    content: Callable[[Data], Data] = dict
+    arrays: Callable[[Data], Data] = dict
 
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of stored file. `upgrades[0]` leads from version 1 to 2, and the last one leads to `version`.
+
+    `added` has the settings that came after some files were written, by dotted key. Each value is the one that
+    reproduces what those files did, so it never follows a default.
+    """
+
     kind: str
     version: int
+    upgrades: tuple[Upgrade, ...] = ()
+    added: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if len(self.upgrades) != self.version - 1:
+            raise TypeError(f"{self.name} version {self.version} needs one upgrade from each earlier version")
 
     @property
     def name(self) -> str:
         return f"maskwright-{self.kind}"
 
-    def stamped(self, content: Mapping[str, Any]) -> dict[str, Any]:
+    def stamped(self, content: Mapping[str, Any]) -> Data:
         return {"format": self.name, "format_version": self.version, **content}
 
-    def content(self, data: Any, source: object) -> dict[str, Any]:
-        """Undoes `stamped`, and refuses another kind or version."""
-        rest = dict(data) if isinstance(data, Mapping) else {}
-        name, version = rest.pop("format", None), rest.pop("format_version", None)
+    def content(self, data: Any, source: object) -> Data:
+        """Undoes `stamped`, and upgrades what is left to today's version."""
+        version = self.version_of(data, source)
+        content = {key: value for key, value in data.items() if key not in ("format", "format_version")}
+        try:
+            content = deepcopy(content)
+            for upgrade in self.upgrades[version - 1 :]:
+                content = upgrade.content(content)
+            for key, value in self.added.items():
+                _set_if_absent(content, key, value)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{source} is damaged: it is not what version {version} holds ({error!r})") from None
+        return content
+
+    def arrays(self, arrays: Data, version: int) -> Data:
+        """The arrays of a file of that version, as today's version has them."""
+        for upgrade in self.upgrades[version - 1 :]:
+            arrays = upgrade.arrays(arrays)
+        return arrays
+
+    def version_of(self, data: Any, source: object) -> int:
+        """The version that stamped `data` was written in. Refuses another kind of file, and a newer version."""
+        stamp = data if isinstance(data, Mapping) else {}
+        name = stamp.get("format")
         require(name == self.name, f'{source} is no {self.name} file: its "format" is {name!r}')
-        remedy = "Upgrade Maskwright" if isinstance(version, int) and version > self.version else "The file is damaged"
+        version: Any = stamp.get("format_version")
+        is_version = type(version) is int and version >= 1
+        readable = "version 1" if self.version == 1 else f"versions 1 to {self.version}"
+        remedy = "Upgrade Maskwright" if is_version else "The file is damaged"
         require(
-            version == self.version,
-            f"{source} has format version {version!r}, and this Maskwright reads version {self.version}. {remedy}",
+            is_version and version <= self.version,
+            f"{source} has format version {version!r}, and this Maskwright reads {readable}. {remedy}",
         )
-        return rest
+        return version
+
+
+def _set_if_absent(content: Data, key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        content = content[section]
+    content.setdefault(name, deepcopy(value))

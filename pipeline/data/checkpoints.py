@@ -8,6 +8,8 @@ from typing import Any
 import torch
 
 from pipeline.data.headers import Header
+from pipeline.data.manifests import checked_checkpoint
+from pipeline.data.versions import FORMATS
 from pipeline.errors import InputError
 from pipeline.files import replacing
 
@@ -20,6 +22,7 @@ def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
 
 
 def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
+    """The checkpoint in today's version, with every value of `content["header"]` of its type."""
     try:
         with zipfile.ZipFile(path) as archive:
             if part := archive.testzip():  # torch writes these checksums, and never reads them
@@ -28,4 +31,6 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is not a checkpoint, or is cut off or altered: {cause}") from None
-    return Header.from_json(content.get("header") if isinstance(content, dict) else None, "checkpoint", path), content
+    header, data = Header.read(content.pop("header", None) if isinstance(content, dict) else None, "checkpoint", path)
+    content = FORMATS["checkpoint"].arrays(content, data.pop("stored_version"))
+    return header, content | {"header": data | checked_checkpoint(data, path)}

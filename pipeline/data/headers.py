@@ -1,21 +1,25 @@
 """What every stored file says of itself, and the refusal of one that does not fit an environment."""
 
+import json
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from pipeline.actions.diff import diff_layouts
+from pipeline.data.manifests import checked_policy, checked_trajectories
+from pipeline.data.versions import FORMATS
 from pipeline.envs.contract import Environment, EnvSpec
 from pipeline.envs.loading import describe_environment
 from pipeline.errors import InputError
-from pipeline.files import file_digest, read_json
-from pipeline.formats import Format
+from pipeline.files import file_digest, fingerprint, read_json
 from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
 MANIFEST = "manifest.json"
-FORMATS = {each.kind: each for each in (Format("trajectories", 1), Format("policy", 1), Format("checkpoint", 1))}
+CHECKSUM = "checksum"
+_SEALED = ("spec", "codec", "contents")
+"""The parts of a manifest that say what the stored numbers mean. Settings stay free to edit, as when a module moves."""
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,43 @@ class Header:
     def of(cls, environment: Environment) -> Self:
         return cls(environment.spec, describe_environment(environment))
 
-    def to_json(self, kind: str) -> dict[str, Any]:
+    def to_json(self, kind: str, **details: Any) -> dict[str, Any]:
+        """A manifest or a checkpoint's header, with the `details` that its kind adds."""
         content = {
             "layout_fingerprint": self.spec.actions.layout.fingerprint,
             "observation_fingerprint": self.spec.observations.fingerprint,
             "spec": plain(self.spec),
             "env": self.env,
+            **details,
         }
-        return FORMATS[kind].stamped(content)
+        return FORMATS[kind].stamped(content | {CHECKSUM: _checksum(content)})
 
     @classmethod
-    def from_json(cls, data: Any, kind: str, path: Path) -> Self:
-        data = FORMATS[kind].content(data, path)
-        return parse(cls, {"spec": data.get("spec"), "env": data.get("env")}, str(path))
+    def read(cls, stored: Any, kind: str, path: Path) -> tuple[Self, dict[str, Any]]:
+        """Undoes `to_json`. Also returns all of the data, upgraded; `stored_version` says from which version."""
+        version = FORMATS[kind].version_of(stored, path)
+        data = FORMATS[kind].stamped(FORMATS[kind].content(stored, path)) | {"stored_version": version}
+        header = parse(cls, {"spec": data.get("spec"), "env": data.get("env")}, str(path))
+        # The first release wrote no checksum.
+        require(
+            CHECKSUM not in stored or stored[CHECKSUM] == _checksum(stored),
+            f"{path} was altered: its checksum does not match its "
+            f"{' and '.join(key for key in _SEALED if stored.get(key))}. Use a good copy",
+        )
+        header._require_fingerprints(data, path)
+        return header, data
+
+    def _require_fingerprints(self, data: dict[str, Any], path: Path) -> None:
+        layout = self.spec.actions.layout
+        seen = self.spec.observations
+        has_table = any(field.kind == "table" for field in seen.fields)
+        agreements = {
+            "layout_fingerprint": data.get("layout_fingerprint") == layout.fingerprint,
+            "observation_fingerprint": data.get("observation_fingerprint") == seen.fingerprint,
+            "number of actions": not has_table or len(seen.type_rows) == layout.size,
+        }
+        for name, agrees in agreements.items():
+            require(agrees, f"{path} was altered: its spec does not match its {name}. Use a good copy")
 
     def require_observations(self, spec: EnvSpec, path: Path) -> None:
         require(
@@ -70,18 +98,25 @@ class Header:
 
 
 def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:
+    """The manifest of a `policy` or `trajectories` folder: upgraded, complete, and with every value of its type."""
     path, inner = folder / MANIFEST, folder / kind
     require(folder.is_dir(), f"{folder} holds no saved {kind}: there is no such folder")
     hint = f". Did you mean {inner}?" if (inner / MANIFEST).is_file() else ""
     require(path.is_file(), f"{folder} holds no saved {kind}: there is no {MANIFEST} in it{hint}")
-    data = read_json(path)
-    return Header.from_json(data, kind, path), data
+    header, data = Header.read(read_json(path), kind, path)
+    check = checked_policy if kind == "policy" else checked_trajectories
+    return header, data | check(data, header.spec, path, sealed=CHECKSUM in data)
 
 
 def intact(path: Path, sha256: str) -> Path:
     require(path.is_file(), f"{path} is missing")
     require(file_digest(path) == sha256, f"{path} is cut off or altered: its checksum differs from the manifest's")
     return path
+
+
+def _checksum(data: dict[str, Any]) -> str:
+    sealed = json.dumps([data.get(key) for key in _SEALED], default=repr)
+    return fingerprint(json.loads(sealed, parse_int=float))  # a tool that reformats JSON may write 1.0 as 1
 
 
 def _outline(spec: EnvSpec) -> str:

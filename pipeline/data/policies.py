@@ -7,6 +7,8 @@ from typing import Any, Self
 import safetensors.torch
 
 from pipeline.data.headers import MANIFEST, Header, intact, read_manifest
+from pipeline.data.ownership import require_replaceable
+from pipeline.data.versions import FORMATS
 from pipeline.errors import InputError
 from pipeline.files import file_digest, replacing, write_json
 from pipeline.parsing import parse, plain
@@ -31,6 +33,8 @@ class SavedPolicy:
         return Decoder(self.network, Decoding.of(self.multi_action, self.header.spec.actions))
 
     def save(self, folder: Path) -> None:
+        """Replaces a policy that is there already, but nobody else's files."""
+        require_replaceable(folder)
         weights = {name: tensor.detach().cpu().clone() for name, tensor in self.network.state_dict().items()}
         with replacing(folder) as draft:
             draft.mkdir()
@@ -42,18 +46,23 @@ class SavedPolicy:
                 "training": self.training,
                 "weights_sha256": file_digest(draft / WEIGHTS),
             }
-            write_json(draft / MANIFEST, self.header.to_json("policy") | details)
+            write_json(draft / MANIFEST, self.header.to_json("policy", **details))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """The network is on the CPU."""
+        """The network is on the CPU. Building it runs the code that `policy.encoder` names, if there is any."""
         header, data = read_manifest(folder, "policy")
-        settings = parse(PolicySettings, data.get("policy"), f"{folder}: policy")
-        multi_action = parse(MultiActionSettings, data.get("multi_action"), f"{folder}: multi_action")
-        network = Network.seeded(header.spec.observations, header.spec.actions, settings, seed=0)
-        weights = safetensors.torch.load_file(intact(folder / WEIGHTS, data.get("weights_sha256", "")))
-        try:
-            network.load_state_dict(weights)
-        except RuntimeError as error:
-            raise InputError(f"{folder}: the weights do not fit the network in the manifest: {error}") from None
-        return cls(header, network, multi_action, data.get("codec"), data.get("training", {}))
+        stored = safetensors.torch.load_file(intact(folder / WEIGHTS, data["weights_sha256"]))
+        weights = FORMATS["policy"].arrays(stored, data["stored_version"])
+        network = network_with(weights, header, parse(PolicySettings, data["policy"]), folder)
+        return cls(header, network, parse(MultiActionSettings, data["multi_action"]), data["codec"], data["training"])
+
+
+def network_with(weights: dict[str, Any], header: Header, settings: PolicySettings, source: Path) -> Network:
+    """The network that a stored file describes, with that file's weights."""
+    network = Network.seeded(header.spec.observations, header.spec.actions, settings, seed=0)
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"{source}: the weights do not fit the network that it describes: {error}") from None
+    return network

@@ -13,6 +13,9 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Observation, Turn
 from pipeline.actions.picks import NO_PICK, unpack
 from pipeline.data.headers import MANIFEST, Header, intact, read_manifest
+from pipeline.data.manifests import Contents, Shard
+from pipeline.data.ownership import require_replaceable
+from pipeline.data.versions import FORMATS
 from pipeline.errors import IllegalActionError
 from pipeline.files import file_digest, replacing, write_json
 from pipeline.parsing import parse, plain
@@ -55,54 +58,35 @@ class Steps(Record):
 
 
 @dataclass(frozen=True)
-class Shard:
-    file: str
-    sha256: str
-    episodes: int
-    steps: int
-
-
-@dataclass(frozen=True)
-class Contents:
-    """`source` says who played. `seeds` has one entry an episode, None where it is unknown."""
-
-    source: str
-    seeds: tuple[int | None, ...]
-    shards: tuple[Shard, ...]
-
-    @property
-    def steps(self) -> int:
-        return sum(shard.steps for shard in self.shards)
-
-
-@dataclass(frozen=True)
 class Trajectories:
-    """Iterating reads one shard at a time."""
+    """A trajectory set on disk. Iterating reads one shard at a time, and upgrades it from the format `version`."""
 
     folder: Path
     header: Header
     contents: Contents
+    version: int
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         header, data = read_manifest(folder, "trajectories")
-        return cls(folder, header, parse(Contents, data.get("contents"), str(folder)))
+        return cls(folder, header, parse(Contents, data["contents"]), data["stored_version"])
 
     @classmethod
     def write(
         cls, folder: Path, header: Header, source: str, seeds: Iterable[int | None], shards: Iterable[Steps]
     ) -> Self:
-        """`seeds` is read after the last shard."""
+        """Replaces a set that is there already, but nobody else's files. `seeds` is read after the last shard."""
+        require_replaceable(folder)
         with replacing(folder) as draft:
             draft.mkdir()
             entries = [_write_shard(draft / f"{number:05}.npz", steps) for number, steps in enumerate(shards)]
             contents = Contents(source, tuple(seeds), tuple(entries))
-            write_json(draft / MANIFEST, header.to_json("trajectories") | {"contents": plain(contents)})
-        return cls(folder, header, contents)
+            write_json(draft / MANIFEST, header.to_json("trajectories", contents=plain(contents)))
+        return cls(folder, header, contents, FORMATS["trajectories"].version)
 
     def __iter__(self) -> Iterator[Steps]:
         for shard in self.contents.shards:
-            yield _read_shard(intact(self.folder / Path(shard.file).name, shard.sha256))
+            yield _read_shard(intact(self.folder / Path(shard.file).name, shard.sha256), self.version)
 
 
 def _write_shard(path: Path, steps: Steps) -> Shard:
@@ -114,12 +98,12 @@ def _write_shard(path: Path, steps: Steps) -> Shard:
     return Shard(path.name, file_digest(path), int(steps.final.sum()), int((~steps.final).sum()))
 
 
-def _read_shard(path: Path) -> Steps:
+def _read_shard(path: Path, version: int) -> Steps:
     with np.load(path, allow_pickle=False) as archive:
+        arrays = FORMATS["trajectories"].arrays(dict(archive), version)
 
-        def under(prefix: str) -> dict[str, np.ndarray]:
-            names = {name.rpartition(".")[2]: name for name in archive if name.rpartition(".")[0] == prefix}
-            return {field: archive[name] for field, name in names.items()}
+    def under(prefix: str) -> dict[str, np.ndarray]:
+        return {name.rpartition(".")[2]: array for name, array in arrays.items() if name.rpartition(".")[0] == prefix}
 
-        turn = Turn(Observation(**under("turn.observation")), Offer(**under("turn.offer")), **under("turn"))
-        return Steps(turn, **under(""))
+    turn = Turn(Observation(**under("turn.observation")), Offer(**under("turn.offer")), **under("turn"))
+    return Steps(turn, **under(""))

@@ -11,6 +11,8 @@ import torch
 from pipeline.actions.constraints import Offer
 from pipeline.actions.observations import Observation, Turn
 from pipeline.actions.picks import unpack
+from pipeline.data.headers import read_manifest
+from pipeline.data.named_code import announce_code, named_code
 from pipeline.data.policies import SavedPolicy
 from pipeline.envs.external.codec import Codec
 from pipeline.policy.actor import Actor
@@ -19,9 +21,22 @@ from pipeline.settings import require
 _ROW = np.array([0])
 
 
-def load_policy(path: str | os.PathLike[str], *, seed: int = 0) -> "Agent":
-    """Open a `policy/` folder. `seed` is for `act(..., greedy=False)`."""
-    return Agent(SavedPolicy.load(Path(path)), seed)
+def load_policy(path: str | os.PathLike[str], *, seed: int = 0, trust_code: bool = True) -> "Agent":
+    """Open a `policy/` folder. `seed` is for `act(..., greedy=False)`.
+
+    A policy with its own `policy.encoder` imports and calls that, after printing its name. With `trust_code=False` it
+    is refused. No environment is built, so nothing else that the manifest names is ever run.
+    """
+    folder = Path(path).expanduser()
+    used = {"policy": read_manifest(folder, "policy")[1]["policy"]}
+    code = named_code(used)
+    require(
+        trust_code or not code,
+        f"{folder} cannot load without running the code that it names: {' '.join(code)}. "
+        "Pass trust_code=True if you trust its source",
+    )
+    announce_code(used, folder)
+    return Agent(SavedPolicy.load(folder), seed)
 
 
 class Agent:

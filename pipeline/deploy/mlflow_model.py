@@ -6,12 +6,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pipeline.settings import require
 
 if TYPE_CHECKING:
     from pipeline.tracking import RunLog
 
-REQUIREMENTS = ("gymnasium", "numba", "numpy", "pydantic", "safetensors", "torch")
+REQUIREMENTS = ("gymnasium", "numba", "numpy", "pydantic", "rich", "safetensors", "torch")
 
 
 def log_policy(log: "RunLog", folder: Path) -> None:
@@ -42,11 +44,18 @@ class PolicyModel:
             return [self.predict(entry) for entry in model_input]
         require(
             isinstance(model_input, Mapping) and {"observation", "mask"} <= set(model_input),
-            "the model takes a dict with an observation and a mask, or a list of them",
+            "the model takes a dict with an observation and a mask, or a list of them. "
+            'Send a scoring server JSON of the form {"inputs": {"observation": ..., "mask": ...}}',
         )
-        if model_input.get("reset"):
+        request = {key: _unboxed(value) for key, value in model_input.items()}
+        if request.get("reset"):
             self.agent.reset()
-        return self.agent.act(model_input["observation"], model_input["mask"], seat=model_input.get("seat", 0))
+        return self.agent.act(request["observation"], request["mask"], seat=request.get("seat", 0))
+
+
+def _unboxed(value: Any) -> Any:
+    """The scoring server makes an array of every value in a request, even of a dict, a name or a null."""
+    return value.item() if isinstance(value, np.ndarray) and value.ndim == 0 else value
 
 
 def _load_pyfunc(data_path: str) -> PolicyModel:

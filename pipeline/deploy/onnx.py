@@ -2,7 +2,9 @@
 
 import json
 import logging
+import os
 import warnings
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +15,9 @@ from torch import Tensor, nn
 from pipeline.actions.constraints import Offer
 from pipeline.actions.observations import Observation, Turn
 from pipeline.data.policies import SavedPolicy
+from pipeline.envs.blanks import blank_turn
+from pipeline.envs.external.codec import Codec
+from pipeline.envs.external.pick_actions import PickActions
 from pipeline.files import replacing
 from pipeline.policy.network import Memory
 from pipeline.settings import require
@@ -50,9 +55,23 @@ class _Greedy(nn.Module):
         return decision.picks, decision.log_prob, *([] if decision.state is None else [decision.state])
 
 
+def example_turn(policy: SavedPolicy) -> Turn | None:
+    """A blank turn with the arrays that the policy's environment offers, or None where the manifest cannot say."""
+    spec = policy.header.spec
+    turn = blank_turn(spec, 1, spec.observations.points)
+    if policy.codec is None:
+        return None if policy.network.has_points else turn
+    actions = Codec.from_json(policy.codec).actions
+    return replace(turn, offer=actions.blank()[0]) if isinstance(actions, PickActions) else turn
+
+
 def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
     """`example` shows which arrays the environment offers. The batch size, and a number of points, stay free."""
     require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install "maskwright[onnx]"')
+    require(
+        not os.path.lexists(path) or _is_our_export(path),
+        f"{path} exists, and Maskwright did not write it: choose another name",
+    )
     spec = policy.header.spec
     require(not spec.actions.refined, "this policy's masks come from a Python callback, which ONNX cannot hold")
     inputs = model_inputs(example.take(np.zeros(_EXAMPLE_ROWS, np.int64)))
@@ -61,7 +80,9 @@ def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
     free: dict[str, list[int]] = {name: [0] for name in inputs}
     for name, array in inputs.items():
         if name in _PER_POINT and spec.observations.point_features:
-            free[name] += [1, 2] if name == "conflicts" else [1]
+            free[name].append(1)
+        if name == "conflicts":
+            free[name].append(2)  # how many points a pick closes varies from step to step
         # The exporter takes an axis of length 0 or 1 for a constant.
         widths = [(0, 2 * (axis in free[name] and size < 2)) for axis, size in enumerate(array.shape)]
         inputs[name] = np.pad(array, widths)
@@ -87,3 +108,14 @@ def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
         node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
     with replacing(path) as draft:
         program.save(draft, external_data=False)
+
+
+def _is_our_export(path: Path) -> bool:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        metadata = onnx.load(path, format="protobuf", load_external_data=False).metadata_props
+    except (OSError, DecodeError):
+        return False
+    return {"action_names", "layout_fingerprint", "codec"} <= {entry.key for entry in metadata}

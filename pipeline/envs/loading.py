@@ -12,6 +12,7 @@ CLASS_KEY = "class"
 
 def load_environment(section: Mapping[str, Any]) -> Environment:
     """`section["class"]` is `module:name` of an `Environment` subclass; the other keys are its settings."""
+    require(isinstance(section, Mapping), f"env must hold keys and values, got {section!r}")
     require(CLASS_KEY in section, f"env.{CLASS_KEY} is required: it names an Environment as module:name")
     kind = locate(str(section[CLASS_KEY]), f"env.{CLASS_KEY}")
     require(

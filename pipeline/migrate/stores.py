@@ -13,7 +13,7 @@ from torch import Tensor
 from pipeline.actions.migration import Migration
 from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.data.headers import Header
-from pipeline.data.policies import SavedPolicy
+from pipeline.data.policies import SavedPolicy, network_with
 from pipeline.data.trajectories import Steps, Trajectories
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import load_environment
@@ -69,10 +69,12 @@ def migrate_checkpoint(
 ) -> dict[str, float]:
     """Every network in it is converted, and Adam's moments follow their rows. Episodes under way are dropped."""
     header, content = read_checkpoint(source)
-    config, learner = content["header"]["config"], content["ppo"]
+    require("ppo" in content, f"{source} is a checkpoint of cloning: migrate its trajectories, and clone those")
+    config = content["header"]["config"]
+    learner = content["ppo"]
     settings = parse(PolicySettings, config["policy"], f"{source}: policy")
-    network = Network.seeded(header.spec.observations, header.spec.actions, settings, seed=0)
-    network.load_state_dict({name.removeprefix("network."): value for name, value in content["state_dict"].items()})
+    stored = {name.removeprefix("network."): value for name, value in content["state_dict"].items()}
+    network = network_with(stored, header, settings, source)
     multi_action = parse(MultiActionSettings, config["multi_action"], f"{source}: multi_action")
     converter = _Converter(SavedPolicy(header, network, multi_action), environment, migration, states)
 

@@ -1,0 +1,23 @@
+"""Today's version of each stored kind, with the upgrades that lead to it. docs/storage.md says how to add one."""
+
+from typing import Any
+
+from pipeline.envs.external import codec
+from pipeline.formats import Format
+
+ADDED_POLICY_SETTINGS: dict[str, Any] = {}
+"""Keys of `policy` and `multi_action` that the first release lacked, with the values that give its behaviour."""
+
+ADDED_TRAINING_SETTINGS: dict[str, Any] = {}
+"""The same for the keys of `ppo` and `trainer` that a checkpoint stores."""
+
+_ADDED_TO_CHECKPOINTS = {
+    f"config.{key}": value for key, value in (ADDED_POLICY_SETTINGS | ADDED_TRAINING_SETTINGS).items()
+}
+
+FORMATS = {
+    "trajectories": Format("trajectories", 1),
+    "policy": Format("policy", 1, added=ADDED_POLICY_SETTINGS),
+    "checkpoint": Format("checkpoint", 1, added=_ADDED_TO_CHECKPOINTS),
+    "codec": Format("codec", codec.FORMAT_VERSION),
+}

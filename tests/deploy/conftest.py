@@ -1,0 +1,1 @@
+from tests.data.conftest import released  # noqa: F401
