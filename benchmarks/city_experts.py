@@ -3,14 +3,17 @@
 import numpy as np
 
 from pipeline.actions.observations import Turn
+from pipeline.composition import compose_config
 from pipeline.envs.city import City, CitySettings
 from pipeline.envs.city.batch import CityBatch
+from pipeline.envs.contract import Environment
+from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 
-EVALUATION_MAPS = 500
+EVALUATION_MAPS = {"city": 500, "city_flat": 1}
 VALIDATION_MAPS = 256
 HORIZONS = (24, 30, 40, 60)
 LAST_PAYBACK_MONTHS = range(11, 19)
@@ -33,7 +36,7 @@ class Switching(Player):
         return np.where(early[:, None, None], by_payback, by_value)
 
 
-def _arena(city: City, seeds: np.ndarray) -> Arena:
+def _arena(city: Environment, seeds: np.ndarray) -> Arena:
     return Arena(city.make(len(seeds)), seeds, EvaluationSettings(), None)
 
 
@@ -44,11 +47,12 @@ def main() -> None:
         means = {last: arena.play(Switching(arena, last), audit=False).scores.mean() for last in LAST_PAYBACK_MONTHS}
         print(f"{months} months:", *(f"{last}: {mean:,.0f} " for last, mean in means.items()), flush=True)
 
-    print(f"Mean score on {EVALUATION_MAPS} evaluation maps")
-    city = City()
-    arena = _arena(city, evaluation_seeds(EVALUATION_MAPS))
-    for name in city.experts:
-        print(f"{name:<14}{arena.play(arena.expert(name)).scores.mean():>10,.0f}")
+    for experiment, maps in EVALUATION_MAPS.items():
+        print(f"Mean score on {maps} evaluation maps of {experiment}")
+        city = load_environment(compose_config([f"experiment={experiment}"]).env)
+        arena = _arena(city, evaluation_seeds(maps))
+        for name in city.experts:
+            print(f"{name:<14}{arena.play(arena.expert(name)).scores.mean():>10,.0f}")
 
 
 if __name__ == "__main__":

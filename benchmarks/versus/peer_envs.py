@@ -1,5 +1,6 @@
 """Our environments as MaskablePPO takes them, with the features and scales that our policy is given."""
 
+from abc import abstractmethod
 from typing import Any
 
 import gymnasium
@@ -9,14 +10,14 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from pipeline.actions.constraints import first_mask
 from pipeline.actions.picks import NO_PICK
-from pipeline.envs.contract import Environment
+from pipeline.envs.contract import BatchEnv, Environment
 from pipeline.evaluation.seeds import training_seeds
 
 _ROW = np.zeros(1, np.int64)
 TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
 
 
-def _scales(environment: Environment) -> np.ndarray:
+def feature_scales(environment: Environment) -> np.ndarray:
     return np.concatenate([np.full(f.size, f.scale, np.float32) for f in environment.spec.observations.fields])
 
 
@@ -46,7 +47,9 @@ class OnePick(gymnasium.Env):
     """
 
     def __init__(self, environment: Environment) -> None:
-        self.batch, self._scales, self._actions = environment.make(1), _scales(environment), environment.spec.actions
+        self.batch = environment.make(1)
+        self._scales = feature_scales(environment)
+        self._actions = environment.spec.actions
         self._optional = self._actions.min_picks == 0
         self.observation_space = spaces.Box(-np.inf, np.inf, self.reset(seed=0)[0].shape, np.float32)
         self.action_space = spaces.Discrete(len(self._mask))
@@ -83,33 +86,44 @@ class OnePick(gymnasium.Env):
         return np.concatenate(parts, dtype=np.float32)
 
 
-class Batched(VecEnv):
-    """Our batch simulator of a one-pick game as a vector environment, which leaves only the trainers to differ."""
+class BatchVector(VecEnv):
+    """One of our batch simulators as a vector environment, which leaves only the trainers to differ."""
 
-    def __init__(self, environment: Environment, size: int) -> None:
-        self.batch, self._scales, self._rng = environment.make(size), _scales(environment), np.random.default_rng(0)
-        self._rows, self.render_mode = np.arange(size), None
-        observed = spaces.Box(-np.inf, np.inf, self._scales.shape, np.float32)
-        super().__init__(size, observed, spaces.Discrete(environment.spec.actions.layout.size))
+    render_mode = None
+
+    def __init__(self, batch: BatchEnv, features: int, actions: int) -> None:
+        self.batch = batch
+        self._rows = np.arange(batch.size)
+        super().__init__(batch.size, spaces.Box(-np.inf, np.inf, (features,), np.float32), spaces.Discrete(actions))
+
+    @abstractmethod
+    def _play(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each row's reward, and whether its episode is over."""
+
+    @abstractmethod
+    def _look(self) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each row's observation and action mask."""
 
     def reset(self) -> np.ndarray:
+        self._rng = np.random.default_rng(self._seeds[0] or 0)
         return self._restart(self._rows)
 
     def step_async(self, actions: np.ndarray) -> None:
-        self._outcome = self.batch.step(np.stack([0 * actions, actions], 1)[:, None])
+        self._actions = actions
 
     def step_wait(self) -> Any:
-        rewards, done = self._outcome.rewards[self._rows, self._turn.seat].astype(np.float32), self._outcome.done
-        return self._restart(np.flatnonzero(done)), rewards, done, [{} for _ in self._rows]
+        rewards, done = self._play(self._actions)
+        return self._restart(np.flatnonzero(done)), rewards.astype(np.float32), done, [{} for _ in self._rows]
 
     def _restart(self, rows: np.ndarray) -> np.ndarray:
-        self.batch.reset(rows, training_seeds(self._rng, len(rows)))
-        self._turn = self.batch.observe()
-        return self._turn.observation.features * self._scales
+        if len(rows):
+            self.batch.reset(rows, training_seeds(self._rng, len(rows)))
+        observations, self._masks = self._look()
+        return observations
 
     def env_method(self, *_: Any, **__: Any) -> Any:
         """The trainer calls only `action_masks`."""
-        return self._turn.offer.legal[:, 0]
+        return self._masks
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [None] * len(self._rows)
@@ -122,3 +136,20 @@ class Batched(VecEnv):
 
     def close(self) -> None:
         self.batch.close()
+
+
+class Batched(BatchVector):
+    """A game of one pick a decision, such as mahjong."""
+
+    def __init__(self, environment: Environment, size: int) -> None:
+        self._scales = feature_scales(environment)
+        super().__init__(environment.make(size), len(self._scales), environment.spec.actions.layout.size)
+
+    def _play(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outcome = self.batch.step(np.stack([0 * actions, actions], 1)[:, None])
+        return outcome.rewards[self._rows, self._seats], outcome.done
+
+    def _look(self) -> tuple[np.ndarray, np.ndarray]:
+        turn = self.batch.observe()
+        self._seats = turn.seat
+        return turn.observation.features * self._scales, turn.offer.legal[:, 0]

@@ -1,4 +1,4 @@
-"""Training time to a target score, ours against MaskablePPO's, each with the settings that `tuning` found for it."""
+"""CPU seconds of training to a target score, ours against MaskablePPO's, each with the settings that `tuning` found."""
 
 import json
 import time
@@ -35,7 +35,7 @@ class Run:
 
 
 def race(
-    task: Task, side: str, knobs: Knobs, seed: int, limit: float, clock: Callable[[], float] = time.perf_counter
+    task: Task, side: str, knobs: Knobs, seed: int, limit: float, clock: Callable[[], float] = time.process_time
 ) -> Run:
     run = Run()
 
@@ -47,7 +47,7 @@ def race(
 
     watch = Stopwatch(look, clock)
     if side == "ours":
-        recipe = _recipe(knobs)
+        recipe = _recipe(task, knobs)
         decoder = recipe.decoder(task.environment, seed)
         score = partial(task.score_ours, decoder)
         ours.train(task.environment, decoder, recipe, seed, watch)
@@ -59,7 +59,7 @@ def race(
     return run
 
 
-def _recipe(knobs: Knobs) -> Recipe:
+def _recipe(task: Task, knobs: Knobs) -> Recipe:
     width, same = knobs["width"], ("num_envs", "num_steps", "minibatch_size", "update_epochs", "lr", "gamma")
     ppo = PPOSettings(
         total_steps=ENDLESS,
@@ -69,12 +69,12 @@ def _recipe(knobs: Knobs) -> Recipe:
     )
     layers = knobs["layers"]
     policy = PolicySettings(hidden=width, layers=layers, critic="shared", critic_hidden=width, critic_layers=layers)
-    return Recipe(policy, ppo)
+    return Recipe(policy, ppo, multi_action=task.multi_action)
 
 
 def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> Any:
     return peer.build(
-        peer.VECTORS[vector or knobs.get("vector", "dummy")](task.peer_env, knobs["num_envs"]),
+        task.peer_vector(vector or task.vectors[0], knobs["num_envs"]),
         [knobs["width"]] * knobs["layers"],
         seed,
         normalise_rewards=knobs["normalise"],
@@ -89,8 +89,9 @@ def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> An
 
 
 def _vector_rates(task: Task, knobs: Knobs) -> dict[str, float]:
+    """Steps a second by the wall clock, which is the only one that sees the work of `subproc`'s processes."""
     rates = {}
-    for vector in peer.VECTORS:
+    for vector in task.vectors:
         watch = Stopwatch.for_seconds(1.5)
         peer.train(_model(task, knobs, 0, vector), ENDLESS, watch)
         rates[vector] = watch.steady_rate
@@ -102,13 +103,14 @@ def measure() -> dict[str, float]:
     for name, found in json.loads(TUNED.read_text()).items():
         task, knobs = TASKS[name](), {side: found[side]["best"] for side in ("ours", "peer")}
         rates = _vector_rates(task, knobs["peer"])
-        knobs["peer"]["vector"] = max(rates, key=rates.__getitem__)
         figures |= {f"{name}_peer_{vector}_steps_per_s": rate for vector, rate in rates.items()}
         race(task, "ours", knobs["ours"], 0, limit=0.0)  # loads the compiled kernels, as the peer's trial did its own
         runs = [{side: race(task, side, knobs[side], seed, task.limit) for side in knobs} for seed in SEEDS]
         for side in knobs:
             for figure in ("seconds", "steps", "score", "set_up"):
                 figures[f"{name}_{side}_{figure}"] = median(getattr(run[side], figure) for run in runs)
+            for seed, run in zip(SEEDS, runs, strict=True):
+                figures[f"{name}_{side}_seconds_seed_{seed}"] = run[side].seconds
             figures[f"{name}_{side}_reached"] = sum(run[side].reached for run in runs)
         key = f"{name}_time_vs_maskable_ppo"
         figures[key] = figures[f"{name}_peer_seconds"] / figures[f"{name}_ours_seconds"]

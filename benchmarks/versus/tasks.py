@@ -7,8 +7,11 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 import torch
+from stable_baselines3.common.vec_env import VecEnv
 
-from benchmarks.versus.peer_envs import TAXI, MaskedTaxi, OnePick
+from benchmarks.versus.peer import VECTORS
+from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
+from benchmarks.versus.peer_envs import TAXI, MaskedTaxi
 from pipeline.actions.constraints import Offer
 from pipeline.actions.observations import Observation
 from pipeline.actions.picks import TYPE
@@ -20,17 +23,24 @@ from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.policy.decoder import Decoder
+from pipeline.policy.settings import MultiActionSettings
 
 
 class Task(ABC):
-    """A run ends at a score of `target`, or after `limit` seconds of training."""
+    """A run ends at a score of `target`, or after `limit` CPU seconds of training."""
 
     environment: Environment
     target: float
     limit: float
+    multi_action = MultiActionSettings()
+    vectors: tuple[str, ...] = tuple(VECTORS)
+    """The peer's vector environments. The first costs the least CPU time, and so runs the race."""
 
     @abstractmethod
     def peer_env(self) -> gymnasium.Env: ...
+
+    def peer_vector(self, name: str, count: int) -> VecEnv:
+        return VECTORS[name](self.peer_env, count)
 
     @abstractmethod
     def score_ours(self, decoder: Decoder) -> float: ...
@@ -71,9 +81,12 @@ class Taxi(Task):
 
 
 class CityFromScratch(Task):
-    """The score is the share of the solver's bound on four validation maps."""
+    """The score is the share of the solver's bound on four validation maps. Both sides see only the best slots."""
 
+    environment: City
     target, limit = 0.9, 150.0
+    multi_action = MultiActionSettings(candidate_topP=SLOTS)
+    vectors = ("batched", *VECTORS)
     _seeds = validation_seeds(4)
 
     def __init__(self) -> None:
@@ -84,21 +97,23 @@ class CityFromScratch(Task):
     def _bound(self) -> float:
         return sum(self.environment.bound(seed).value for seed in self._seeds.tolist())
 
-    def peer_env(self) -> OnePick:
-        return OnePick(self.environment)
+    def peer_env(self) -> gymnasium.Env:
+        return ShortlistEnv(self.environment)
+
+    def peer_vector(self, name: str, count: int) -> VecEnv:
+        return ShortlistVector(self.environment, count) if name == "batched" else super().peer_vector(name, count)
 
     def score_ours(self, decoder: Decoder) -> float:
         return float(self._arena.play(self._arena.policy(decoder), audit=False).scores.sum()) / self._bound
 
     def score_peer(self, model: Any) -> float:
-        env, total = self.peer_env(), 0.0
-        for seed in self._seeds.tolist():
-            seen, over = env.reset(options={"episode": seed})[0], False
-            while not over:
-                action = model.predict(seen, action_masks=env.action_masks(), deterministic=True)[0]
-                seen, _, over, _, _ = env.step(action)
-            total += env.batch.results(np.array([0])).scores.sum()
-        return float(total) / self._bound
+        rows = np.arange(len(self._seeds))
+        shortlist = Shortlist(self.environment, len(rows))
+        shortlist.batch.reset(rows, self._seeds)
+        while shortlist.batch.state.clock["playing"].any():
+            observations, masks = shortlist.look()
+            shortlist.play(model.predict(observations, action_masks=masks, deterministic=True)[0])
+        return float(shortlist.batch.results(rows).scores.sum()) / self._bound
 
 
 TASKS: dict[str, type[Task]] = {"taxi": Taxi, "city": CityFromScratch}

@@ -8,7 +8,6 @@ kept if it takes less processor time on seeds that the races do not use or, shor
 
 import json
 import sys
-import time
 from typing import Any
 
 import numpy as np
@@ -18,17 +17,17 @@ from benchmarks.versus.races import TUNED, Knobs, race
 from benchmarks.versus.tasks import TASKS, Task
 from pipeline.files import write_json
 
-SEEDS = {"taxi": (100, 101, 102, 103), "city": (100,)}
+SEEDS = {"taxi": (100, 101, 102, 103), "city": (100, 101)}
 LIMIT = 60.0
-TRIALS = {"taxi": {"ours": 16, "peer": 32}, "city": {"ours": 6, "peer": 6}}
-"""In a round. Taxi's openings came from settings tried on our side alone, which the peer's extra trials offset."""
+TRIALS = {"taxi": {"ours": 16, "peer": 32}, "city": {"ours": 10, "peer": 16}}
+"""In a round. Some openings came from settings tried on our side alone, which the peer's extra trials offset."""
 SPACE: dict[str, list[Any]] = {
     "num_envs": [8, 16, 32, 64, 128, 256],
     "num_steps": [4, 8, 16, 32, 64, 128, 256],
     "minibatch_size": [64, 128, 256, 512, 1024, 2048],
     "update_epochs": [1, 2, 4, 8],
     "lr": [1e-4, 3e-4, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2],
-    "gamma": [0.9, 0.95, 0.99, 1.0],
+    "gamma": [0.0, 0.5, 0.9, 0.95, 0.99, 1.0],
     "gae_lambda": [0.3, 0.6, 0.8, 0.95],
     "clip_coef": [0.1, 0.2, 0.4, 0.8],
     "ent_coef": [0.0, 0.01, 0.03, 0.1, 0.2],
@@ -44,8 +43,9 @@ OPENINGS = {
         (64, 64, 256, 4, 2e-3, 0.95, 0.8, 0.2, 0.01, 32, 1, True, 0.9),
     ],
     "city": [
-        (64, 32, 256, 1, 2e-3, 1.0, 0.8, 0.2, 0.01, 128, 2, True, 0.9),
-        (32, 128, 512, 4, 1e-3, 0.99, 0.8, 0.2, 0.01, 128, 2, True, 0.9),
+        (64, 16, 256, 2, 4e-3, 0.5, 0.8, 0.4, 0.01, 64, 1, True, 0.5),
+        (64, 32, 256, 1, 2e-3, 1.0, 0.6, 0.2, 0.01, 256, 2, True, 0.9),
+        (32, 128, 512, 2, 2e-3, 0.95, 0.6, 0.2, 0.1, 128, 2, False, 0.0),
     ],
 }
 
@@ -62,7 +62,7 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
     """Stops once it can no longer beat a total of `to_beat` seconds, or has taken most of that for one seed."""
     runs, left = [], to_beat
     for seed in seeds:
-        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.5 * to_beat / len(seeds)), time.process_time))
+        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.5 * to_beat / len(seeds))))
         left -= runs[-1].seconds
         if not runs[-1].reached:
             return {"knobs": knobs, "seconds": None, "score": round(runs[-1].score, 3)}

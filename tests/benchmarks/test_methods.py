@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 from benchmarks.timing import Finished, Stopwatch
+from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
 from benchmarks.versus.peer_envs import Batched, MaskedTaxi, OnePick
 from benchmarks.versus.races import race
-from benchmarks.versus.tasks import Taxi
+from benchmarks.versus.tasks import CityFromScratch, Taxi
 from benchmarks.versus.tuning import OPENINGS, SPACE
-from pipeline.actions.constraints import PickRules
-from pipeline.actions.picks import unpack
+from pipeline.actions.constraints import PickRules, first_mask
+from pipeline.actions.picks import pack, unpack
 from pipeline.envs.city import City, CitySettings
 from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from tests.folders import ROOT
@@ -73,6 +74,71 @@ def test_one_pick_a_step_earns_what_whole_decisions_do():
             rewards[1] += reward
     assert whole.results(ROW).scores.sum() == split.batch.results(ROW).scores.sum() != 0
     assert rewards[0] == pytest.approx(rewards[1])
+
+
+def test_the_shortlist_shows_the_best_slots_and_pays_each_build_at_once():
+    city = City(CitySettings(months=20))
+    rows, rng = np.arange(3), np.random.default_rng(0)
+    shortlist = Shortlist(city, len(rows))
+    shortlist.batch.reset(rows, rows)
+    plain = OnePick(city)
+    plain.reset(options={"episode": 1})
+    totals, over = np.zeros(len(rows)), False
+    while shortlist.batch.state.clock["playing"].any():
+        observations, masks = shortlist.look()
+        actions = (rng.random(masks.shape) * masks).argmax(1)
+        rewards, done = shortlist.play(actions)
+        totals += rewards
+        if over:
+            continue
+        turn, (month, seat) = plain.batch.observe(), plain.batch.state.clock[["month", "seat"]][0].item()
+        best = sorted(range(city.atlas.slot_count), key=lambda slot: -turn.offer.priority[0, slot])[:SLOTS]
+        points = turn.observation.points[0, best].ravel()
+        np.testing.assert_array_equal(observations[1, -1 - len(points) : -1], points)
+        np.testing.assert_array_equal(masks[1, :-1], first_mask(turn.offer, city.spec.actions)[0, best].ravel())
+        rank, kind = divmod(actions[1], 3)
+        if rank == SLOTS:
+            action, net_value = plain.action_space.n - 1, 0
+        else:
+            terms = plain.batch.state.terms[0, seat, best[rank], kind]
+            action, net_value = best[rank] * 3 + kind, terms["income"] * (20 - month) - terms["cost"]
+        over = plain.step(action)[2]
+        assert (rewards[1], done[1]) == (pytest.approx(net_value / 500), over)
+    assert over
+    np.testing.assert_allclose(totals * 500, shortlist.batch.results(rows).scores.sum(1))
+
+
+def test_the_peers_vectors_of_the_city_show_the_same():
+    city = City(CitySettings(months=8))
+    single, vector = ShortlistEnv(city), ShortlistVector(city, 1)
+    np.testing.assert_array_equal(single.reset(seed=0)[0], vector.reset()[0])
+    over = False
+    while not over:
+        np.testing.assert_array_equal(single.action_masks(), vector.env_method("action_masks")[0])
+        action = single.action_masks().argmax()
+        _, reward, over, _, _ = single.step(action)
+        _, rewards, done, _ = vector.step(np.array([action]))
+        assert (rewards[0], done[0]) == (pytest.approx(reward), over)
+
+
+def test_the_peers_score_in_the_city_is_that_of_its_builds():
+    class FirstBuild:
+        def predict(self, observations, action_masks, deterministic):
+            return action_masks.argmax(1), None
+
+    task, total = CityFromScratch(), 0
+    task._bound = 1.0
+    for seed in task._seeds.tolist():
+        batch = task.environment.start(seed)
+        while batch.state.clock["playing"][0]:
+            for _ in range(5):
+                offer = batch.observe().offer
+                slot = offer.priority[0].argmax()
+                if offer.priority[0, slot] > 0:
+                    batch.place(0, slot, first_mask(offer, batch.spec.actions)[0, slot].argmax())
+            batch.step(pack([[]]))
+        total += batch.results(ROW).scores.sum()
+    assert task.score_peer(FirstBuild()) == pytest.approx(total)
 
 
 def test_the_peers_vectors_of_mahjong_show_the_same():

@@ -56,11 +56,30 @@ class CityBatch(BatchEnv):
         return self._observer.turn(self.maps.sites)
 
     def step(self, picks: np.ndarray) -> Outcome:
+        rows = np.flatnonzero(self.state.clock["playing"])
+        self.build(rows, np.array(picks, np.int64, order="C"))
+        return self.end_decisions(rows)
+
+    def build(self, rows: np.ndarray, picks: np.ndarray) -> None:
+        """The first half of a step: judge and build `rows` of int64 [size, K, 2], while time stands still."""
+        rows = self._indices(rows)
+        if picks.ndim != 3 or picks.shape[::2] != (self.size, 2):
+            raise IllegalActionError(f"picks must have shape ({self.size}, K, 2), got {picks.shape}")
+        verdict, row, position = first_refusal(self._rules, self.maps.sites, self.state, rows, picks)
+        if verdict != LEGAL:
+            clock, (slot, kind) = self.state.clock[row], picks[row, position]
+            raise IllegalActionError(
+                f"row {row}, month {clock['month']}, {self.spec.seats[clock['seat']]}: "
+                f"pick {position + 1} (slot {slot}, type {kind}) is illegal: {REFUSALS[verdict]}"
+            )
+        build(self._rules, self.maps.sites, self.state, rows, picks)
+
+    def end_decisions(self, rows: np.ndarray) -> Outcome:
+        """The second half of a step: reward the builds of these playing rows, and pass the turn."""
         playing = self.state.clock["playing"].copy()
-        rows = np.flatnonzero(playing)
-        self._build(rows, np.array(picks, np.int64, order="C"))
-        rewards, duration = np.zeros(self.state.accounts.shape), np.zeros(self.size, np.float32)
-        advance(self._rules, self.state, rows, rewards, duration)
+        rewards = np.zeros(self.state.accounts.shape)
+        duration = np.zeros(self.size, np.float32)
+        advance(self._rules, self.state, self._indices(rows), rewards, duration)
         terminated = playing & ~self.state.clock["playing"]
         return Outcome(rewards, terminated, np.zeros_like(playing), duration, np.zeros_like(playing))
 
@@ -85,7 +104,7 @@ class CityBatch(BatchEnv):
     def place(self, row: int, point: int, atype: int) -> None:
         if point == NO_PICK:
             raise IllegalActionError(f"row {row}: there is no slot {point}")
-        self._build(self._indices([row]), self._lone_pick(row, point, atype))
+        self.build(np.array([row]), self._lone_pick(row, point, atype))
 
     def accepts(self, row: int, point: int, atype: int) -> bool:
         rows, picks = self._indices([row]), self._lone_pick(row, point, atype)
@@ -123,18 +142,6 @@ class CityBatch(BatchEnv):
         """What each agent has collected in each month so far."""
         collected = self.state.history[row, :, : self.state.clock["month"][row]]
         return dict(zip(self.spec.seats, collected.tolist(), strict=True))
-
-    def _build(self, rows: np.ndarray, picks: np.ndarray) -> None:
-        if picks.ndim != 3 or picks.shape[::2] != (self.size, 2):
-            raise IllegalActionError(f"picks must have shape ({self.size}, K, 2), got {picks.shape}")
-        verdict, row, position = first_refusal(self._rules, self.maps.sites, self.state, rows, picks)
-        if verdict != LEGAL:
-            clock, (slot, kind) = self.state.clock[row], picks[row, position]
-            raise IllegalActionError(
-                f"row {row}, month {clock['month']}, {self.spec.seats[clock['seat']]}: "
-                f"pick {position + 1} (slot {slot}, type {kind}) is illegal: {REFUSALS[verdict]}"
-            )
-        build(self._rules, self.maps.sites, self.state, rows, picks)
 
     def _lone_pick(self, row: int, point: int, atype: int) -> np.ndarray:
         picks = np.full((self.size, 1, 2), NO_PICK, np.int64)

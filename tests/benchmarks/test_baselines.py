@@ -1,0 +1,65 @@
+"""That the cheap baselines are as strong as they claim to be."""
+
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+
+from benchmarks import connect_four, taxi_optimum
+from benchmarks.city_experts import Switching
+from pipeline.envs.city import City
+from pipeline.envs.city.experts import LAST_PAYBACK_MONTH
+from pipeline.evaluation.arena import Arena
+from pipeline.evaluation.seeds import validation_seeds
+from pipeline.evaluation.settings import EvaluationSettings
+
+
+def board(*rows):
+    """The lowest rows of a game as PettingZoo shows them to `x`."""
+    cells = np.array([list(row) for row in ["......."] * (6 - len(rows)) + list(rows)])
+    return {"observation": np.stack([cells == "x", cells == "o"], -1).astype(np.int8)}
+
+
+@pytest.mark.parametrize(
+    ("plies", "rows", "columns"),
+    [
+        (2, ["x.....o", "x.....o", "x.....o"], {0}),  # it wins, and does not block
+        (2, ["x......", "xx..ooo"], {3}),  # it blocks
+        (2, ["ooo....", "xxo...x"], {0, 1, 2, 4, 5, 6}),  # it does not build under a threat
+        (2, ["..xo...", ".xoo...", "xoox..x"], {3}),  # a diagonal
+        (4, ["..oo...", "..xx..."], {1, 4}),  # three that are open at both ends
+    ],
+)
+def test_minimax_plays_the_columns_that_win_or_do_not_lose(plies, rows, columns):
+    play = partial(connect_four.minimax, plies, np.random.default_rng(0), board(*rows), "player_0")
+    assert {play() for _ in range(40)} == columns
+
+
+def test_a_match_credits_the_winner_in_either_seat():
+    def column(number):
+        return lambda observation, agent: number
+
+    def alternating(observation, agent):
+        return 5 + int(observation["observation"][..., 0].sum()) % 2
+
+    assert connect_four.match(column(0), alternating, seeds=2) == {1: 4}
+    assert connect_four.match(column(0), column(1), seeds=2) == {1: 2, -1: 2}
+
+
+def test_taxis_optimum_takes_the_shortest_way():
+    env = gymnasium.make(taxi_optimum.TAXI)
+    env.reset(seed=0)
+    state = env.unwrapped.s = env.unwrapped.encode(0, 0, 0, 2)  # the taxi and passenger at R, four cells above Y
+    rewards, over = [], False
+    while not over:
+        state, reward, terminated, truncated, _ = env.step(taxi_optimum.optimal_action(state, None))
+        rewards.append(reward)
+        over = terminated or truncated
+    assert rewards == [-1] * 5 + [20]
+
+
+def test_the_search_for_the_month_plays_the_shipped_rule():
+    arena = Arena(City().make(4), validation_seeds(4), EvaluationSettings(), None)
+    searched, shipped = Switching(arena, LAST_PAYBACK_MONTH), arena.expert("two_phase")
+    np.testing.assert_array_equal(arena.play(searched).scores, arena.play(shipped).scores)
