@@ -59,9 +59,10 @@ class Offer(Record):
         shape = self.legal.shape if name == "withheld" else (len(self.legal), 0, 2)
         return replace(self, **{name: np.zeros(shape, like.dtype)})
 
-    def cut_short(self) -> Self:
-        """This host offer in rows that are truncated: its pairs are withheld, and nothing is legal."""
-        return replace(self, legal=np.zeros_like(self.legal), withheld=self.continued().legal)
+    def cut_short(self, truncated: np.ndarray | bool = True) -> Self:
+        """This host offer with its pairs withheld, and so nothing legal, in the rows of `truncated`, bool [B]."""
+        rows = np.reshape(truncated, (-1, 1, 1))
+        return replace(self, legal=self.legal & ~rows, withheld=self.continued().legal & rows)
 
     def continued(self) -> Self:
         """The offer as it would be had no row been truncated. Values are estimated from this."""

@@ -1,7 +1,7 @@
 """Games under a belief as a batch environment."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class BeliefBatch(BatchEnv):
         self.episodes: dict[int, Episode] = {}
         self.weight = QueryWeight(self.settings.query_weight.start)
         self._playing = [False] * size
+        self._truncated = np.zeros(size, bool)
         self._last = [NOBODY] * size
         self._turn: Turn | None = None
         self._relabeller: Relabeller | None = None
@@ -40,6 +41,7 @@ class BeliefBatch(BatchEnv):
         self._goal_texts = [aim.text for aim in environment.graph.goals.values()]
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        self._truncated[rows] = False
         for row, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
             if row not in self.episodes:
                 self.episodes[row] = self.environment.make_episode()
@@ -50,14 +52,13 @@ class BeliefBatch(BatchEnv):
 
     def observe(self) -> Turn:
         if self._turn is None:
-            points = [
-                int(episode.gate.standing["points"]) for row, episode in self.episodes.items() if self._playing[row]
-            ]
+            shown = (self._truncated | self._playing).tolist()
+            points = [int(episode.gate.standing["points"]) for row, episode in self.episodes.items() if shown[row]]
             turn = blank_turn(self.spec, self.size, max(points, default=1))
             for row, episode in self.episodes.items():
-                self.featuriser.write(
-                    turn, row, episode, self._last[row], self.weight.value, playing=self._playing[row]
-                )
+                self.featuriser.write(turn, row, episode, self._last[row], self.weight.value, playing=shown[row])
+            if self._truncated.any():
+                turn = replace(turn, offer=turn.offer.cut_short(self._truncated))
             self._turn = turn
         return self._turn
 
@@ -73,6 +74,7 @@ class BeliefBatch(BatchEnv):
             self._last[row] = option.operator
             if episode.game.over or episode.out_of_steps:
                 (outcome.terminated if episode.game.over else outcome.truncated)[row], self._playing[row] = True, False
+                self._truncated[row] = outcome.truncated[row]
             if turn is not None:
                 self._learn_from(row, turn, option, played)
         return outcome

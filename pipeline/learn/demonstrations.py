@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -65,6 +66,7 @@ def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
 def _steps(env: BatchEnv, turn: Turn, rows: np.ndarray, picks: np.ndarray | None, start: int, step: int) -> Steps:
     """Without picks, the closing rows that hold the final observation."""
     turn, count, final = turn.take(rows), len(rows), picks is None
+    turn = replace(turn, offer=replace(turn.offer, withheld=None))  # no value is estimated from a stored state
     picks = no_picks(count, env) if picks is None else picks
     refined = None
     if env.spec.actions.refined:

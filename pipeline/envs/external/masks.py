@@ -1,7 +1,6 @@
 """The masks of a batch, row by row."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +99,8 @@ class PickOffers:
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
         """The points of a state that was cut short are part of what its value is estimated from."""
         offer, features = self._actions.read(self._source.fetch(driver)) if truncated else self._blank
-        self._rows[row], self._raw[row] = (replace(offer, legal=np.zeros_like(offer.legal)), features), None
+        self._rows[row] = (offer.cut_short() if truncated else offer, features)
+        self._raw[row] = None
 
     def offer(self) -> tuple[Offer, np.ndarray | None]:
         offers, features = zip(*self._rows, strict=True)

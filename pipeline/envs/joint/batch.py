@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING, Any
 
@@ -174,9 +175,12 @@ class JointBatch(BatchEnv):
 
     def _join(self, size: int, parts: list[tuple[int, np.ndarray, Turn]]) -> Turn:
         turn = blank_turn(self.spec, size, max((own.offer.legal.shape[1] for _, _, own in parts), default=1))
+        truncated = np.zeros(size, bool)
         for number, rows, own in parts:
             self.placements[number].write(turn, rows, own)
-        return turn
+            if own.offer.withheld is not None:
+                truncated[rows] = own.offer.withheld.any((1, 2))
+        return replace(turn, offer=turn.offer.cut_short(truncated)) if truncated.any() else turn
 
     def _require_legal(self, rows: np.ndarray, picks: np.ndarray) -> None:
         """Before any member moves, so that an illegal pick changes nothing."""

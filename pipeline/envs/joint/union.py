@@ -48,8 +48,8 @@ class Placement:
         self._point_runs = _runs([seen.point_features.index(feature) for feature in own.observations.point_features])
 
     def write(self, joint: Turn, rows: np.ndarray, own: Turn) -> None:
-        """Put `own`, a turn of len(rows), into blank rows."""
-        legal, features = first_mask(own.offer, self._actions), joint.observation.features
+        """Put `own`, a turn of len(rows), into blank rows. Withheld pairs are written as legal."""
+        legal, features = first_mask(own.offer.continued(), self._actions), joint.observation.features
         points = legal.shape[1]
         features[rows, self._flag] = 1
         for source, place in self._field_runs:
