@@ -31,8 +31,8 @@ class Offer(Record):
 
     withheld        bool [B, P, T]  in a row that was just truncated, what would be legal had the episode gone on.
                                     Nothing can be picked there, but these points are present for the critic
-    more_conflicts  int [B, E, 2]   further (point, point that it closes), padded with -1. They spare `conflicts`
-                                    the width of a few very long lists. `conflict_pairs` reads both
+    more_conflicts  int [B, E, 2]   further (point, point that it closes), ascending and padded with -1. They spare
+                                    `conflicts` the width of a few very long lists. `conflict_pairs` reads both
     """
 
     legal: Array
@@ -76,6 +76,18 @@ class Offer(Record):
             return pairs
         more = self.more_conflicts[row]
         return np.concatenate([pairs, more[more[:, 0] != NO_PICK]])
+
+    def whole_conflicts(self) -> np.ndarray | None:
+        """A host offer's `conflicts`, made wide enough to hold `more_conflicts` too."""
+        if self.more_conflicts is None:
+            return self.conflicts
+        rows, places = np.nonzero(self.more_conflicts[..., 0] != NO_PICK)
+        points, closed = self.more_conflicts[rows, places].T
+        owners = rows * self.legal.shape[1] + points
+        columns = np.arange(len(owners)) - owners.searchsorted(owners)
+        added = np.full((*self.legal.shape[:2], columns.max(initial=0) + 1), NO_PICK, self.conflicts.dtype)
+        added[rows, points, columns] = closed
+        return np.concatenate([self.conflicts, added], axis=2)
 
 
 @dataclass(frozen=True)

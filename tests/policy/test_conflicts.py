@@ -7,9 +7,12 @@ import pytest
 import torch
 from scipy import sparse
 
-from pipeline.actions.constraints import PickRules, first_illegal, random_picks
-from pipeline.actions.observations import Observation
+from pipeline.actions.constraints import Offer, PickRules, first_illegal, random_picks
+from pipeline.actions.observations import Observation, Turn
 from pipeline.actions.picks import pack
+from pipeline.checks.baseline import digest_limits
+from pipeline.deploy.onnx import model_inputs
+from pipeline.envs.external import conflicts as reading
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.errors import InputError
 from tests.policy.scenes import make_decoder
@@ -39,6 +42,11 @@ def read(conflicts, count):
 
 def chain_of(count):
     return sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(count, count))
+
+
+def hub_of(count):
+    """Point 0 closes every other."""
+    return {0: range(1, count)}
 
 
 def peak_bytes(function):
@@ -88,7 +96,7 @@ def test_conflicts_that_make_no_sense_are_refused(conflicts, message):
         read(conflicts, 3)
 
 
-@pytest.mark.parametrize("make", [chain_of])
+@pytest.mark.parametrize("make", [chain_of, hub_of])
 def test_sparse_conflicts_take_memory_in_proportion_to_their_number(make):
     count, rules = 5_000, PickRules.of(SPEC)
     conflicts = make(count)
@@ -126,3 +134,27 @@ def test_the_decoder_heeds_conflicts_among_the_points_that_it_keeps(limit):
     kept = np.flatnonzero(offer.legal[0].any(1))[:limit].tolist()
     openings = {(first, second) for first, second in decision.picks[:, :2, 0].tolist() if second >= 0}
     assert openings == {(one, other) for one in kept for other in kept if one != other and not matrix[one, other]}
+
+
+def test_long_lists_that_are_held_apart_mean_the_same_to_every_reader(monkeypatch):
+    count, matrices = 60, np.random.default_rng(0).random((3, 60, 60)) < 0.02
+    matrices[0, :2] = matrices[2, 1] = True
+    seen = Observation(np.zeros((300, 4), np.float32), np.zeros((300, count, 2), np.float32))
+
+    def readings(apart):
+        three = Offer.concat([read(matrix, count)[0] for matrix in matrices])
+        assert (three.more_conflicts is not None) == apart
+        offer = three.take(np.arange(300) % 3)
+        decoder, generator = make_decoder(actions=SPEC, candidate_topP=20), torch.Generator().manual_seed(0)
+        exported = model_inputs(Turn(seen, three, None))["conflicts"]
+        return (
+            decoder.decide(seen.map(torch.from_numpy), offer.map(torch.from_numpy), generator).picks.tolist(),
+            random_picks(offer, PickRules.of(SPEC), np.random.default_rng(0)).tolist(),
+            ACTIONS.write(three, None)["conflicts"].tolist(),
+            [set(closed) - {-1} for closed in exported.reshape(3 * count, -1).tolist()],
+            digest_limits(three),
+        )
+
+    whole = readings(apart=False)
+    monkeypatch.setattr(reading, "SMALL_TABLE", 0)
+    assert readings(apart=True) == whole

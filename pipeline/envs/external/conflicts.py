@@ -16,16 +16,21 @@ WHAT = "the offer's 'conflicts'"
 FORMS = "Give a [P, P] array, a scipy.sparse matrix of that shape, or a dict from each point to the points it closes"
 WORD = 8
 """A dense matrix is searched this many cells at a time, which is three times as fast as `np.flatnonzero`."""
+SMALL_TABLE, MOST_PADDING = 2**14, 4
+"""The lists are padded to the longest while that takes at most so many cells, or so many times the mean length."""
 
 
-def read_conflicts(value: Any, count: int) -> np.ndarray:
-    """int32 [P, C]: the points that each of `count` points closes, ascending and padded with -1."""
+def read_conflicts(value: Any, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """The points that each of `count` points closes, as an `Offer`'s `conflicts` and `more_conflicts` for one row."""
     points, closed = np.divmod(_cells(value, count), count)
     degrees = np.bincount(points, minlength=count)
     places = np.arange(len(points)) - (degrees.cumsum() - degrees)[points]
-    lists = np.full((count, max(degrees.max(), 1)), NO_PICK, np.int32)
-    lists[points, places] = closed
-    return lists
+    widest = max(SMALL_TABLE // count, MOST_PADDING * (len(points) // count + 1))
+    lists = np.full((count, np.clip(degrees.max(), 1, widest)), NO_PICK, np.int32)
+    listed = places < widest
+    lists[points[listed], places[listed]] = closed[listed]
+    more = np.column_stack([points[~listed], closed[~listed]]).astype(np.int32)
+    return lists, more if len(more) else None
 
 
 def _cells(value: Any, count: int) -> np.ndarray:

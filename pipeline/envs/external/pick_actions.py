@@ -15,6 +15,8 @@ from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
 KEYS = ("legal", "features", "cost", "budget", "conflicts", "requires", "priority", "refine")
+PLAIN_KEYS = ("features", "cost", "budget", "requires", "priority")
+"""Those whose values are arrays of numbers."""
 
 
 def offer_keys(offer: Any, featured: bool) -> tuple[str, ...]:
@@ -64,14 +66,15 @@ class PickActions:
         count = self.points or len(np.atleast_1d(legal))
         if not count and not legal.size:
             return self.blank(offer.get("budget", 0.0))
-        arrays = {key: self._entry(key, offer[key], count)[None] for key in keys if key not in ("legal", "refine")}
+        entries: dict[str, Any] = {key: self._entry(key, offer[key], count) for key in keys if key in PLAIN_KEYS}
+        if "conflicts" in keys:
+            entries["conflicts"], entries["more_conflicts"] = read_conflicts(offer["conflicts"], count)
+        arrays = {key: array[None] for key, array in entries.items() if array is not None}
         features = arrays.pop("features", None)
         return Offer(self._table(legal, count, "the offer's 'legal'")[None], **arrays), features
 
     def _entry(self, key: str, value: Any, count: int) -> np.ndarray:
         what, types = f"the offer's {key!r}", len(self.types)
-        if key == "conflicts":
-            return read_conflicts(value, count)
         array = finite(value, what)
         if key == "cost":
             return self._table(array.astype(np.float64), count, what)
