@@ -59,6 +59,11 @@ class Offer(Record):
         shape = self.legal.shape if name == "withheld" else (len(self.legal), 0, 2)
         return replace(self, **{name: np.zeros(shape, like.dtype)})
 
+    @property
+    def independent(self) -> bool:
+        """Whether the offer has no constraint between picks."""
+        return self.budget is None and self.conflicts is None and self.requires is None
+
     def cut_short(self, truncated: np.ndarray | bool = True) -> Self:
         """This host offer with its pairs withheld, and so nothing legal, in the rows of `truncated`, bool [B]."""
         rows = np.reshape(truncated, (-1, 1, 1))
@@ -232,9 +237,8 @@ def random_picks(
 def _independent(offer: Offer, rules: PickRules) -> bool:
     """Whether there is one pick for each segment, and the mask alone says what each may be."""
     actions = rules.actions
-    unconstrained = offer.budget is None and offer.conflicts is None and offer.requires is None
     every_segment = actions.per_segment and rules.min_picks == rules.max_picks == actions.max_picks
-    return every_segment and unconstrained and rules.repeat_point and not actions.refined
+    return every_segment and offer.independent and rules.repeat_point and not actions.refined
 
 
 def _random_segments(

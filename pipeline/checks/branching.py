@@ -129,6 +129,9 @@ class Brancher:
         """Add the picks that are still required, as they were played where that is legal."""
         if len(picks) >= self.game.rules.min_picks:
             return picks
+        actions = self.game.spec.actions
+        if actions.per_segment and not actions.refined and self.game.turn.offer.independent:
+            return (*picks, *played[len(picks) :])  # still legal, and a mask for each would cost their number squared
         draft = Draft(self.game, picks)
         for pick in played[len(picks) : self.game.rules.min_picks]:
             mask = draft.mask()
