@@ -51,6 +51,7 @@ stages:
           - env
           - sources.env
           - checks.deterministic
+          - checks.instances
     outs:
       - ${out_dir}/checks/rollback.json
 

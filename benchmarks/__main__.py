@@ -28,13 +28,13 @@ def main(names: list[str]) -> int:
     import torch
 
     torch.set_num_threads(1)
-    figures = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
+    metrics = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
     for name in names or BENCHMARKS:
         measured = import_module(f"benchmarks.{name}").measure()
         for key, value in measured.items():
             print(f"{key:<48}{value:>14,.3f}", flush=True)
-        figures |= measured
-        write_json(RESULTS, figures)
+        metrics |= measured
+        write_json(RESULTS, metrics)
     return 0
 
 

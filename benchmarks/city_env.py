@@ -6,8 +6,8 @@ import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.picks import unpack
-from pipeline.envs.city import City
-from pipeline.envs.city.batch import CityBatch
+from pipeline.games.city import City
+from pipeline.games.city.batch import CityBatch
 from tests.city.reference import ReferenceCity
 
 BATCH = 128
@@ -34,7 +34,7 @@ def _draw_picks(batch: CityBatch) -> np.ndarray:
     rng, rules, rows, steps = np.random.default_rng(0), PickRules.of(batch.spec.actions), np.arange(BATCH), []
     batch.reset(rows, rows)
     while True:
-        steps.append(random_picks(batch.observe().offer, rules, rng))
+        steps.append(random_picks(batch.observe().action_mask, rules, rng))
         if batch.step(steps[-1]).done.all():
             return np.array(steps)
 

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.composition import compose_config
-from pipeline.envs.city import City, CitySettings
-from pipeline.envs.city.batch import CityBatch
 from pipeline.envs.contract import Environment
 from pipeline.envs.loading import load_environment
+from pipeline.envs.protocols import Experts, required
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City, CitySettings
+from pipeline.games.city.batch import CityBatch
 
 EVALUATION_MAPS = {"city": 500, "city_flat": 1}
 VALIDATION_MAPS = 256
@@ -29,10 +30,10 @@ class Switching(Player):
         self.rules = arena.rules
         self.last_month = last_month
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         early = self.env.state.clock["month"][rows] <= self.last_month
-        by_payback = self.env.expert("payback", rows, self.rules)
-        by_value = self.env.expert("net_value", rows, self.rules)
+        by_payback = required(self.env, Experts).expert("payback", rows, self.rules)
+        by_value = required(self.env, Experts).expert("net_value", rows, self.rules)
         return np.where(early[:, None, None], by_payback, by_value)
 
 

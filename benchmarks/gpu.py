@@ -24,17 +24,18 @@ import gymnasium
 import torch
 
 from benchmarks.timing import Finished, Stopwatch
-from pipeline.envs.city import City
 from pipeline.envs.contract import Environment
 from pipeline.envs.external import GymEnvironment
 from pipeline.envs.external.settings import GymSettings
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.errors import InputError
+from pipeline.games.city import City
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import PPOModule, fit_ppo
+from pipeline.learn.ppo_module import PPOModule
 from pipeline.learn.runtime import Checkpoints, Report
 from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
+from pipeline.learn.training import TrainingRun
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
@@ -197,14 +198,14 @@ def resume(task: Task, gpu: TrainerSettings) -> None:
 def train(
     task: Task, trainer: TrainerSettings, report: Report = lambda *_: None, checkpoints: Checkpoints | None = None
 ) -> PPOModule:
-    """The `train` stage's own module and Trainer, without validation."""
+    """The `train` stage's own run, without validation."""
     environment = task.make()
     spec = environment.spec
     network = Network.seeded(spec.observations, spec.actions, task.policy, seed=0)
     decoder = Decoder(network, Decoding.of(MultiActionSettings(), spec.actions))
     with environment.make(task.ppo.num_envs) as env:
-        start = partial(PPO, env, decoder, task.ppo, seed=0, expert=next(iter(environment.experts), None))
-        module = PPOModule(network, task.ppo, start, lambda: 0.0, report, checkpoints)
+        ppo = PPO(env, decoder, task.ppo, seed=0, expert=next(iter(environment.experts), None))
+        run = TrainingRun(ppo, trainer, report=report, checkpoints=checkpoints)
         with suppress(Finished):
-            fit_ppo(module, trainer)
-    return module
+            run.fit()
+    return run.module

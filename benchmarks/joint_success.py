@@ -13,11 +13,11 @@ import torch
 
 from pipeline.commands.using import open_job
 from pipeline.data.policies import SavedPolicy
-from pipeline.envs.joint import Joint
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.intervals import interval
 from pipeline.evaluation.matches import Match
 from pipeline.evaluation.seeds import MAX_EPISODES, evaluation_seeds
+from pipeline.games.joint import Joint
 from pipeline.workflow.job import Job
 
 
@@ -47,8 +47,8 @@ def main() -> None:
         own_job, own = open_job(Path(folder), [], "evaluate")
         if own_job.environment.settings != job.environment.members[name].settings:
             parser.error(f"{folder} was trained under other settings than the member {name}")
-        together = play(job, policy, seeds_of(job.environment, name, int(episodes))).figures[f"{name}.success"][:, 0]
-        alone = play(own_job, own, evaluation_seeds(int(episodes))).figures["success"][:, 0]
+        together = play(job, policy, seeds_of(job.environment, name, int(episodes))).metrics[f"{name}.success"][:, 0]
+        alone = play(own_job, own, evaluation_seeds(int(episodes))).metrics["success"][:, 0]
         for label, values in (("single", alone), ("joint", together), ("difference", together - alone)):
             mean, low, high = interval(values).values()
             print(f"{name:<14}{label:<12}{mean:>7.3f}  ({low:.3f} to {high:.3f}, {len(values)} episodes)", flush=True)

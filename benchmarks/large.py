@@ -32,18 +32,18 @@ ROWS, STEPS = 4, 30
 
 
 def measure() -> dict[str, float]:
-    figures: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     torch.set_num_threads(1)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         run_quietly(_job("Actions", 200), STAGES)
         for case, (name, size) in CASES.items():
             jobs = [_job(name, times * size) for times in (1, 10)]
-            figures |= tenfold_figures(case, jobs, STAGES, REPORTED)
+            metrics |= tenfold_figures(case, jobs, STAGES, REPORTED)
             for job, suffix in zip(jobs, ("", "_x10"), strict=True):
-                figures[f"scaling_{case}_step_ms{suffix}"] = 1e3 * _step_seconds(job)
-                figures[f"scaling_{case}_train_estimate_mib{suffix}"] = _estimate(job) / 2**20
-    return figures
+                metrics[f"scaling_{case}_step_ms{suffix}"] = 1e3 * _step_seconds(job)
+                metrics[f"scaling_{case}_train_estimate_mib{suffix}"] = _estimate(job) / 2**20
+    return metrics
 
 
 def _job(name: str, size: int) -> Job:
@@ -58,9 +58,9 @@ def _step_seconds(job: Job) -> float:
         for step in range(STEPS):
             env.reset(rows, ROWS * step + rows)
             began = time.process_time()
-            offer = env.observe().offer
-            picks = random_picks(offer, rules, rng)
-            first_illegal(offer, rules, picks)
+            action_mask = env.observe().action_mask
+            picks = random_picks(action_mask, rules, rng)
+            first_illegal(action_mask, rules, picks)
             env.step(picks)
             times.append(time.process_time() - began)
     return float(np.median(times))

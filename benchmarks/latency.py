@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.five_picks import sample_turns
-from pipeline.actions.observations import Turn
-from pipeline.envs.city import City
+from benchmarks.five_picks import sample_timesteps
+from pipeline.actions.observations import TimeStep
+from pipeline.games.city import City
 from pipeline.learn.devices import choose_device
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.actor import Actor
@@ -29,30 +29,30 @@ SLOTS, ROWS, ROUNDS = (200, 2_000, 20_000), np.arange(16), 5
 STAGES = ("plain", "pruned", "mixed", "compiled")
 
 
-def _widened(turn: Turn, slots: int) -> Turn:
+def _widened(timestep: TimeStep, slots: int) -> TimeStep:
     """The same state, with its slots repeated."""
-    offer, copies = turn.offer, np.arange(slots) % turn.offer.legal.shape[1]
-    wide = {name: getattr(offer, name).take(copies, 1) for name in ("legal", "cost", "priority")}
-    seen = replace(turn.observation, points=turn.observation.points.take(copies, 1))
-    return Turn(seen, replace(offer, **wide), turn.seat)
+    action_mask, copies = timestep.action_mask, np.arange(slots) % timestep.action_mask.legal.shape[1]
+    wide = {name: getattr(action_mask, name).take(copies, 1) for name in ("legal", "cost", "priority")}
+    seen = replace(timestep.observation, points=timestep.observation.points.take(copies, 1))
+    return TimeStep(seen, replace(action_mask, **wide), timestep.seat)
 
 
 @torch.no_grad()
-def _play(actor: Actor, turns: list[Turn], *, mixed: bool) -> float:
+def _play(actor: Actor, timesteps: list[TimeStep], *, mixed: bool) -> float:
     """Seconds a decision."""
     network, began = actor.decoder.network, time.perf_counter()
     generator = torch.Generator(network.device).manual_seed(0)
     with torch.autocast(network.device.type, torch.bfloat16, enabled=mixed, cache_enabled=False):
-        for turn in turns:
-            _, decision = actor.decide(turn, ROWS, generator)
-            network.critic(decision.choices.scene, decision.context).cpu()
-    return (time.perf_counter() - began) / len(turns)
+        for timestep in timesteps:
+            _, decision = actor.decide(timestep, ROWS, generator)
+            network.critic(decision.choices.inputs, decision.context).cpu()
+    return (time.perf_counter() - began) / len(timesteps)
 
 
 def measure(
     accelerator: Any = "cpu", slots: tuple[int, ...] = SLOTS, stages: tuple[str, ...] = STAGES
 ) -> dict[str, float]:
-    device, spec, figures = choose_device(TrainerSettings(accelerator=accelerator)), City().spec, dict[str, float]()
+    device, spec, metrics = choose_device(TrainerSettings(accelerator=accelerator)), City().spec, dict[str, float]()
     actors = {}
     for stage in stages:
         network = Network.seeded(spec.observations, spec.actions, PolicySettings(), seed=0).to(device)
@@ -61,15 +61,15 @@ def measure(
         settings = MultiActionSettings(candidate_topP=None) if stage == "plain" else MultiActionSettings()
         actors[stage] = Actor(Decoder(network, Decoding.of(settings, spec.actions)), len(ROWS), 1, spec.name)
     for count in slots:
-        turns = [_widened(turn, count) for turn in sample_turns(City(), ROWS)]
+        timesteps = [_widened(timestep, count) for timestep in sample_timesteps(City(), ROWS)]
         rounds = [
-            {stage: _play(actors[stage], turns, mixed=stage in STAGES[2:]) for stage in stages}
+            {stage: _play(actors[stage], timesteps, mixed=stage in STAGES[2:]) for stage in stages}
             for _ in range(1 + ROUNDS)
         ]
-        figures |= {f"latency_{count}_{stage}_ms": 1e3 * median(row[stage] for row in rounds[1:]) for stage in stages}
+        metrics |= {f"latency_{count}_{stage}_ms": 1e3 * median(row[stage] for row in rounds[1:]) for stage in stages}
         if "compiled" in stages:
-            figures.setdefault("latency_compile_seconds", len(turns) * rounds[0]["compiled"])
-    return figures
+            metrics.setdefault("latency_compile_seconds", len(timesteps) * rounds[0]["compiled"])
+    return metrics
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 
 from benchmarks.timing import Play, side_by_side
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from pipeline.envs.mahjong.batch import as_picks
+from pipeline.games.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong.batch import as_picks
 
 GAMES = 512
 
@@ -35,7 +35,7 @@ def _ours(*, hints: bool) -> Play:
     batch.reset(np.arange(GAMES), np.arange(GAMES))
 
     def play() -> int:
-        masks = batch.observe().offer.legal[:, 0]
+        masks = batch.observe().action_mask.legal[:, 0]
         done = np.flatnonzero(batch.step(as_picks(_sample(masks, rng.random(GAMES)))).terminated)
         batch.reset(done, rng.integers(2**31, size=len(done)))
         return GAMES

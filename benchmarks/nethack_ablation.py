@@ -18,11 +18,11 @@ from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.players import Player, PolicyPlayer
 from pipeline.evaluation.seeds import Stream, evaluation_seeds, stream, training_seeds
 from pipeline.learn.cloning import CloningModule, fit_clone
+from pipeline.learn.demo_dataset import build_dataset
 from pipeline.learn.demonstrations import record_episodes
-from pipeline.learn.descent import Descent, make_optimizer
-from pipeline.learn.lessons import prepare_lessons
 from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import PPOSettings
+from pipeline.learn.training import TrainingRun
 from pipeline.policy.decoder import Decoder
 from pipeline.workflow.job import Job
 from pipeline.workflow.policies import fresh_decoder
@@ -51,26 +51,26 @@ class _ByGameSteps(PPO):
 
 
 def _train(job: Job, decoder: Decoder, settings: PPOSettings, *, pretrained: bool) -> Decoder:
+    def count(steps: int, _: float, metrics: dict[str, float]) -> None:
+        ppo.game_steps = metrics.get("env_game_steps", steps)
+
     with job.environment.make(settings.num_envs) as env:
         ppo = _ByGameSteps(env, decoder, settings, job.config.seed, pretrained=pretrained)
-        optimizer = make_optimizer(decoder.network, settings)
-        while ppo.progress < 1:
-            figures = ppo.learn(ppo.collect(), optimizer, Descent(optimizer, settings))
-            ppo.game_steps = figures.get("env_game_steps", ppo.steps)
+        TrainingRun(ppo, job.config.trainer, report=count).fit()
     return decoder
 
 
 def _clone(job: Job, arena: Arena) -> Decoder:
     config, decoder = job.config, fresh_decoder(job)
     seeds = training_seeds(stream(config.seed, Stream.DEMONSTRATIONS), config.collect.episodes)
-    lessons = prepare_lessons(decoder, record_episodes(arena.env, arena.expert("scripted"), seeds), 1)
-    fit_clone(CloningModule(decoder, config.bc, lambda *_: None), lessons, config.trainer, config.seed)
+    dataset = build_dataset(decoder, record_episodes(arena.env, arena.expert("scripted"), seeds), 1)
+    fit_clone(CloningModule(decoder, config.bc, lambda *_: None), dataset, config.trainer, config.seed)
     return decoder
 
 
 def _compare(name: str, job: Job, arena: Arena) -> None:
     def show(who: str, player: Player) -> dict[str, float]:
-        found = job.environment.digest(arena.play(player, audit=False).figures)
+        found = job.environment.aggregate_metrics(arena.play(player, audit=False).metrics)
         shown = [f"{key} {found[key]:.3f}" for key in ("success_rate", "query_share", "game_steps") if key in found]
         print(f"{name:<16}{who:<18}", *shown, flush=True)
         return found

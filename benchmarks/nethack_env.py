@@ -19,9 +19,10 @@ from nle import nethack
 
 from benchmarks.timing import Play, side_by_side
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.nethack import NetHack
-from pipeline.envs.nethack.hero import Hero
-from pipeline.envs.nethack.settings import NetHackSettings
+from pipeline.envs.protocols import Experts, required, set_progress
+from pipeline.games.nethack import NetHack
+from pipeline.games.nethack.hero import Hero
+from pipeline.games.nethack.settings import NetHackSettings
 
 GAMES = 16
 _LARDER = "\n".join(
@@ -49,10 +50,17 @@ def _ours(*, expert: bool = False, by_command: bool = False) -> Play:
         env.observe()
         tables = (episode.gate.table for episode in env.episodes.values())
         chosen = [table[int(draw * len(table))] for table, draw in zip(tables, rng.random(GAMES), strict=True)]
-        picks = env.expert("", rows, rules) if expert else np.array([[(o["point"], o["operator"])] for o in chosen])
+        picks = (
+            required(env, Experts).expert("", rows, rules)
+            if expert
+            else np.array([[(o["point"], o["operator"])] for o in chosen])
+        )
         _tally.clear()
-        outcome = env.step(picks)
-        steps, done = _tally["commands"] if by_command else int(outcome.duration.sum()), np.flatnonzero(outcome.done)
+        step_result = env.step(picks)
+        steps, done = (
+            _tally["commands"] if by_command else int(step_result.duration.sum()),
+            np.flatnonzero(step_result.done),
+        )
         env.reset(done, rng.integers(2**31, size=len(done)))
         return steps
 
@@ -84,7 +92,7 @@ def _memory_growth() -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "larder.des").write_text(_LARDER)
         env = NetHack(NetHackSettings(tasks=(f"{folder}/larder.des",))).make(1)
-        env.set_progress(0.0)
+        set_progress(env, 0.0)
         env.reset(np.array([0]), np.array([0]))
     episode, rng, early = env.episodes[0], np.random.default_rng(0), 0
     while not (episode.out_of_steps or episode.game.over):
@@ -98,7 +106,7 @@ def _memory_growth() -> float:
 
 
 def measure() -> dict[str, float]:
-    with patch("pipeline.envs.nethack.game.Hero", _CountingHero):
+    with patch("pipeline.games.nethack.game.Hero", _CountingHero):
         ours = {"belief": _ours(), "belief_command": _ours(by_command=True), "belief_expert": _ours(expert=True)}
         rates = side_by_side(ours | {"bare_nle": _bare(GAMES), "one_bare_nle": _bare(1)})
     return {

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.belief.batch import BeliefBatch
 from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
@@ -40,7 +40,7 @@ class PriorityList(Player):
         self.priorities = priorities
         self.rng = rng
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         chosen = [self._choose(self.env.episodes[row].gate) for row in rows.tolist()]
         return np.array([[(option.point, option.operator)] for option in chosen], np.int64)
 
@@ -65,7 +65,7 @@ def main(overrides: list[str]) -> None:
     with environment.make(ROWS) as env:
         arena = Arena(env, evaluation_seeds(config.evaluation.episodes), config.evaluation, None)
         player = PriorityList(env, PRIORITIES[environment.spec.name].split(), np.random.default_rng(0))
-        found = environment.digest(arena.play(player).figures)
+        found = environment.aggregate_metrics(arena.play(player).metrics)
     print(f"{config.evaluation.episodes} episodes")
     for name, value in found.items():
         print(f"{name:<48}{value:>10.3f}")

@@ -13,11 +13,11 @@ import numpy as np
 from nle import nethack
 
 from pipeline.belief.tables import CLASSES, EXECUTE, QUERY
-from pipeline.envs.nethack import NetHack
-from pipeline.envs.nethack.game import NetHackGame
-from pipeline.envs.nethack.settings import FULL_GAME, NetHackSettings
-from pipeline.envs.nethack.tasks import SUITE
-from pipeline.envs.nethack.terminal import Terminal
+from pipeline.games.nethack import NetHack
+from pipeline.games.nethack.game import NetHackGame
+from pipeline.games.nethack.settings import FULL_GAME, NetHackSettings
+from pipeline.games.nethack.tasks import SUITE
+from pipeline.games.nethack.terminal import Terminal
 
 HEROES = ("mon-hum-neu-mal", "mon-hum-neu-mal", "wiz-hum-neu-mal", "ran-hum-neu-mal", "sam-hum-law-mal")
 """Of the full game. A Monk alone would seldom fire, cast or fight with two weapons."""

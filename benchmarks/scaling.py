@@ -30,12 +30,12 @@ CASES: dict[str, tuple[str, int, tuple[Stage, ...], tuple[Stage, ...]]] = {
 
 
 def measure() -> dict[str, float]:
-    figures: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     torch.set_num_threads(1)
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         run_quietly(make_job("warm", *SMALL, *WARM_UP), (SOLVE, *LEARNING, EVALUATE))
         for case, (key, value, stages, reported) in CASES.items():
             jobs = [make_job(f"{case}{times}", *SMALL, f"{key}={times * value}") for times in (1, 10)]
-            figures |= tenfold_figures(case, jobs, stages, reported)
-    return figures | large.measure()
+            metrics |= tenfold_figures(case, jobs, stages, reported)
+    return metrics | large.measure()

@@ -18,8 +18,8 @@ from scienceworld import ScienceWorldEnv
 from pipeline.belief.batch import BeliefBatch
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
-from pipeline.envs.scienceworld import ScienceWorld
-from pipeline.envs.scienceworld.simulator import World
+from pipeline.games.scienceworld import ScienceWorld
+from pipeline.games.scienceworld.simulator import World
 
 WARM_ROUNDS, ROUNDS, DECISIONS = 2, 3, 20
 ROW = np.array([0])
@@ -85,10 +85,10 @@ def measure() -> dict[str, float]:
                 rounds.append((ours, theirs))
     finally:
         stock.close()
-    figures = {}
+    metrics = {}
     for what, prefix in (("step", "scienceworld"), ("reset", "scienceworld_reset")):
         rates = [(ours.rate(what), theirs.rate(what)) for ours, theirs in rounds[WARM_ROUNDS:]]
-        figures[f"{prefix}_vs_stock"] = median(ours / theirs for ours, theirs in rates)
-        figures[f"scienceworld_{what}s_per_s"] = median(ours for ours, _ in rates)
-        figures[f"stock_scienceworld_{what}s_per_s"] = median(theirs for _, theirs in rates)
-    return figures
+        metrics[f"{prefix}_vs_stock"] = median(ours / theirs for ours, theirs in rates)
+        metrics[f"scienceworld_{what}s_per_s"] = median(ours for ours, _ in rates)
+        metrics[f"stock_scienceworld_{what}s_per_s"] = median(theirs for _, theirs in rates)
+    return metrics

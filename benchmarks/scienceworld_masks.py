@@ -16,13 +16,13 @@ from pipeline.belief.game import Act
 from pipeline.belief.tables import EXECUTE, NOBODY
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
-from pipeline.envs.scienceworld import ScienceWorld
-from pipeline.envs.scienceworld.commands import AMBIGUOUS
-from pipeline.envs.scienceworld.game import ScienceWorldGame
-from pipeline.envs.scienceworld.gold import arguments_of, entity_of, step_of
-from pipeline.envs.scienceworld.settings import TASKS
-from pipeline.envs.scienceworld.simulator import Meaning
-from pipeline.envs.scienceworld.vocabulary import ROOMS
+from pipeline.games.scienceworld import ScienceWorld
+from pipeline.games.scienceworld.commands import AMBIGUOUS
+from pipeline.games.scienceworld.game import ScienceWorldGame
+from pipeline.games.scienceworld.gold import arguments_of, entity_of, step_of
+from pipeline.games.scienceworld.settings import TASKS
+from pipeline.games.scienceworld.simulator import Meaning
+from pipeline.games.scienceworld.vocabulary import ROOMS
 
 Action = tuple[str, tuple[int | None, ...]]
 STATES = 3

@@ -6,10 +6,10 @@ from pathlib import Path
 from pipeline.composition import compose_config
 from pipeline.data.policies import SavedPolicy
 from pipeline.envs.loading import load_environment
-from pipeline.envs.scienceworld.settings import TASKS
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import evaluation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.scienceworld.settings import TASKS
 from pipeline.workflow.outputs import Outputs
 
 ROWS = 8

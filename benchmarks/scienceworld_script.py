@@ -12,9 +12,9 @@ from collections.abc import Iterator
 
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
-from pipeline.envs.scienceworld import ScienceWorld
-from pipeline.envs.scienceworld.simulator import World
 from pipeline.evaluation.seeds import evaluation_seeds
+from pipeline.games.scienceworld import ScienceWorld
+from pipeline.games.scienceworld.simulator import World
 
 LONG_LIVED = ("tortoise", "parrot", "elephant", "crocodile", "bear")
 SHORT_LIVED = ("ant", "dragonfly", "mouse", "hedgehog", "chameleon", "rabbit")

@@ -20,14 +20,14 @@ def tenfold_figures(
     case: str, jobs: list[Job], stages: tuple[Stage, ...], reported: tuple[Stage, ...]
 ) -> dict[str, float]:
     """Run `stages` of two jobs, the second ten times as large, and give the costs of those that are `reported`."""
-    figures: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     for stage in stages:
         for job, suffix in zip(jobs, ("", "_x10"), strict=True):
             seconds, memory = _cost(job, stage)
             if stage in reported:
-                figures[f"scaling_{case}_{stage.name}_seconds{suffix}"] = seconds
-                figures[f"scaling_{case}_{stage.name}_mib{suffix}"] = memory
-    return figures
+                metrics[f"scaling_{case}_{stage.name}_seconds{suffix}"] = seconds
+                metrics[f"scaling_{case}_{stage.name}_mib{suffix}"] = memory
+    return metrics
 
 
 def make_job(folder: str, *overrides: str) -> Job:

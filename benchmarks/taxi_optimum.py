@@ -21,7 +21,7 @@ HORIZON = 200
 def _optimal_actions() -> np.ndarray:
     """int [states], by value iteration over Taxi's own table of moves."""
     taxi: Any = gymnasium.make(TAXI).unwrapped
-    moves = np.array([[outcomes[0][1:] for outcomes in taxi.P[state].values()] for state in range(len(taxi.P))])
+    moves = np.array([[step_results[0][1:] for step_results in taxi.P[state].values()] for state in range(len(taxi.P))])
     next_states, rewards, terminated = moves.transpose(2, 0, 1)
     q_values = np.zeros(rewards.shape)
     for _ in range(HORIZON):

@@ -121,13 +121,13 @@ class Knapsack(gymnasium.Env):
         return [] if load + self.room == self.capacity else [f"a load of {load} leaves {self.room} of room"]
 
 
-def greedy(observation: np.ndarray, offer: dict[str, Any]) -> list[tuple[int, int]]:
+def greedy(observation: np.ndarray, action_mask: dict[str, Any]) -> list[tuple[int, int]]:
     """A scripted expert: up to four items of the best value for their weight."""
-    legal, room = offer["legal"].copy(), offer["budget"]
+    legal, room = action_mask["legal"].copy(), action_mask["budget"]
     picks: list[tuple[int, int]] = []
-    for item in np.argsort(-offer["features"][:, VALUE] / offer["features"][:, WEIGHT], kind="stable"):
-        if legal[item] and offer["cost"][item] <= room and len(picks) < 4:
+    for item in np.argsort(-action_mask["features"][:, VALUE] / action_mask["features"][:, WEIGHT], kind="stable"):
+        if legal[item] and action_mask["cost"][item] <= room and len(picks) < 4:
             picks.append((int(item), 0))
-            room -= offer["cost"][item]
-            legal &= ~offer["conflicts"][item]
+            room -= action_mask["cost"][item]
+            legal &= ~action_mask["conflicts"][item]
     return picks

@@ -1,9 +1,13 @@
-"""Maskwright: reinforcement learning where most actions are illegal most of the time."""
+"""The implementation of Maskwright. `import maskwright` is its public interface."""
 
+import sys
+
+from pipeline.aliases import MovedModules
 from pipeline.kernel_cache import ensure_kernel_cache
 from pipeline.lazy import exported
 
 ensure_kernel_cache()
+sys.meta_path.insert(0, MovedModules())
 
 _HOMES = {
     "load_policy": "deploy.agent",

@@ -14,7 +14,7 @@ from benchmarks.versus import ours, peer
 from benchmarks.versus.overhead import Sampler
 from benchmarks.versus.peer_envs import Batched, OnePick
 from benchmarks.versus.recipes import MAHJONG, WIDTH
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
 from pipeline.policy.network import Network
 
@@ -62,10 +62,10 @@ def measure() -> dict[str, float]:
             {f"train_{name}_steps_per_s": watch.steady_rate for name, watch in watches.items()}
             | {"tracking_overhead": overhead}
         )
-    figures = {name: median(row[name] for row in rows) for name in rows[0]}
+    metrics = {name: median(row[name] for row in rows) for name in rows[0]}
     ratios = {"": ("ours", "peer"), "_float32": ("ours_float32", "peer"), "_equal_weights": ("ours", "narrow_peer")}
     for suffix, (side, other) in ratios.items():
-        ratio = figures[f"train_{side}_steps_per_s"] / figures[f"train_{other}_steps_per_s"]
-        figures[f"train_vs_maskable_ppo{suffix}"] = ratio
-    figures["train_in_bfloat16"] = float(auto != "32-true")
-    return figures | {f"train_peer_{vector}_steps_per_s": rate for vector, rate in tried.items()}
+        ratio = metrics[f"train_{side}_steps_per_s"] / metrics[f"train_{other}_steps_per_s"]
+        metrics[f"train_vs_maskable_ppo{suffix}"] = ratio
+    metrics["train_in_bfloat16"] = float(auto != "32-true")
+    return metrics | {f"train_peer_{vector}_steps_per_s": rate for vector, rate in tried.items()}

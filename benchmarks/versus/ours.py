@@ -12,7 +12,7 @@ from benchmarks.timing import Finished, Stopwatch
 from benchmarks.versus.recipes import Recipe
 from pipeline.envs.contract import Environment
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import PPOModule, fit_ppo
+from pipeline.learn.training import TrainingRun
 from pipeline.policy.decoder import Decoder
 from pipeline.tracking import RunLog, Tracker
 
@@ -24,10 +24,7 @@ def train(environment: Environment, decoder: Decoder, recipe: Recipe, seed: int,
             log.metrics(metrics, steps)
             watch.lap(steps) if steps else watch.start()
 
-        def start() -> PPO:
-            return PPO(env, decoder, recipe.ppo, seed)
-
-        fit_ppo(PPOModule(decoder.network, recipe.ppo, start, lambda: 0.0, report), recipe.trainer)
+        TrainingRun(PPO(env, decoder, recipe.ppo, seed), recipe.trainer, report=report).fit()
 
 
 @cache

@@ -10,9 +10,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import SEEDS
 from benchmarks.versus.recipes import MAHJONG
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from pipeline.learn.descent import Descent, make_optimizer
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
+from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.ppo import PPO
 
 SHAPES = ((1_024, 256), (1_024, 512), (1_024, 1_024), (2_048, 2_048))
@@ -36,10 +36,10 @@ def _share(game: Mahjong, dtype: torch.dtype, seed: int) -> float:
     Useful are torch's matrix products in the same update in float32, where nothing is padded.
     """
     decoder, updates, products = MAHJONG.decoder(game, seed), [], []
-    optimizer = make_optimizer(decoder.network, MAHJONG.ppo)
+    optimizer = ClippedAdam(decoder.network, MAHJONG.ppo)
     with game.make(MAHJONG.ppo.num_envs) as env:
-        ppo = PPO(env, decoder, MAHJONG.ppo, seed)
-        update = partial(ppo.learn, ppo.collect(), optimizer, Descent(optimizer, MAHJONG.ppo))
+        ppo = PPO(env, decoder, MAHJONG.ppo, seed).start()
+        update = partial(ppo.learn, ppo.collect(), optimizer, optimizer.minimise)
         with FlopCounterMode(display=False) as counter:
             update()
         for _ in range(ROUNDS):

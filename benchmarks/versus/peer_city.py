@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from benchmarks.versus.peer_envs import BatchVector, feature_scales
-from pipeline.actions.constraints import Offer, first_mask
-from pipeline.envs.city import City
+from pipeline.actions.constraints import ActionMask, first_mask
 from pipeline.evaluation.seeds import training_seeds
+from pipeline.games.city import City
 
 SLOTS = 8
 _ROW = np.zeros(1, np.int64)
@@ -33,15 +33,17 @@ class Shortlist:
 
     def look(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's observation and action mask."""
-        turn = self.batch.observe()
-        offer = turn.offer
+        timestep = self.batch.observe()
+        action_mask = timestep.action_mask
         size = len(self._rows)
-        self._slots = np.argsort(-offer.priority, axis=1, kind="stable")[:, :SLOTS]
+        self._slots = np.argsort(-action_mask.priority, axis=1, kind="stable")[:, :SLOTS]
         shown = (self._rows[:, None], self._slots)
-        builds = first_mask(Offer(offer.legal[shown], offer.cost[shown], offer.budget), self.batch.spec.actions)
+        builds = first_mask(
+            ActionMask(action_mask.legal[shown], action_mask.cost[shown], action_mask.budget), self.batch.spec.actions
+        )
         parts = [
-            turn.observation.features * self._scales,
-            turn.observation.points[shown].reshape(size, -1),
+            timestep.observation.features * self._scales,
+            timestep.observation.points[shown].reshape(size, -1),
             self.batch.state.clock["picks"][:, None] / self._settings.max_picks,
         ]
         return np.hstack(parts, dtype=np.float32), np.hstack([builds.reshape(size, -1), np.ones((size, 1), bool)])
@@ -57,10 +59,10 @@ class Shortlist:
         earned = clock["pick_rewards"].copy()
 
         ends = clock["playing"] & (stops | (clock["picks"] == self._settings.max_picks))
-        outcome = self.batch.end_decisions(np.flatnonzero(ends))
+        step_result = self.batch.end_decisions(np.flatnonzero(ends))
         # The simulator's reward for a decision includes its builds, of which all but this one are paid already.
-        so_far = np.where(ends, outcome.rewards.sum(1), earned / self._settings.reward_scale)
-        return so_far - paid / self._settings.reward_scale, outcome.done
+        so_far = np.where(ends, step_result.rewards.sum(1), earned / self._settings.reward_scale)
+        return so_far - paid / self._settings.reward_scale, step_result.done
 
 
 class ShortlistVector(BatchVector):

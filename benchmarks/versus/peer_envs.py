@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from pipeline.actions.constraints import first_mask
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, Environment
+from pipeline.envs.protocols import SinglePicks, required
 from pipeline.evaluation.seeds import training_seeds
 
 _ROW = np.zeros(1, np.int64)
@@ -65,24 +66,24 @@ class OnePick(gymnasium.Env):
         if self._optional and action == len(self._mask) - 1:
             pick = (NO_PICK, NO_PICK)
         elif self._made + 1 < self._actions.max_picks:
-            self.batch.place(0, *pick)
+            required(self.batch, SinglePicks).place(0, *pick)
             self._made += 1
             return self._look(), 0.0, False, False, {}
-        outcome, self._made = self.batch.step(np.array([[pick]])), 0
-        reward = outcome.rewards[0, self._seat] if self.batch.spec.competitive else outcome.rewards.sum()
-        return self._look(), float(reward), bool(outcome.terminated[0]), bool(outcome.truncated[0]), {}
+        step_result, self._made = self.batch.step(np.array([[pick]])), 0
+        reward = step_result.rewards[0, self._seat] if self.batch.spec.competitive else step_result.rewards.sum()
+        return self._look(), float(reward), bool(step_result.terminated[0]), bool(step_result.truncated[0]), {}
 
     def action_masks(self) -> np.ndarray:
         return self._mask
 
     def _look(self) -> np.ndarray:
-        turn = self.batch.observe()
-        self._seat, self._mask = turn.seat[0], first_mask(turn.offer, self._actions).flatten()
-        features = turn.observation.features[0] * self._scales
+        timestep = self.batch.observe()
+        self._seat, self._mask = timestep.seat[0], first_mask(timestep.action_mask, self._actions).flatten()
+        features = timestep.observation.features[0] * self._scales
         if not self._optional:
             return features
         self._mask = np.append(self._mask, True)
-        parts = [features, turn.observation.points.ravel(), [self._made / self._actions.max_picks]]
+        parts = [features, timestep.observation.points.ravel(), [self._made / self._actions.max_picks]]
         return np.concatenate(parts, dtype=np.float32)
 
 
@@ -146,10 +147,10 @@ class Batched(BatchVector):
         super().__init__(environment.make(size), len(self._scales), environment.spec.actions.layout.size)
 
     def _play(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outcome = self.batch.step(np.stack([0 * actions, actions], 1)[:, None])
-        return outcome.rewards[self._rows, self._seats], outcome.done
+        step_result = self.batch.step(np.stack([0 * actions, actions], 1)[:, None])
+        return step_result.rewards[self._rows, self._seats], step_result.done
 
     def _look(self) -> tuple[np.ndarray, np.ndarray]:
-        turn = self.batch.observe()
-        self._seats = turn.seat
-        return turn.observation.features * self._scales, turn.offer.legal[:, 0]
+        timestep = self.batch.observe()
+        self._seats = timestep.seat
+        return timestep.observation.features * self._scales, timestep.action_mask.legal[:, 0]

@@ -99,20 +99,20 @@ def _vector_rates(task: Task, knobs: Knobs) -> dict[str, float]:
 
 
 def measure() -> dict[str, float]:
-    figures: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     for name, found in json.loads(TUNED.read_text()).items():
         task, knobs = TASKS[name](), {side: found[side]["best"] for side in ("ours", "peer")}
         rates = _vector_rates(task, knobs["peer"])
-        figures |= {f"{name}_peer_{vector}_steps_per_s": rate for vector, rate in rates.items()}
+        metrics |= {f"{name}_peer_{vector}_steps_per_s": rate for vector, rate in rates.items()}
         race(task, "ours", knobs["ours"], 0, limit=0.0)  # loads the compiled kernels, as the peer's trial did its own
         runs = [{side: race(task, side, knobs[side], seed, task.limit) for side in knobs} for seed in SEEDS]
         for side in knobs:
             for figure in ("seconds", "steps", "score", "set_up"):
-                figures[f"{name}_{side}_{figure}"] = median(getattr(run[side], figure) for run in runs)
+                metrics[f"{name}_{side}_{figure}"] = median(getattr(run[side], figure) for run in runs)
             for seed, run in zip(SEEDS, runs, strict=True):
-                figures[f"{name}_{side}_seconds_seed_{seed}"] = run[side].seconds
-            figures[f"{name}_{side}_reached"] = sum(run[side].reached for run in runs)
+                metrics[f"{name}_{side}_seconds_seed_{seed}"] = run[side].seconds
+            metrics[f"{name}_{side}_reached"] = sum(run[side].reached for run in runs)
         key = f"{name}_time_vs_maskable_ppo"
-        figures[key] = figures[f"{name}_peer_seconds"] / figures[f"{name}_ours_seconds"]
-        figures[f"{key}_is_floor"] = float(figures[f"{name}_peer_reached"] <= len(SEEDS) / 2)
-    return figures
+        metrics[key] = metrics[f"{name}_peer_seconds"] / metrics[f"{name}_ours_seconds"]
+        metrics[f"{key}_is_floor"] = float(metrics[f"{name}_peer_reached"] <= len(SEEDS) / 2)
+    return metrics

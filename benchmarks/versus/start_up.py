@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.timing import SEEDS, Stopwatch
 from benchmarks.versus.recipes import MAHJONG, WIDTH
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 
 
 def _first_update(side: str, seed: int) -> None:
@@ -39,12 +39,12 @@ def _seconds(side: str, seed: int, cache: str) -> float:
 
 
 def measure() -> dict[str, float]:
-    figures: dict[str, float] = {}
+    metrics: dict[str, float] = {}
     for side in ("ours", "peer"):
         with tempfile.TemporaryDirectory() as cache:
             cold, warm = _seconds(side, 0, cache), median(_seconds(side, seed, cache) for seed in SEEDS)
-        figures |= {f"start_up_{side}_seconds": warm, f"compile_{side}_seconds": cold - warm}
-    return figures
+        metrics |= {f"start_up_{side}_seconds": warm, f"compile_{side}_seconds": cold - warm}
+    return metrics
 
 
 if __name__ == "__main__":

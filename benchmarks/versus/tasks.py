@@ -12,16 +12,16 @@ from stable_baselines3.common.vec_env import VecEnv
 from benchmarks.versus.peer import VECTORS
 from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
 from benchmarks.versus.peer_envs import TAXI, MaskedTaxi
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.observations import Observation
 from pipeline.actions.picks import TYPE
-from pipeline.envs.city import City
 from pipeline.envs.contract import Environment
 from pipeline.envs.external import GymEnvironment
 from pipeline.envs.external.settings import GymSettings
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.settings import MultiActionSettings
 
@@ -67,7 +67,9 @@ class Taxi(Task):
     @torch.no_grad()
     def score_ours(self, decoder: Decoder) -> float:
         seen = Observation(torch.tensor(self._states[:, None], dtype=torch.float32))
-        return self._expected(decoder.decide(seen, Offer(torch.tensor(self._masks[:, None])), None).picks[:, 0, TYPE])
+        return self._expected(
+            decoder.decide(seen, ActionMask(torch.tensor(self._masks[:, None])), None).picks[:, 0, TYPE]
+        )
 
     def score_peer(self, model: Any) -> float:
         return self._expected(model.predict(self._states, action_masks=self._masks, deterministic=True)[0])

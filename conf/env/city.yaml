@@ -1,5 +1,5 @@
 # The spatial economy. Distances are in map units of 2 m; positions are in the slot file's coordinates.
-class: pipeline.envs.city:City
+class: pipeline.games.city:City
 
 months: 30
 max_picks: 5            # builds in one decision

@@ -4,7 +4,7 @@ defaults:
   - scienceworld@members.scienceworld.env
   - _self_
 
-class: pipeline.envs.joint:Joint
+class: pipeline.games.joint:Joint
 score: success # the games' own scores have different scales
 members: # docs/joint.md explains the weights. A member that is set to null is left out
   minihack: {episodes: 9, demonstrations: 16, rows: 3}

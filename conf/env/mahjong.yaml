@@ -1,4 +1,4 @@
-class: pipeline.envs.mahjong:Mahjong
+class: pipeline.games.mahjong:Mahjong
 layout: 145  # or 211, the older layout in which a special tile can also be discarded
 training_phase: 3  # 1 shows all hands and the wall, 3 what a player sees, 2 moves from one to the other
 curriculum: false  # give a third of training to each phase, in order

@@ -1,4 +1,4 @@
-class: pipeline.envs.nethack:NetHack
+class: pipeline.games.nethack:NetHack
 tasks: [NetHack] # the full game, tasks of the MiniHack suite, or .des files
 character: mon-hum-neu-mal
 target_depth: 5

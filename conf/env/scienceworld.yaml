@@ -1,4 +1,4 @@
-class: pipeline.envs.scienceworld:ScienceWorld
+class: pipeline.games.scienceworld:ScienceWorld
 tasks: # by the package's names, or [all]
   - find-living-thing
   - find-non-living-thing

@@ -6,7 +6,7 @@ defaults:
 experiment: minihack_keyboard
 
 env:
-  class: pipeline.envs.nethack:NetHackKeyboard
+  class: pipeline.games.nethack:NetHackKeyboard
   rewards: {step: 0.0} # with a cost for each key, it learns to end its episodes early
 
 policy:

@@ -17,7 +17,7 @@ Refine = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Offer(Record):
+class ActionMask(Record):
     """The mask of one step, for B environments with P points and T types.
 
     legal      bool [B, P, T]     pairs that are legal but for the constraints below; False for padded points
@@ -95,6 +95,10 @@ class Offer(Record):
         return np.concatenate([self.conflicts, added], axis=2)
 
 
+Offer = ActionMask
+"""The name in the first release."""
+
+
 @dataclass(frozen=True)
 class PickRules:
     """What a player may do in one step: the environment's limits, narrowed by the run's settings.
@@ -117,22 +121,22 @@ class PickRules:
 class Picking:
     """Follows the picks of one step, and keeps the mask of the next."""
 
-    def __init__(self, offer: Offer, rules: PickRules) -> None:
-        batch, points, types = offer.legal.shape
-        self.offer, self.rules = offer, rules
+    def __init__(self, action_mask: ActionMask, rules: PickRules) -> None:
+        batch, points, types = action_mask.legal.shape
+        self.action_mask, self.rules = action_mask, rules
         self.count = 0
-        self.budget = offer.budget
-        self._rows = arange_like(batch, offer.legal)
-        self._types = arange_like(types, offer.legal)
-        self._points = arange_like(points, offer.legal)
-        self._legal = offer.legal
-        self._locked = None if offer.requires is None else offer.requires >= 0
+        self.budget = action_mask.budget
+        self._rows = arange_like(batch, action_mask.legal)
+        self._types = arange_like(types, action_mask.legal)
+        self._points = arange_like(points, action_mask.legal)
+        self._legal = action_mask.legal
+        self._locked = None if action_mask.requires is None else action_mask.requires >= 0
 
     def mask(self) -> Array:
         """bool [B, P, T]: the pairs that may be picked next. Do not write to it."""
         mask = self._legal
         if self.budget is not None:
-            mask = mask & (self.offer.cost <= self.budget[:, None, None])
+            mask = mask & (self.action_mask.cost <= self.budget[:, None, None])
         if self._locked is not None:
             mask = mask & ~self._locked[:, None, :]
         if self.rules.actions.per_segment:
@@ -144,21 +148,21 @@ class Picking:
 
     def apply(self, point: Array, atype: Array) -> None:
         """Take one pick a row, [B] each. A row that has stopped may pass any index; its masks are then void."""
-        offer = self.offer
+        action_mask = self.action_mask
         self.count += 1
         if self.budget is not None:
-            self.budget = self.budget - offer.cost[self._rows, point, atype]
+            self.budget = self.budget - action_mask.cost[self._rows, point, atype]
         if self._locked is not None:
-            self._locked = self._locked & (offer.requires != atype[:, None])
+            self._locked = self._locked & (action_mask.requires != atype[:, None])
         if not self.rules.repeat_type:
             self._legal = self._legal & (self._types != atype[:, None])[:, None, :]
         if not self.rules.repeat_point:
             self._legal = self._legal & (self._points != point[:, None])[:, :, None]
-        if offer.conflicts is not None:
-            self._close(offer.conflicts[self._rows, point])
-        if offer.more_conflicts is not None:
-            own = offer.more_conflicts[..., 0] == point[:, None]
-            self._close((offer.more_conflicts[..., 1] + 1) * own - 1)  # the pairs of other points become padding
+        if action_mask.conflicts is not None:
+            self._close(action_mask.conflicts[self._rows, point])
+        if action_mask.more_conflicts is not None:
+            own = action_mask.more_conflicts[..., 0] == point[:, None]
+            self._close((action_mask.more_conflicts[..., 1] + 1) * own - 1)  # the pairs of other points become padding
 
     def _close(self, points: Array) -> None:
         """Close `points`, int [B, n] padded with -1, at a cost of n + P a row."""
@@ -171,21 +175,23 @@ class Picking:
         self._legal = self._legal & ~closed[:, 1:, None]
 
 
-def first_mask(offer: Offer, actions: ActionSpec, refine: Refine | None = None) -> np.ndarray:
+def first_mask(action_mask: ActionMask, actions: ActionSpec, refine: Refine | None = None) -> np.ndarray:
     """bool [B, P, T]: what a step may start with. For a per-segment action, every segment's mask."""
     if actions.per_segment:
-        return offer.legal
-    mask = Picking(offer, PickRules.of(actions)).mask()
+        return action_mask.legal
+    mask = Picking(action_mask, PickRules.of(actions)).mask()
     return mask if refine is None else mask & refine(np.empty((len(mask), 0, 2), np.int64))
 
 
-def first_illegal(offer: Offer, rules: PickRules, picks: np.ndarray, refine: Refine | None = None) -> np.ndarray:
+def first_illegal(
+    action_mask: ActionMask, rules: PickRules, picks: np.ndarray, refine: Refine | None = None
+) -> np.ndarray:
     """int [B]: the position of each row's first pick (or early stop) that breaks the rules, or -1."""
-    if _independent(offer, rules):
-        broken = broken_picks(offer.legal[:, 0], rules.actions.layout.edges, picks)
+    if _independent(action_mask, rules):
+        broken = broken_picks(action_mask.legal[:, 0], rules.actions.layout.edges, picks)
         return np.where(broken.any(1), broken.argmax(1), -1)
-    batch, points, types = offer.legal.shape
-    picking, rows = Picking(offer, rules), np.arange(batch)
+    batch, points, types = action_mask.legal.shape
+    picking, rows = Picking(action_mask, rules), np.arange(batch)
     found, going = np.full(batch, -1), np.ones(batch, bool)
     for k in range(max(picks.shape[1], rules.min_picks)):
         point, atype = picks[:, k].T if k < picks.shape[1] else np.full((2, batch), NO_PICK)
@@ -205,7 +211,7 @@ def first_illegal(offer: Offer, rules: PickRules, picks: np.ndarray, refine: Ref
 
 
 def random_picks(
-    offer: Offer,
+    action_mask: ActionMask,
     rules: PickRules,
     rng: np.random.Generator,
     refine: Refine | None = None,
@@ -215,10 +221,10 @@ def random_picks(
 
     Pairs are equally likely, or in proportion to positive `weights` that broadcast to [B, P, T].
     """
-    if _independent(offer, rules):
-        return _random_segments(offer.legal, rules.actions.layout.edges, rng, refine, weights)
-    batch, _, types = offer.legal.shape
-    picking = Picking(offer, rules)
+    if _independent(action_mask, rules):
+        return _random_segments(action_mask.legal, rules.actions.layout.edges, rng, refine, weights)
+    batch, _, types = action_mask.legal.shape
+    picking = Picking(action_mask, rules)
     picks = np.full((batch, rules.max_picks, 2), NO_PICK, np.int64)
     wanted = rng.integers(rules.min_picks, rules.max_picks + 1, batch)
     going = np.ones(batch, bool)
@@ -234,11 +240,11 @@ def random_picks(
     return picks
 
 
-def _independent(offer: Offer, rules: PickRules) -> bool:
+def _independent(action_mask: ActionMask, rules: PickRules) -> bool:
     """Whether there is one pick for each segment, and the mask alone says what each may be."""
     actions = rules.actions
     every_segment = actions.per_segment and rules.min_picks == rules.max_picks == actions.max_picks
-    return every_segment and offer.independent and rules.repeat_point and not actions.refined
+    return every_segment and action_mask.independent and rules.repeat_point and not actions.refined
 
 
 def _random_segments(

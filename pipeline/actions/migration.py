@@ -18,7 +18,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pipeline.actions.layout import ActionLayout
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.errors import InputError
 from pipeline.settings import require
@@ -36,7 +36,7 @@ class Depends:
     """
 
     targets: tuple[str, ...]
-    choose: Callable[[Turn], np.ndarray]
+    choose: Callable[[TimeStep], np.ndarray]
 
 
 Changes: TypeAlias = Mapping[str, str | Depends | None]
@@ -94,16 +94,16 @@ class Migration:
         successors = [() if name in self.dependent else self.successors(name) for name in self.old.names]
         return np.array([self.new.index[names[0]] if names else NO_SUCCESSOR for names in successors])
 
-    def table(self, turn: Turn) -> np.ndarray:
+    def table(self, timestep: TimeStep) -> np.ndarray:
         """int64 [B, old size]: the new index of each action that is legal in these old turns."""
-        table = np.tile(self.fixed, (len(turn.seat), 1))
-        offered = turn.offer.legal.any(1)
+        table = np.tile(self.fixed, (len(timestep.seat), 1))
+        offered = timestep.action_mask.legal.any(1)
         for name, change in self.dependent.items():
             column = self.old.index[name]
             rows = offered[:, column]
             if rows.any():
                 targets = np.array([self.new.index[target] for target in change.targets])
-                table[rows, column] = targets[np.asarray(change.choose(turn), np.int64)[rows]]
+                table[rows, column] = targets[np.asarray(change.choose(timestep), np.int64)[rows]]
         return table
 
     def convert_mask(self, table: np.ndarray, mask: np.ndarray) -> np.ndarray:

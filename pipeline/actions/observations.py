@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Literal
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionSpec
+from pipeline.aliases import renamed_field
 from pipeline.files import fingerprint
 from pipeline.records import Array, Record
 
@@ -86,7 +87,7 @@ def scores_points(observations: ObservationSpec, actions: ActionSpec) -> bool:
 class Observation(Record):
     """
     features  float32 or uint8 [B, D]  the spec's fields, flattened, in order
-    points    float32 [B, P, F]        read only where a point has a legal type, or one that `Offer.withheld` holds
+    points    float32 [B, P, F]        read only where a point has a legal type, or one that `ActionMask.withheld` holds
     critic    float32 or uint8 [B, C]  for the value head alone, so it may hold what the player cannot see
     """
 
@@ -95,10 +96,15 @@ class Observation(Record):
     critic: Array = None
 
 
+@renamed_field("offer", "action_mask")
 @dataclass(frozen=True)
-class Turn(Record):
-    """All that a decision is made from. `seat`, int64 [B], says who is to act."""
+class TimeStep(Record):
+    """What B environments show before a decision. `seat`, int64 [B], is the index of the agent that is to act."""
 
     observation: Observation
-    offer: Offer
+    action_mask: ActionMask
     seat: Array
+
+
+Turn = TimeStep
+"""The name in the first release."""

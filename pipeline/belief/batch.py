@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.actions.constraints import PickRules
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.belief.drawing import draw
 from pipeline.belief.episode import Episode, Played
 from pipeline.belief.gate import Option
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.relabelling import Relabeller
 from pipeline.belief.tables import CLASSES, NOBODY, QUERY
-from pipeline.envs.blanks import blank_outcome, blank_turn
-from pipeline.envs.contract import BatchEnv, Outcome, Results
+from pipeline.envs.blanks import blank_step_result, blank_timestep
+from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
 from pipeline.errors import IllegalActionError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class BeliefBatch(BatchEnv):
         self._playing = [False] * size
         self._truncated = np.zeros(size, bool)
         self._last = [NOBODY] * size
-        self._turn: Turn | None = None
+        self._timestep: TimeStep | None = None
         self._relabeller: Relabeller | None = None
         self._tally, self._game_steps = Counter[str](), 0
         self._goal_texts = [aim.text for aim in environment.graph.goals.values()]
@@ -46,38 +46,41 @@ class BeliefBatch(BatchEnv):
             if row not in self.episodes:
                 self.episodes[row] = self.environment.make_episode()
             self.episodes[row].begin(seed)
-            self._playing[row], self._last[row], self._turn = True, NOBODY, None
+            self._playing[row], self._last[row], self._timestep = True, NOBODY, None
             if self._relabeller:
                 self._relabeller.forget(row)
 
-    def observe(self) -> Turn:
-        if self._turn is None:
+    def observe(self) -> TimeStep:
+        if self._timestep is None:
             shown = (self._truncated | self._playing).tolist()
             points = [int(episode.gate.standing["points"]) for row, episode in self.episodes.items() if shown[row]]
-            turn = blank_turn(self.spec, self.size, max(points, default=1))
+            timestep = blank_timestep(self.spec, self.size, max(points, default=1))
             for row, episode in self.episodes.items():
-                self.featuriser.write(turn, row, episode, self._last[row], self.weight.value, playing=shown[row])
+                self.featuriser.write(timestep, row, episode, self._last[row], self.weight.value, playing=shown[row])
             if self._truncated.any():
-                turn = replace(turn, offer=turn.offer.cut_short(self._truncated))
-            self._turn = turn
-        return self._turn
+                timestep = replace(timestep, action_mask=timestep.action_mask.cut_short(self._truncated))
+            self._timestep = timestep
+        return self._timestep
 
-    def step(self, picks: np.ndarray) -> Outcome:
+    def step(self, picks: np.ndarray) -> StepResult:
         chosen = {row: self._option(row, *picks[row, 0].tolist()) for row in self.episodes if self._playing[row]}
-        turn = self.observe() if self._relabeller else None
-        outcome, self._turn = blank_outcome(self.spec, self.size), None
+        timestep = self.observe() if self._relabeller else None
+        step_result, self._timestep = blank_step_result(self.spec, self.size), None
         for row, option in chosen.items():
             episode = self.episodes[row]
             played = episode.play(option)
-            outcome.rewards[row] = played.reward - (self._charge(option) if played.role == QUERY else 0.0)
-            outcome.duration[row], outcome.rejected[row] = played.steps, played.refused
+            step_result.rewards[row] = played.reward - (self._charge(option) if played.role == QUERY else 0.0)
+            step_result.duration[row], step_result.rejected[row] = played.steps, played.refused
             self._last[row] = option.operator
             if episode.game.over or episode.out_of_steps:
-                (outcome.terminated if episode.game.over else outcome.truncated)[row], self._playing[row] = True, False
-                self._truncated[row] = outcome.truncated[row]
-            if turn is not None:
-                self._learn_from(row, turn, option, played)
-        return outcome
+                (step_result.terminated if episode.game.over else step_result.truncated)[row], self._playing[row] = (
+                    True,
+                    False,
+                )
+                self._truncated[row] = step_result.truncated[row]
+            if timestep is not None:
+                self._learn_from(row, timestep, option, played)
+        return step_result
 
     def _option(self, row: int, point: int, atype: int) -> Option:
         option = self.episodes[row].gate.pick(point, atype)
@@ -89,35 +92,35 @@ class BeliefBatch(BatchEnv):
         flat = self.settings.rewards.flat_query_charge
         return self.weight.value * (1.0 if flat else self.environment.graph.named[option.edge].cost)
 
-    def _learn_from(self, row: int, turn: Turn, option: Option, played: Played) -> None:
+    def _learn_from(self, row: int, timestep: TimeStep, option: Option, played: Played) -> None:
         assert self._relabeller is not None
         episode = self.episodes[row]
         self.weight.note(played.role == QUERY, self.settings.query_weight)
         self._game_steps += played.steps
         self._tally[CLASSES[played.role]] += 1
         others = [self._goal_texts[goal] for goal in played.goals if goal != episode.gate.aim.index]
-        self._relabeller.note(row, turn, option.point, option.operator, others[-1] if others else None)
+        self._relabeller.note(row, timestep, option.point, option.operator, others[-1] if others else None)
         if not self._playing[row]:
             success = episode.game.ending().success
             self._tally.update(episodes=1, successes=int(success))
             if not success:
                 self._relabeller.fail(row)
 
-    def results(self, rows: np.ndarray) -> Results:
-        scores, figures = [], []
+    def results(self, rows: np.ndarray) -> EpisodeStats:
+        scores, metrics = [], []
         for episode in (self.episodes[row] for row in rows.tolist()):
             ending = episode.game.ending()
             scores.append([ending.score])
-            figures.append(
+            metrics.append(
                 {"success": ending.success, "task": self.environment.tasks.index(episode.task.name)}
                 | {"game_steps": episode.belief.now, "refusals": episode.refusals}
                 | dict(zip(CLASSES, episode.counts, strict=True))
                 | {f"{name}_offered": count for name, count in zip(CLASSES, episode.offered.tolist(), strict=True)}
-                | ending.figures
+                | ending.metrics
                 | dict(episode.model_figures)
             )
-        columns = {name: np.array([[row[name]] for row in figures], float) for name in (figures[0] if figures else ())}
-        return Results(np.array(scores, float).reshape(-1, 1), columns)
+        columns = {name: np.array([[row[name]] for row in metrics], float) for name in (metrics[0] if metrics else ())}
+        return EpisodeStats(np.array(scores, float).reshape(-1, 1), columns)
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         advised = [self.episodes[row].game.advise(self.episodes[row].gate) for row in rows.tolist()]
@@ -131,24 +134,24 @@ class BeliefBatch(BatchEnv):
 
     def set_progress(self, progress: float) -> None:
         if progress == 0:
-            self.weight, self._game_steps, self._turn = QueryWeight(self.settings.query_weight.start), 0, None
+            self.weight, self._game_steps, self._timestep = QueryWeight(self.settings.query_weight.start), 0, None
         if progress == 0 or self._relabeller is None:
             self._relabeller = Relabeller(self.size, self.featuriser)
 
-    def training_figures(self) -> dict[str, float]:
+    def training_metrics(self) -> dict[str, float]:
         tally, self._tally = self._tally, Counter()
         decisions = max(sum(tally[name] for name in CLASSES), 1)
-        figures = {"query_share": tally["query"] / decisions, "query_weight": self.weight.value}
-        figures |= {"macro_share": tally["macro"] / decisions, "game_steps": float(self._game_steps)}
-        return figures | ({"success_rate": tally["successes"] / tally["episodes"]} if tally["episodes"] else {})
+        metrics = {"query_share": tally["query"] / decisions, "query_weight": self.weight.value}
+        metrics |= {"macro_share": tally["macro"] / decisions, "game_steps": float(self._game_steps)}
+        return metrics | ({"success_rate": tally["successes"] / tally["episodes"]} if tally["episodes"] else {})
 
     def training_state(self) -> Any:
         return {"query_weight": asdict(self.weight), "game_steps": self._game_steps}
 
     def load_training_state(self, state: Any) -> None:
-        self.weight, self._game_steps, self._turn = QueryWeight(**state["query_weight"]), state["game_steps"], None
+        self.weight, self._game_steps, self._timestep = QueryWeight(**state["query_weight"]), state["game_steps"], None
 
-    def hindsight(self) -> tuple[Turn, np.ndarray] | None:
+    def hindsight(self) -> tuple[TimeStep, np.ndarray] | None:
         return self._relabeller.take() if self._relabeller else None
 
     def close(self) -> None:

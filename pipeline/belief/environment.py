@@ -59,22 +59,22 @@ class BeliefEnvironment(Environment):
     def sources(self) -> list[Path]:
         return [self.graph.path] if self.settings.belief.hypergraph else []
 
-    def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
+    def aggregate_metrics(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
         """Shares and offers are per decision, over all episodes together."""
-        totals = {name: float(values.sum()) for name, values in figures.items()}
-        decisions, episodes = max(sum(totals[name] for name in CLASSES), 1), len(figures["success"])
+        totals = {name: float(values.sum()) for name, values in metrics.items()}
+        decisions, episodes = max(sum(totals[name] for name in CLASSES), 1), len(metrics["success"])
         digest = {"success_rate": totals["success"] / episodes}
-        digest |= {name: totals[name] / episodes for name in figures if name not in _COUNTED}
+        digest |= {name: totals[name] / episodes for name in metrics if name not in _COUNTED}
         digest |= {f"{name}_share": totals[name] / decisions for name in CLASSES[1:]}
         digest |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
         digest |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
         digest |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
-        return digest | self._digest_tasks(figures)
+        return digest | self._digest_tasks(metrics)
 
-    def _digest_tasks(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
-        played = {name: figures["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
+    def _digest_tasks(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
+        played = {name: metrics["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
         return {
-            f"{title}_{name}": float(figures[figure][rows].mean())
+            f"{title}_{name}": float(metrics[figure][rows].mean())
             for title, figure in self.by_task
             for name, rows in played.items()
             if rows.any()

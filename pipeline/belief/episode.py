@@ -131,9 +131,9 @@ class Episode:
         danger = gate.supports(self.graph.danger) >= known
         for edge, first, second, optional, repeats in self._chains[macro.edge]:
             given = [entity_of(argument, macro.first, macro.second) for argument in (first, second)]
-            for turn in range(self._enabled[edge] * (MOST_REPEATS if repeats else 1)):
+            for timestep in range(self._enabled[edge] * (MOST_REPEATS if repeats else 1)):
                 link = gate.feasible(edge, *given)
-                if link is None and not (optional or turn):
+                if link is None and not (optional or timestep):
                     return False
                 if link is None:
                     break

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from pipeline.actions.observations import Field, ObservationSpec, Turn
+from pipeline.actions.observations import Field, ObservationSpec, TimeStep
 from pipeline.belief.appraisal import NO_WAY
 from pipeline.belief.atoms import UNEMBEDDED
 from pipeline.belief.episode import Episode
@@ -48,11 +48,11 @@ class Featuriser:
         )
         self._starts = tuple(columns.start for columns in self.spec.columns.values())
 
-    def write(self, turn: Turn, row: int, episode: Episode, last: int, weight: float, *, playing: bool) -> None:
+    def write(self, timestep: TimeStep, row: int, episode: Episode, last: int, weight: float, *, playing: bool) -> None:
         """`last` is the type of the previous pick, or NOBODY."""
         belief, gate, kinds, lexicon = episode.belief, episode.gate, self.graph.kinds, self.lexicon
         self._embed_new(episode)
-        features, text = turn.observation.features[row], episode.task.text
+        features, text = timestep.observation.features[row], episode.task.text
         features[: self._starts[1]] = lexicon.whole(text)
         goal = lexicon.rows[text] if text in lexicon.rows else lexicon.look_up([text])[0]
         _write_features(
@@ -72,8 +72,8 @@ class Featuriser:
         )
         if playing:
             _write_points(
-                turn.observation.points[row],
-                turn.offer.legal[row],
+                timestep.observation.points[row],
+                timestep.action_mask.legal[row],
                 gate.table,
                 belief.atoms,
                 kinds.widths,

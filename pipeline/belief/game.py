@@ -38,11 +38,11 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class Ending:
-    """`score` is free of shaping. Every ending of a game has the same `figures`."""
+    """`score` is free of shaping. Every ending of a game has the same `metrics`."""
 
     success: bool
     score: float
-    figures: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 class Game(ABC):

@@ -4,12 +4,12 @@ from collections import deque
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.belief.features import Featuriser
 
 LONGEST = 16
 """The decisions before a goal that count as the way to it."""
-Step = tuple[Turn, int, int, int]
+Step = tuple[TimeStep, int, int, int]
 """A batch's turn, the row in it, and the point and type that were picked."""
 
 
@@ -17,19 +17,19 @@ class Relabeller:
     def __init__(self, size: int, featuriser: Featuriser) -> None:
         self._featuriser = featuriser
         self._recent = [deque[Step](maxlen=LONGEST) for _ in range(size)]
-        self._kept: list[tuple[Turn, np.ndarray, str] | None] = [None] * size
-        self._ready: list[tuple[Turn, np.ndarray]] = []
+        self._kept: list[tuple[TimeStep, np.ndarray, str] | None] = [None] * size
+        self._ready: list[tuple[TimeStep, np.ndarray]] = []
 
     def forget(self, row: int) -> None:
         self._recent[row].clear()
         self._kept[row] = None
 
-    def note(self, row: int, turn: Turn, point: int, atype: int, reached: str | None) -> None:
-        """`reached` is the text of a goal that this step reached. `turn` is never written to again."""
+    def note(self, row: int, timestep: TimeStep, point: int, atype: int, reached: str | None) -> None:
+        """`reached` is the text of a goal that this step reached. `timestep` is never written to again."""
         recent = self._recent[row]
-        recent.append((turn, row, point, atype))
+        recent.append((timestep, row, point, atype))
         if reached is not None:
-            way = Turn.concat([turn.take(slice(row, row + 1)) for turn, row, _, _ in recent])
+            way = TimeStep.concat([timestep.take(slice(row, row + 1)) for timestep, row, _, _ in recent])
             self._kept[row] = (way, np.array([[step[2:]] for step in recent]), reached)
 
     def fail(self, row: int) -> None:
@@ -38,8 +38,8 @@ class Relabeller:
             self._featuriser.relabel(way.observation.features, text)
             self._ready.append((way, picks))
 
-    def take(self) -> tuple[Turn, np.ndarray] | None:
+    def take(self) -> tuple[TimeStep, np.ndarray] | None:
         ready, self._ready = self._ready, []
         if not ready:
             return None
-        return Turn.concat([way for way, _ in ready]), np.concatenate([picks for _, picks in ready])
+        return TimeStep.concat([way for way, _ in ready]), np.concatenate([picks for _, picks in ready])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout
 from pipeline.checks.cases import Decision, locate_in_words
 from pipeline.checks.play import Broken, Game
@@ -107,19 +107,19 @@ def decode_mask(text: str, types: int) -> np.ndarray:
     return np.unpackbits(packed, count=count, bitorder="little").reshape(-1, types).astype(bool)
 
 
-def digest_limits(offer: Offer) -> str:
+def digest_limits(action_mask: ActionMask) -> str:
     """Of a batch of one. Amounts count to six digits, since their last bits differ between platforms."""
-    legal = offer.legal[0]
+    legal = action_mask.legal[0]
     limits: dict[str, list] = {}
-    if offer.cost is not None:
-        limits["amounts"] = [f"{amount + 0.0:.6g}" for amount in (offer.budget[0], *offer.cost[0][legal])]
-    if offer.conflicts is not None:
+    if action_mask.cost is not None:
+        limits["amounts"] = [f"{amount + 0.0:.6g}" for amount in (action_mask.budget[0], *action_mask.cost[0][legal])]
+    if action_mask.conflicts is not None:
         closed_by: dict[int, set[int]] = defaultdict(set)
-        for point, closed in offer.conflict_pairs(0).tolist():
+        for point, closed in action_mask.conflict_pairs(0).tolist():
             closed_by[point].add(closed)
         limits["conflicts"] = [sorted(closed_by[point]) for point in np.flatnonzero(legal.any(1)).tolist()]
-    if offer.requires is not None:
-        limits["requires"] = offer.requires[0].tolist()
+    if action_mask.requires is not None:
+        limits["requires"] = action_mask.requires[0].tolist()
     return fingerprint(limits)[:8] if limits else ""
 
 
@@ -134,7 +134,7 @@ def _episodes(game: Game) -> Iterator[RecordedEpisode]:
             decision = game.choose(rng, 1 / np.sqrt(1 + played))
             if decision is None:
                 raise Broken("empty", "no action is legal in a state that is not final")
-            masks, limits = tuple(map(encode_mask, game.masks(decision))), digest_limits(game.turn.offer)
+            masks, limits = tuple(map(encode_mask, game.masks(decision))), digest_limits(game.timestep.action_mask)
             returns += game.play(decision).rewards[0]
             steps.append(Step(masks, limits, decision, game.done))
             played[[atype for _, atype in decision]] += 1

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
-from pipeline.checks.digests import TurnDigest
+from pipeline.checks.digests import TimeStepDigest
 from pipeline.checks.episodes import SampledState
 from pipeline.checks.examination import examine
 from pipeline.checks.play import Broken, Draft, Game, pairs
@@ -26,7 +26,7 @@ class Fork:
     """A state met in play, and the decision that was made there. `snapshot` is None where there are none."""
 
     trace: Trace
-    digest: TurnDigest
+    digest: TimeStepDigest
     played: Decision
     snapshot: Any
 
@@ -130,7 +130,7 @@ class Brancher:
         if len(picks) >= self.game.rules.min_picks:
             return picks
         actions = self.game.spec.actions
-        if actions.per_segment and not actions.refined and self.game.turn.offer.independent:
+        if actions.per_segment and not actions.refined and self.game.timestep.action_mask.independent:
             return (*picks, *played[len(picks) :])  # still legal, and a mask for each would cost their number squared
         draft = Draft(self.game, picks)
         for pick in played[len(picks) : self.game.rules.min_picks]:

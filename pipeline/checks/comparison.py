@@ -11,7 +11,7 @@ from pipeline.actions.picks import pack, unpack
 from pipeline.checks.baseline import EPISODE_STEPS, Baseline, RecordedEpisode, decode_mask, digest_limits
 from pipeline.checks.cases import Decision, Trace, spell, spell_each
 from pipeline.checks.play import Broken, Game, pairs
-from pipeline.envs.contract import Environment, EnvSpec, Outcome
+from pipeline.envs.contract import Environment, EnvSpec, StepResult
 
 MOST_RECORDED_BYTES = 2**26
 STEP_BYTES = 2_000
@@ -66,7 +66,7 @@ class _OldStep:
     table: np.ndarray
     masks: list[np.ndarray]
     decision: Decision
-    outcome: Outcome
+    step_result: StepResult
 
 
 @dataclass
@@ -121,11 +121,11 @@ class _Recorder:
             if decision is None:
                 return
             try:
-                table = self._migration.table(game.turn)
+                table = self._migration.table(game.timestep)
             except Exception as error:
                 episode.fault = f"A state-dependent mapping failed: {type(error).__name__}: {error}"
                 return
-            seat = int(game.turn.seat[0])
+            seat = int(game.timestep.seat[0])
             masks = game.masks(decision)
             episode.steps.append(_OldStep(seat, table, masks, decision, game.play(decision).copy()))
             self._played[[atype for _, atype in decision]] += 1
@@ -142,7 +142,7 @@ def _replay(game: Game, episode: RecordedEpisode, migration: Migration) -> str |
             return None
         if cause := _compare_masks(game, masks, decision, migration, table):
             return cause
-        if unchanged and digest_limits(game.turn.offer) != step.limits:
+        if unchanged and digest_limits(game.timestep.action_mask) != step.limits:
             return "The same state now has other costs, budget, conflicts or requirements"
         returns += game.play(decision).rewards[0]
         if game.done != step.done:
@@ -155,13 +155,13 @@ def _replay(game: Game, episode: RecordedEpisode, migration: Migration) -> str |
 def _follow(game: Game, episode: _OldEpisode, migration: Migration, old_spec: EnvSpec) -> str | None:
     game.start(episode.seed)
     for step in episode.steps:
-        if step.seat != game.turn.seat[0]:
+        if step.seat != game.timestep.seat[0]:
             return "Another seat is to act than in the old version"
         decision = _convert(step.decision, migration, step.table, game.spec.actions)
         assert decision is not None, "dropped actions have no weight"
         if cause := _compare_masks(game, step.masks, decision, migration, step.table):
             return cause
-        if cause := _compare_outcomes(step.outcome, game.play(decision)):
+        if cause := _compare_step_results(step.step_result, game.play(decision)):
             return f"{spell(game.spec, decision)} {cause} than the old {spell(old_spec, step.decision)}"
     return episode.fault
 
@@ -195,7 +195,7 @@ def _compare_masks(
     return None if game.allows(decision) else f"The same state no longer allows {spell(game.spec, decision)}"
 
 
-def _compare_outcomes(old: Outcome, new: Outcome) -> str | None:
+def _compare_step_results(old: StepResult, new: StepResult) -> str | None:
     if not _close(old.rewards, new.rewards):
         return f"gives other rewards ({new.rewards[0].tolist()}, not {old.rewards[0].tolist()})"
     for name in ("terminated", "truncated", "rejected"):

@@ -2,40 +2,40 @@
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
-from pipeline.actions.observations import Observation, ObservationSpec, Turn
-from pipeline.envs.contract import EnvSpec, Outcome
+from pipeline.actions.constraints import ActionMask
+from pipeline.actions.observations import Observation, ObservationSpec, TimeStep
+from pipeline.envs.contract import EnvSpec, StepResult
 from pipeline.errors import ContractViolation
 
 LARGEST_REWARD = 1e15
 """The return of a thousand such rewards can still be squared, and summed over a minibatch, in float32."""
 
 
-def verify_turn(spec: EnvSpec, turn: Turn, size: int) -> None:
-    legal, seen = turn.offer.legal, spec.observations
+def verify_timestep(spec: EnvSpec, timestep: TimeStep, size: int) -> None:
+    legal, seen = timestep.action_mask.legal, spec.observations
     varying = seen.point_features and legal.ndim == 3
     _shape("the mask", legal, (size, legal.shape[1] if varying else seen.points, spec.actions.layout.size))
     if legal.dtype != bool:
         raise ContractViolation(f"the mask must be bool, but is {legal.dtype}")
-    _shape("seat", turn.seat, (size,))
-    _within("seat", turn.seat[legal.any((1, 2))], 0, len(spec.seats))
-    if turn.offer.withheld is not None:
-        _shape("withheld", turn.offer.withheld, legal.shape)
-    _verify_observation(seen, turn.observation, turn.offer.continued().legal)
-    _verify_constraints(turn.offer)
+    _shape("seat", timestep.seat, (size,))
+    _within("seat", timestep.seat[legal.any((1, 2))], 0, len(spec.seats))
+    if timestep.action_mask.withheld is not None:
+        _shape("withheld", timestep.action_mask.withheld, legal.shape)
+    _verify_observation(seen, timestep.observation, timestep.action_mask.continued().legal)
+    _verify_constraints(timestep.action_mask)
 
 
-def verify_outcome(spec: EnvSpec, outcome: Outcome, size: int) -> None:
-    for name, array in vars(outcome).items():
+def verify_step_result(spec: EnvSpec, step_result: StepResult, size: int) -> None:
+    for name, array in vars(step_result).items():
         _shape(name, array, (size, len(spec.seats)) if name == "rewards" else (size,))
-    _finite("the reward", outcome.rewards)
-    largest = np.abs(outcome.rewards).max(initial=0.0)
+    _finite("the reward", step_result.rewards)
+    largest = np.abs(step_result.rewards).max(initial=0.0)
     if largest > LARGEST_REWARD:
         raise ContractViolation(
             f"a reward of size {largest:.3g} is too large to train on: the squares of returns overflow float32. "
             f"Scale the rewards to at most {LARGEST_REWARD:g}"
         )
-    _finite("the duration", outcome.duration)
+    _finite("the duration", step_result.duration)
 
 
 def _verify_observation(spec: ObservationSpec, observation: Observation, legal: np.ndarray) -> None:
@@ -59,25 +59,25 @@ def _verify_observation(spec: ObservationSpec, observation: Observation, legal: 
         _finite("a feature of the critic", observation.critic)
 
 
-def _verify_constraints(offer: Offer) -> None:
-    size, points, types = offer.legal.shape
-    if offer.cost is not None or offer.budget is not None:
-        _shape("cost", offer.cost, offer.legal.shape)
-        _shape("budget", offer.budget, (size,))
-        _finite("the cost of a legal action", offer.cost[offer.legal])
-        if np.isnan(offer.budget).any():
+def _verify_constraints(action_mask: ActionMask) -> None:
+    size, points, types = action_mask.legal.shape
+    if action_mask.cost is not None or action_mask.budget is not None:
+        _shape("cost", action_mask.cost, action_mask.legal.shape)
+        _shape("budget", action_mask.budget, (size,))
+        _finite("the cost of a legal action", action_mask.cost[action_mask.legal])
+        if np.isnan(action_mask.budget).any():
             raise ContractViolation("the budget is NaN")
-    if offer.conflicts is not None:
-        _shape("conflicts", offer.conflicts, (size, points, offer.conflicts.shape[-1]))
-        _within("conflicts", offer.conflicts, -1, points)
-    if offer.more_conflicts is not None:
-        _shape("more_conflicts", offer.more_conflicts, (size, offer.more_conflicts.shape[1], 2))
-        _within("more_conflicts", offer.more_conflicts, -1, points)
-    if offer.requires is not None:
-        _shape("requires", offer.requires, (size, types))
-        _within("requires", offer.requires, -1, types)
-    if offer.priority is not None:
-        _shape("priority", offer.priority, (size, points))
+    if action_mask.conflicts is not None:
+        _shape("conflicts", action_mask.conflicts, (size, points, action_mask.conflicts.shape[-1]))
+        _within("conflicts", action_mask.conflicts, -1, points)
+    if action_mask.more_conflicts is not None:
+        _shape("more_conflicts", action_mask.more_conflicts, (size, action_mask.more_conflicts.shape[1], 2))
+        _within("more_conflicts", action_mask.more_conflicts, -1, points)
+    if action_mask.requires is not None:
+        _shape("requires", action_mask.requires, (size, types))
+        _within("requires", action_mask.requires, -1, types)
+    if action_mask.priority is not None:
+        _shape("priority", action_mask.priority, (size, points))
 
 
 def _shape(name: str, array: np.ndarray | None, expected: tuple[int, ...]) -> None:

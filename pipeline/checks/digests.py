@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
-from pipeline.envs.contract import Outcome
+from pipeline.actions.observations import TimeStep
+from pipeline.envs.contract import StepResult
 
 
-class TurnDigest(NamedTuple):
+class TimeStepDigest(NamedTuple):
     """Leaves padded points out, so that it does not depend on the rest of the batch."""
 
     mask: int
@@ -21,37 +21,39 @@ class TurnDigest(NamedTuple):
     seat: int
 
 
-class OutcomeDigest(NamedTuple):
+class StepResultDigest(NamedTuple):
     reward: int
     ending: tuple[bool, bool]
     duration: float
     rejection: bool
 
 
-def digest_turn(turn: Turn, row: int) -> TurnDigest:
-    offer, seen = turn.offer, turn.observation
-    legal = offer.legal[row]
+def digest_timestep(timestep: TimeStep, row: int) -> TimeStepDigest:
+    action_mask, seen = timestep.action_mask, timestep.observation
+    legal = action_mask.legal[row]
     observed, limits = [seen.features[row]], []
     if seen.points is not None:
         observed.append(seen.points[row][legal.any(1)])
     if seen.critic is not None:
         observed.append(seen.critic[row])
-    if offer.cost is not None:
-        limits += [offer.cost[row][legal], offer.budget[row]]
-    if offer.conflicts is not None:
-        conflicts = offer.conflict_pairs(row)
+    if action_mask.cost is not None:
+        limits += [action_mask.cost[row][legal], action_mask.budget[row]]
+    if action_mask.conflicts is not None:
+        conflicts = action_mask.conflict_pairs(row)
         limits.append(conflicts[legal.any(1)[conflicts[:, 0]]])
-    if offer.requires is not None:
-        limits.append(offer.requires[row])
-    return TurnDigest(_crc(np.flatnonzero(legal)), _crc(*observed), _crc(*limits), int(turn.seat[row]))
+    if action_mask.requires is not None:
+        limits.append(action_mask.requires[row])
+    return TimeStepDigest(_crc(np.flatnonzero(legal)), _crc(*observed), _crc(*limits), int(timestep.seat[row]))
 
 
-def digest_outcome(outcome: Outcome, row: int) -> OutcomeDigest:
-    ending = bool(outcome.terminated[row]), bool(outcome.truncated[row])
-    return OutcomeDigest(_crc(outcome.rewards[row]), ending, float(outcome.duration[row]), bool(outcome.rejected[row]))
+def digest_step_result(step_result: StepResult, row: int) -> StepResultDigest:
+    ending = bool(step_result.terminated[row]), bool(step_result.truncated[row])
+    return StepResultDigest(
+        _crc(step_result.rewards[row]), ending, float(step_result.duration[row]), bool(step_result.rejected[row])
+    )
 
 
-def differences(first: TurnDigest | OutcomeDigest, second: TurnDigest | OutcomeDigest) -> str:
+def differences(first: TimeStepDigest | StepResultDigest, second: TimeStepDigest | StepResultDigest) -> str:
     """The parts that differ, in words; empty if none does."""
     return " and ".join(part for part, a, b in zip(first._fields, first, second, strict=True) if a != b)
 

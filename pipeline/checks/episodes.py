@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.checks.cases import Decision, Trace
-from pipeline.checks.digests import OutcomeDigest, TurnDigest, digest_turn
+from pipeline.checks.digests import StepResultDigest, TimeStepDigest, digest_timestep
 
 MOST_STATES = 512
 MOST_MASK_ENTRIES = 2**24
@@ -30,7 +30,7 @@ class Episode:
     seed: int
     row: int
     actions: list[Decision] = field(default_factory=list)
-    digests: list[tuple[TurnDigest, OutcomeDigest]] = field(default_factory=list)
+    digests: list[tuple[TimeStepDigest, StepResultDigest]] = field(default_factory=list)
     time: float = 0.0
 
     @property
@@ -44,11 +44,11 @@ class Visit:
 
     episode: Episode
     step: int
-    digest: TurnDigest
+    digest: TimeStepDigest
 
     @classmethod
-    def now(cls, episode: Episode, turn: Turn) -> "Visit":
-        return cls(episode, len(episode.actions), digest_turn(turn, episode.row))
+    def now(cls, episode: Episode, timestep: TimeStep) -> "Visit":
+        return cls(episode, len(episode.actions), digest_timestep(timestep, episode.row))
 
     @property
     def trace(self) -> Trace:
@@ -86,7 +86,7 @@ class StateSample:
     def states(self) -> list[SampledState]:
         return [state for _, _, state in self._heap]
 
-    def watch(self, turn: Turn, masks: np.ndarray, live: Mapping[int, Episode]) -> None:
+    def watch(self, timestep: TimeStep, masks: np.ndarray, live: Mapping[int, Episode]) -> None:
         """Consider the state of each row. `masks` is bool [B, P, T]."""
         for (row, episode), draw in zip(live.items(), self._rng.random(len(live)).tolist(), strict=True):
             mask = masks[row]
@@ -98,5 +98,5 @@ class StateSample:
                     continue
                 heapq.heappop(self._heap)
             self._admitted += 1
-            state = SampledState(Visit.now(episode, turn), offered=mask.any(0), masked=~mask.all(0))
+            state = SampledState(Visit.now(episode, timestep), offered=mask.any(0), masked=~mask.all(0))
             heapq.heappush(self._heap, (priority, self._admitted, state))

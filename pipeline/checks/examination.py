@@ -71,15 +71,15 @@ def _play(game: Game, case: Case) -> str | None:
     for decision in case.trace.actions:
         if not game.allows(decision):
             return None
-        outcome = game.play(decision)
-        terminated = outcome.terminated[0]
-        if case.symptom == "rejected" and outcome.rejected[0]:
+        step_result = game.play(decision)
+        terminated = step_result.terminated[0]
+        if case.symptom == "rejected" and step_result.rejected[0]:
             return f"{spell(game.spec, decision)} is legal by the mask, but the environment reports it invalid"
     if case.symptom == "invariant":
         return Inspector().invariants(game.env, 0).get("invariant")
     if terminated:
         return None
-    mask = first_mask(game.turn.offer, game.spec.actions, game.refine)[0]
+    mask = first_mask(game.timestep.action_mask, game.spec.actions, game.refine)[0]
     if game.done:
         return None
     match case.symptom:

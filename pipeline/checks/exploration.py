@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.constraints import PickRules, first_mask, random_picks
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, TYPE, unpack
 from pipeline.checks.branching import Brancher, Fork
 from pipeline.checks.cases import Case, Decision, Symptom
-from pipeline.checks.digests import digest_outcome, digest_turn
+from pipeline.checks.digests import digest_step_result, digest_timestep
 from pipeline.checks.episodes import Episode
 from pipeline.checks.inspections import Causes, Inspector
 from pipeline.checks.play import Broken, Guarded, guard
 from pipeline.checks.settings import ValidationSettings
-from pipeline.envs.contract import SEED_LIMIT, BatchEnv, EnvSpec, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, EnvSpec, StepResult, Unsupported
+from pipeline.envs.protocols import Snapshots, required
 from pipeline.errors import EmptyMaskError
 
 MEMORY = 2**22
@@ -28,7 +29,7 @@ TRIED_WEIGHT = 0.02
 ABANDON_STEPS = 1_000
 """Unless `checks.episode_steps` says otherwise, play side by side leaves an episode at this length."""
 
-Watcher = Callable[[Turn, np.ndarray, Mapping[int, Episode]], None]
+Watcher = Callable[[TimeStep, np.ndarray, Mapping[int, Episode]], None]
 """Is shown every turn, with its masks, bool [B, P, T], and the episode of each row."""
 
 
@@ -139,28 +140,28 @@ class Explorer:
         self._batch.reset(rows, seeds)
 
     def _step(self) -> None:
-        turn = self._batch.observe()
-        masks = first_mask(turn.offer, self.env.spec.actions, partial(self._batch.refine, self._rows))
-        picks = self._choose(turn)
+        timestep = self._batch.observe()
+        masks = first_mask(timestep.action_mask, self.env.spec.actions, partial(self._batch.refine, self._rows))
+        picks = self._choose(timestep)
         decisions: list[Decision] = [tuple(unpack(row)) for row in picks]
         self._inspect(masks)
         for watch in self.watchers:
-            watch(turn, masks, self._live)
-        self._branch(turn, masks, decisions)
+            watch(timestep, masks, self._live)
+        self._branch(timestep, masks, decisions)
         recording = self.steps < self.settings.repeat_steps
-        before = [digest_turn(turn, row) for row in self._live] if recording else []
+        before = [digest_timestep(timestep, row) for row in self._live] if recording else []
         for row, episode in self._live.items():
             episode.actions.append(decisions[row])
-        outcome = self._batch.step(picks)
+        step_result = self._batch.step(picks)
         for row, digest in enumerate(before):
-            self._live[row].digests.append((digest, digest_outcome(outcome, row)))
+            self._live[row].digests.append((digest, digest_step_result(step_result, row)))
         self.steps += self.env.size
-        self._settle(outcome)
+        self._settle(step_result)
 
-    def _choose(self, turn: Turn) -> np.ndarray:
+    def _choose(self, timestep: TimeStep) -> np.ndarray:
         """Favour actions that were seldom played, and above all those not yet played in this very state."""
-        offered = turn.offer.legal.any(1)
-        states = np.array([zlib.crc32(features.tobytes()) for features in turn.observation.features])
+        offered = timestep.action_mask.legal.any(1)
+        states = np.array([zlib.crc32(features.tobytes()) for features in timestep.observation.features])
         slots = (states[:, None] + STRIDE * np.arange(len(self.played))) % MEMORY
         weights = np.where(self._tried[slots], TRIED_WEIGHT, 1.0) / np.sqrt(1 + self.played)
         so_far: list[np.ndarray] = []
@@ -171,7 +172,7 @@ class Explorer:
 
         try:
             rules = PickRules.of(self.env.spec.actions)
-            picks = random_picks(turn.offer, rules, self.rng, refine, weights[:, None])
+            picks = random_picks(timestep.action_mask, rules, self.rng, refine, weights[:, None])
         except EmptyMaskError as error:
             cases = [
                 Case("empty", episode.trace, str(error), choices=(tuple(unpack(so_far[row])),))
@@ -221,31 +222,33 @@ class Explorer:
         for symptom, cause in causes.items():
             self._note(symptom, row, cause)
 
-    def _branch(self, turn: Turn, masks: np.ndarray, decisions: list[Decision]) -> None:
+    def _branch(self, timestep: TimeStep, masks: np.ndarray, decisions: list[Decision]) -> None:
         if self._brancher is None or not (choice := self._brancher.next_row(masks, self._progress)):
             return
         row, pair = choice
-        fork = Fork(self._live[row].trace, digest_turn(turn, row), decisions[row], self._snapshot(row))
+        fork = Fork(self._live[row].trace, digest_timestep(timestep, row), decisions[row], self._snapshot(row))
         self._brancher.branch(fork, pair)
 
     def _snapshot(self, row: int) -> Any:
         """None if there is none to be had. The snapshot check reports why."""
         try:
             with guard("restored", "taking a snapshot"):
-                return self.env.snapshot(row)
+                return required(self.env, Snapshots).snapshot(row)
         except (Unsupported, Broken):
             return None
 
-    def _settle(self, outcome: Outcome) -> None:
-        for row in np.flatnonzero(outcome.rejected).tolist():
+    def _settle(self, step_result: StepResult) -> None:
+        for row in np.flatnonzero(step_result.rejected).tolist():
             self.rejections += 1
             self._note("rejected", row, "The environment reports a legal action invalid")
-        if outcome.truncated.any():
+        if step_result.truncated.any():
             self._batch.observe()  # a value is estimated from the state in which an episode was cut short
         ended = []
-        for episode, done, duration in zip(self._live.values(), outcome.done, outcome.duration.tolist(), strict=True):
+        for episode, done, duration in zip(
+            self._live.values(), step_result.done, step_result.duration.tolist(), strict=True
+        ):
             episode.time += duration
-            if done and (outcome.terminated[episode.row] or episode.time < self._time_limit):
+            if done and (step_result.terminated[episode.row] or episode.time < self._time_limit):
                 self.endings += 1
             elif done or len(episode.actions) >= self._longest:
                 self.cut = max(self.cut, len(episode.actions))

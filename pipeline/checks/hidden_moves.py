@@ -127,14 +127,14 @@ class HiddenMoveSearch:
             return
         decision = with_pick(game.spec.actions, visit.played, (int(self._rng.choice(points)), atype))
         try:
-            outcome = trespass(game, decision)
+            step_result = trespass(game, decision)
         except Broken as broken:
             if broken.hangs:
                 raise
             self.tried[atype] += 1  # it broke the contract: neither a legal move nor a rejection
             return
         self.tried[atype] += 1
-        if outcome is None:
+        if step_result is None:
             self._rejections += 1
         else:
             self.accepted[atype] += 1

@@ -8,6 +8,7 @@ from pipeline.actions.diff import listing
 from pipeline.checks.cases import Symptom, spell_each
 from pipeline.checks.play import guard, pairs
 from pipeline.envs.contract import BatchEnv
+from pipeline.envs.protocols import Invariants, NamedActions, Validator, required
 
 Causes = dict[Symptom, str]
 
@@ -24,7 +25,9 @@ class Inspector:
 
     def validator(self, env: BatchEnv, row: int, mask: np.ndarray) -> Causes:
         with guard("hidden", "the environment's validator"):
-            answers = [bool(env.accepts(row, point, atype)) for point, atype in np.ndindex(mask.shape)]
+            answers = [
+                bool(required(env, Validator).accepts(row, point, atype)) for point, atype in np.ndindex(mask.shape)
+            ]
         accepted = np.reshape(answers, mask.shape)
         hidden, refused = pairs(accepted & ~mask), pairs(mask & ~accepted)
         self.valid += sum(answers)
@@ -40,7 +43,7 @@ class Inspector:
         names = env.spec.actions.layout.names
         for atype in np.flatnonzero(mask.any(0)).tolist():
             with guard("round_trip", f"The round trip of {names[atype]}"):
-                back = env.round_trip(row, atype)
+                back = required(env, NamedActions).round_trip(row, atype)
             if back != atype:
                 name = names[back] if back in range(len(names)) else "no action"
                 return {"round_trip": f"{names[atype]} (index {atype}) comes back as {name} (index {back})"}
@@ -48,5 +51,5 @@ class Inspector:
 
     def invariants(self, env: BatchEnv, row: int) -> Causes:
         with guard("invariant", "Checking the invariants"):
-            broken = env.violations(row)
+            broken = required(env, Invariants).violations(row)
         return {"invariant": f"The environment breaks its invariants: {listing(broken)}"} if broken else {}

@@ -9,7 +9,8 @@ from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.picks import pack, unpack
 from pipeline.checks.cases import Decision, Pick, Trace
 from pipeline.checks.play import ONLY_ROW
-from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, StepResult, Unsupported
+from pipeline.envs.protocols import SinglePicks, Snapshots, refiner, required
 from pipeline.envs.views import SingleGame
 from pipeline.errors import IllegalActionError
 
@@ -35,9 +36,9 @@ class Reference:
         picks = [[list(pick) for pick in decision] for decision in self.trace.actions]
         return f"picks {form} {effect}: seed {self.trace.seed}, picks {picks}"
 
-    def compare(self, form: str, env: BatchEnv, outcome: Outcome) -> str | None:
+    def compare(self, form: str, env: BatchEnv, step_result: StepResult) -> str | None:
         """The fault, if the same picks in another `form` have led elsewhere."""
-        after = _after(env, outcome)
+        after = _after(env, step_result)
         differing = [name for name, values in self.after.items() if not _same(values, after[name])]
         return self.fault(form, f"give another {differing[0]}") if differing else None
 
@@ -52,11 +53,11 @@ def play_together(env: BatchEnv, seed: int) -> list[Reference]:
         if done:
             trace = Trace(int(rng.integers(SEED_LIMIT)))
             env.reset(ONLY_ROW, np.array([trace.seed]))
-        picks = random_picks(env.observe().offer, rules, rng, env.refiner(ONLY_ROW))
+        picks = random_picks(env.observe().action_mask, rules, rng, refiner(env, ONLY_ROW))
         trace = trace.then(tuple(unpack(picks[0])))
-        outcome = env.step(picks)
-        done = bool(outcome.done[0])
-        steps.append(Reference(trace, _after(env, outcome)))
+        step_result = env.step(picks)
+        done = bool(step_result.done[0])
+        steps.append(Reference(trace, _after(env, step_result)))
     return steps
 
 
@@ -66,7 +67,7 @@ def compare_one_by_one(env: BatchEnv, steps: list[Reference]) -> str | None:
         if step.first:
             env.reset(ONLY_ROW, np.array([step.trace.seed]))
         for pick in step.decision:
-            env.place(0, *pick)
+            required(env, SinglePicks).place(0, *pick)
         if fault := step.compare("applied one by one", env, env.step(pack([()]))):
             return fault
     return None
@@ -87,10 +88,10 @@ def compare_legacy_ids(environment: Environment, steps: list[Reference]) -> str 
                 game.reset(step.trace.seed, np.random.default_rng(0))
             mask = game.observation()["action_mask"].reshape(-1, game.spec.actions.layout.size)
             try:
-                outcome = game.step([_legacy_id(mask, pick) for pick in step.decision])
+                step_result = game.step([_legacy_id(mask, pick) for pick in step.decision])
             except IllegalActionError as error:
                 return step.fault(form, f"are refused ({error})")
-            if fault := step.compare(form, game.batch, outcome):
+            if fault := step.compare(form, game.batch, step_result):
                 return fault
     return None
 
@@ -101,10 +102,10 @@ def _legacy_id(mask: np.ndarray, pick: Pick) -> int | Pick:
     return int(mask[:point].sum() + mask[point, :atype].sum()) if mask[point, atype] else pick
 
 
-def _after(env: BatchEnv, outcome: Outcome) -> dict[str, np.ndarray]:
-    arrays = dict(env.observe().arrays()) | dict(outcome.arrays())
+def _after(env: BatchEnv, step_result: StepResult) -> dict[str, np.ndarray]:
+    arrays = dict(env.observe().arrays()) | dict(step_result.arrays())
     try:
-        state = env.snapshot(0)
+        state = required(env, Snapshots).snapshot(0)
     except Unsupported:
         state = None
     if isinstance(state, dict):

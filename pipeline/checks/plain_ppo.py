@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.constraints import first_mask
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, Unsupported
+from pipeline.envs.protocols import FinalViews, refiner, required, set_progress
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.settings import PPOSettings
-from pipeline.policy.candidates import Scene
+from pipeline.policy.candidates import PolicyInput
 from pipeline.policy.network import Network
 from pipeline.records import concat_padded
 
@@ -59,31 +60,35 @@ class PlainPPO:
         self.rows = np.arange(env.size)
 
     def train(self) -> Trace:
-        self.env.set_progress(0.0)
+        set_progress(self.env, 0.0)
         self.env.reset(self.rows, training_seeds(self.episodes, self.env.size))
         for update in range(self.settings.updates):
-            self.env.set_progress(update / self.settings.updates)
+            set_progress(self.env, update / self.settings.updates)
             with torch.no_grad():
                 batch = self.play()
             self.learn(batch)
         self.trace.weights = [parameter.detach().numpy() for parameter in self.network.parameters()]
         return self.trace
 
-    def look(self, turn: Turn, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
+    def look(self, timestep: TimeStep, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
         """The observation, the pairs that the network is shown, and the mask over all actions."""
         actions = self.env.spec.actions
-        offer = turn.offer.continued()  # a truncated state is valued as if the episode went on
-        seen = offer.legal if offer.budget is None else offer.legal & (offer.cost <= offer.budget[:, None, None])
-        pairs = torch.tensor(first_mask(offer, actions, self.env.refiner(rows))).flatten(1)
+        action_mask = timestep.action_mask.continued()  # a truncated state is valued as if the episode went on
+        seen = (
+            action_mask.legal
+            if action_mask.budget is None
+            else action_mask.legal & (action_mask.cost <= action_mask.budget[:, None, None])
+        )
+        pairs = torch.tensor(first_mask(action_mask, actions, refiner(self.env, rows))).flatten(1)
         may_rest = ~pairs.any(1, keepdim=True) | (actions.min_picks == 0)
-        return turn.observation.map(torch.tensor), torch.tensor(seen), torch.cat([may_rest, pairs], 1)
+        return timestep.observation.map(torch.tensor), torch.tensor(seen), torch.cat([may_rest, pairs], 1)
 
     def forward(self, observation: Observation, seen: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities over all actions, with every point in its own place, and values."""
         network, (batch, points, types) = self.network, seen.shape
         present = seen.any(2) if network.has_points else mask[:, 1:]
-        scene = Scene(observation, torch.arange(points).expand(batch, -1), present)
-        encoded = network(scene)
+        inputs = PolicyInput(observation, torch.arange(points).expand(batch, -1), present)
+        encoded = network(inputs)
         if encoded.codes is None:
             assert encoded.logits is not None
             logits = torch.cat([torch.zeros(batch, 1), encoded.logits], 1)
@@ -94,19 +99,19 @@ class PlainPPO:
             queries = out[:, 1 + size :].view(batch, types, size)
             pairs = encoded.codes.pair_logits + encoded.codes.keys @ queries.transpose(1, 2)
             logits = torch.cat([out[:, :1], pairs.flatten(1)], 1)
-        return logits.masked_fill(~mask, -torch.inf).log_softmax(1), network.critic(scene, encoded.context)
+        return logits.masked_fill(~mask, -torch.inf).log_softmax(1), network.critic(inputs, encoded.context)
 
     def play(self) -> list[Transition]:
         env, settings = self.env, self.settings
         batch: list[Transition] = []
         waiting: list[dict[int, Transition]] = [{} for _ in self.rows]
         for step in range(settings.num_steps):
-            turn = env.observe()
-            observation, seen, mask = self.look(turn, self.rows)
+            timestep = env.observe()
+            observation, seen, mask = self.look(timestep, self.rows)
             log_probs, values = self.forward(observation, seen, mask)
             uniform = torch.rand(env.size, generator=self.generator)
             picks = np.full((env.size, 1, 2), NO_PICK)
-            for row, seat in enumerate(turn.seat.tolist()):
+            for row, seat in enumerate(timestep.seat.tolist()):
                 totals = log_probs[row].exp().double().cumsum(0)
                 action = int((totals <= uniform[row] * totals[-1]).sum())
                 if action != NO_OP:
@@ -125,42 +130,42 @@ class PlainPPO:
         return [transition for transition in batch if transition.after is not None]
 
     def advance(self, picks: np.ndarray, waiting: list[dict[int, Transition]], *, last: bool) -> None:
-        outcome = self.env.step(picks)
+        step_result = self.env.step(picks)
         self.trace.picks.append(picks[:, 0])
-        self.trace.rewards.append(outcome.rewards.copy())
-        if last or outcome.truncated.any():
-            turn = self.env.observe()
-            _, values = self.forward(*self.look(turn, self.rows))
-        final = self.final_values(self.rows[outcome.truncated & ~outcome.terminated])
+        self.trace.rewards.append(step_result.rewards.copy())
+        if last or step_result.truncated.any():
+            timestep = self.env.observe()
+            _, values = self.forward(*self.look(timestep, self.rows))
+        final = self.final_values(self.rows[step_result.truncated & ~step_result.terminated])
         for row, transitions in enumerate(waiting):
             for seat, transition in transitions.items():
-                transition.reward += transition.discount * outcome.rewards[row, seat]
-                transition.discount *= self.settings.gamma ** float(outcome.duration[row])
-                if outcome.terminated[row]:
+                transition.reward += transition.discount * step_result.rewards[row, seat]
+                transition.discount *= self.settings.gamma ** float(step_result.duration[row])
+                if step_result.terminated[row]:
                     transition.after = 0.0
-                elif outcome.truncated[row] and final is not None:
+                elif step_result.truncated[row] and final is not None:
                     transition.after = final.get((row, seat), 0.0)
-                elif (last or outcome.truncated[row]) and seat == turn.seat[row]:
+                elif (last or step_result.truncated[row]) and seat == timestep.seat[row]:
                     transition.after = float(values[row])
-            if outcome.done[row]:
+            if step_result.done[row]:
                 transitions.clear()
-        if outcome.done.any():
-            self.env.reset(self.rows[outcome.done], training_seeds(self.episodes, int(outcome.done.sum())))
+        if step_result.done.any():
+            self.env.reset(self.rows[step_result.done], training_seeds(self.episodes, int(step_result.done.sum())))
 
     def final_values(self, truncated: np.ndarray) -> dict[tuple[int, int], float] | None:
         """By row and seat, the value of each seat that was still playing. None where only the next seat is shown."""
         seats = len(self.env.spec.seats)
         if seats == 1 or not len(truncated):
             return None
-        final = {}
+        final: dict[Any, Any] = {}
         for seat in range(seats):
             try:
-                present, turn = self.env.final_views(truncated, seat)
+                present, timestep = required(self.env, FinalViews).final_views(truncated, seat)
             except Unsupported:
                 return None
             if present.any():
                 rows = truncated[present]
-                _, values = self.forward(*self.look(turn, rows))
+                _, values = self.forward(*self.look(timestep, rows))
                 final |= {(row, seat): value for row, value in zip(rows.tolist(), values.tolist(), strict=True)}
         return final
 
@@ -177,7 +182,7 @@ class PlainPPO:
         std = float(advantages.std(correction=0))
         advantages = ((advantages - advantages.mean()) / (std + min(1e-8, 1e-4 * std) or 1.0)).float()
         self.trace.log_probs.append(old.numpy())
-        self.network.critic.calibrate(Scene(observation, None, seen.any(2)))
+        self.network.critic.update_obs_stats(PolicyInput(observation, None, seen.any(2)))
         for _ in range(settings.update_epochs):
             cuts = settings.minibatch_size * np.arange(1, round(len(batch) / settings.minibatch_size))
             for index in np.split(self.shuffle.permutation(len(batch)), cuts):
@@ -188,7 +193,7 @@ class PlainPPO:
                 entropy = -(log_probs.exp() * log_probs.masked_fill(~mask[index], 0)).sum(1).mean()
                 value_loss = ((predicted - returns[index]) ** 2).mean() / 2
                 self.descend(surrogate - settings.ent_coef * entropy + settings.vf_coef * value_loss)
-        self.network.calibrate(Scene(observation, None, seen.any(2)))
+        self.network.update_obs_stats(PolicyInput(observation, None, seen.any(2)))
 
     def descend(self, loss: Tensor) -> None:
         self.trace.losses.append(loss.detach().numpy())

@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.actions.constraints import Picking, PickRules, first_illegal, random_picks
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import pack, unpack
 from pipeline.checks.cases import HUNG, Case, Decision, Pick, Symptom, Trace
-from pipeline.checks.conformance import verify_outcome, verify_turn
-from pipeline.checks.digests import TurnDigest, digest_turn
-from pipeline.envs.contract import BatchEnv, Environment, Outcome, Unsupported
+from pipeline.checks.conformance import verify_step_result, verify_timestep
+from pipeline.checks.digests import TimeStepDigest, digest_timestep
+from pipeline.envs.contract import BatchEnv, Environment, StepResult, Unsupported
+from pipeline.envs.protocols import MaskCallback, Snapshots, required
 from pipeline.errors import ContractViolation, EmptyMaskError, MaskwrightError
 
 ONLY_ROW = np.zeros(1, np.int64)
@@ -59,24 +60,24 @@ class Guarded:
         with guard("violation", "reset"):
             self.env.reset(rows, seeds)
 
-    def observe(self) -> Turn:
+    def observe(self) -> TimeStep:
         with guard("violation", "observing"):
-            turn = self.env.observe()
-            verify_turn(self.env.spec, turn, self.env.size)
-        return turn
+            timestep = self.env.observe()
+            verify_timestep(self.env.spec, timestep, self.env.size)
+        return timestep
 
     def refine(self, rows: np.ndarray, picks: np.ndarray) -> Any:
         """Everything, where the environment has no mask callback."""
         if not self.env.spec.actions.refined:
             return np.True_
         with guard("violation", "the mask callback"):
-            return self.env.refine(rows, picks)
+            return required(self.env, MaskCallback).refine(rows, picks)
 
-    def step(self, picks: np.ndarray) -> Outcome:
+    def step(self, picks: np.ndarray) -> StepResult:
         with guard("raises", "the step"):
-            outcome = self.env.step(picks)
-            verify_outcome(self.env.spec, outcome, self.env.size)
-        return outcome
+            step_result = self.env.step(picks)
+            verify_step_result(self.env.spec, step_result, self.env.size)
+        return step_result
 
 
 class Game:
@@ -88,7 +89,7 @@ class Game:
         self.trace, self.done, self.steps = Trace(0), True, 0
         self._make = make or partial(environment.make, strict=True)
         self._batch = Guarded(self._make(1))
-        self._turn: Turn | None = None
+        self._timestep: TimeStep | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -101,10 +102,10 @@ class Game:
         return self._batch.env
 
     @property
-    def turn(self) -> Turn:
-        if self._turn is None:
-            self._turn = self._batch.observe()
-        return self._turn
+    def timestep(self) -> TimeStep:
+        if self._timestep is None:
+            self._timestep = self._batch.observe()
+        return self._timestep
 
     def renew(self) -> None:
         """Take a new instance, as is needed after `Broken`."""
@@ -115,11 +116,11 @@ class Game:
         self._arrive(Trace(seed))
         self._batch.reset(ONLY_ROW, np.array([seed]))
 
-    def play(self, decision: Decision) -> Outcome:
+    def play(self, decision: Decision) -> StepResult:
         self._arrive(self.trace.then(decision))
-        outcome = self._batch.step(pack([decision]))
-        self.done = bool(outcome.done[0])
-        return outcome
+        step_result = self._batch.step(pack([decision]))
+        self.done = bool(step_result.done[0])
+        return step_result
 
     def follow(self, trace: Trace) -> bool:
         """Play a trace that is known to be legal. False if the episode ends on the way."""
@@ -128,29 +129,31 @@ class Game:
 
     def snapshot(self) -> Any:
         with guard("restored", "taking a snapshot"):
-            return self.env.snapshot(0)
+            return required(self.env, Snapshots).snapshot(0)
 
     def restore(self, snapshot: Any, trace: Trace) -> None:
         """`trace` is the play that led to the snapshot."""
-        self.trace, self.done, self._turn = trace, False, None
+        self.trace, self.done, self._timestep = trace, False, None
         with guard("restored", "restoring a snapshot"):
-            self.env.restore(0, snapshot)
+            required(self.env, Snapshots).restore(0, snapshot)
 
-    def digest(self) -> TurnDigest:
-        return digest_turn(self.turn, 0)
+    def digest(self) -> TimeStepDigest:
+        return digest_timestep(self.timestep, 0)
 
     def refine(self, picks: np.ndarray) -> Any:
         return self._batch.refine(ONLY_ROW, picks)
 
     def allows(self, decision: Decision) -> bool:
-        return not self.done and first_illegal(self.turn.offer, self.rules, pack([decision]), self.refine)[0] < 0
+        return (
+            not self.done and first_illegal(self.timestep.action_mask, self.rules, pack([decision]), self.refine)[0] < 0
+        )
 
     def choose(self, rng: np.random.Generator, weights: np.ndarray | None = None) -> Decision | None:
         """A random legal decision, or None where there is none."""
         if self.done:
             return None
         try:
-            return tuple(unpack(random_picks(self.turn.offer, self.rules, rng, self.refine, weights)[0]))
+            return tuple(unpack(random_picks(self.timestep.action_mask, self.rules, rng, self.refine, weights)[0]))
         except EmptyMaskError:
             return None
 
@@ -163,7 +166,7 @@ class Game:
         return masks if len(picks) == self.rules.max_picks else [*masks, draft.mask()]
 
     def _arrive(self, trace: Trace) -> None:
-        self.trace, self.done, self._turn = trace, False, None
+        self.trace, self.done, self._timestep = trace, False, None
         self.steps += 1
 
 
@@ -172,7 +175,7 @@ class Draft:
 
     def __init__(self, game: Game, picks: Decision = ()) -> None:
         self.picks: Decision = ()
-        self._game, self._picking = game, Picking(game.turn.offer, game.rules)
+        self._game, self._picking = game, Picking(game.timestep.action_mask, game.rules)
         for pick in picks:
             self.add(pick)
 

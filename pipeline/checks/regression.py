@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.actions.diff import diff_layouts, listing
 from pipeline.actions.layout import ActionLayout
 from pipeline.actions.migration import Migration
+from pipeline.aliases import current_name
 from pipeline.checks.baseline import Baseline, play_baseline, read_baseline, write_baseline
 from pipeline.checks.cases import locate_in_words, spell
 from pipeline.checks.comparison import Mismatch, compare_recording, compare_versions
@@ -85,7 +86,7 @@ def _require_same_environment(
 ) -> None:
     """Declaring a migration to a later version says that a renamed environment succeeds the old one."""
     spec = environment.spec
-    same_class = describe_environment(environment)[CLASS_KEY] == baseline.env.get(CLASS_KEY)
+    same_class = describe_environment(environment)[CLASS_KEY] == current_name(str(baseline.env.get(CLASS_KEY)))
     successor = settings.migration is not None and spec.actions.layout.version > baseline.layout.version
     require(
         (same_class and spec.name == baseline.name) or successor,

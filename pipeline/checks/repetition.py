@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from pipeline.checks.cases import Case, Decision, Trace
-from pipeline.checks.digests import OutcomeDigest, TurnDigest, differences, digest_outcome
+from pipeline.checks.digests import StepResultDigest, TimeStepDigest, differences, digest_step_result
 from pipeline.checks.episodes import Episode
 from pipeline.checks.play import Broken, Game
 from pipeline.envs.contract import SEED_LIMIT, Environment
 
-Digests = Sequence[tuple[TurnDigest, OutcomeDigest]]
+Digests = Sequence[tuple[TimeStepDigest, StepResultDigest]]
 
 ATTEMPTS = 20
 WINDOW = 8
@@ -146,7 +146,7 @@ def _record(game: Game, actions: Sequence[Decision]) -> Digests:
     for decision in actions:
         if not game.allows(decision):
             break
-        digests.append((game.digest(), digest_outcome(game.play(decision), 0)))
+        digests.append((game.digest(), digest_step_result(game.play(decision), 0)))
     return digests
 
 
@@ -161,8 +161,10 @@ def repeat(game: Game, trace: Trace, digests: Digests) -> str:
 
 def _compare(game: Game, actions: Sequence[Decision], digests: Digests) -> str:
     """What first differs from the digests, in words. No action is played in a state that looks different."""
-    for decision, (turn, outcome) in zip(actions, digests, strict=True):
-        parts = differences(turn, game.digest()) or differences(outcome, digest_outcome(game.play(decision), 0))
+    for decision, (timestep, step_result) in zip(actions, digests, strict=True):
+        parts = differences(timestep, game.digest()) or differences(
+            step_result, digest_step_result(game.play(decision), 0)
+        )
         if parts:
             return parts
     return ""

@@ -4,21 +4,23 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 
 from pipeline.actions.constraints import PickRules, Refine, random_picks
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.checks.pick_order import compare_legacy_ids, compare_one_by_one, play_together
 from pipeline.checks.plain_ppo import PlainPPO, Trace
 from pipeline.checks.verdicts import Findings, Verdict
-from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, Outcome, Unsupported
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, StepResult, Unsupported
+from pipeline.envs.protocols import refiner
 from pipeline.errors import EnvironmentFault
-from pipeline.learn.descent import Descent, make_optimizer
-from pipeline.learn.ppo import PPO
-from pipeline.learn.settings import HindsightSettings, Opponents, PPOSettings
+from pipeline.learn.collectors import MultiAgentCollector
+from pipeline.learn.ppo import PPO, OptimizerStep
+from pipeline.learn.rollout import Rollout
+from pipeline.learn.settings import HindsightSettings, Opponents, PPOSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.policy.settings import Curriculum, Decoding, EntropyWeights, MultiActionSettings, PolicySettings
@@ -145,11 +147,11 @@ class _Trials:
         fresh = rows
         for step in range(TRAINING.num_steps):
             self.env.reset(fresh, rng.integers(SEED_LIMIT, size=len(fresh)))
-            turn, refine = self.env.observe(), self.env.refiner(rows)
-            off, on = (_first_distribution(decoder, turn.map(torch.as_tensor), refine) for decoder in decoders)
+            timestep, refine = self.env.observe(), refiner(self.env, rows)
+            off, on = (_first_distribution(decoder, timestep.map(torch.as_tensor), refine) for decoder in decoders)
             if off.shape != on.shape or not torch.allclose(off, on, atol=1e-6):
                 raise Mismatch(f"a cap of 1 in flat mode and enabled=false give other probabilities at step {step}")
-            picks = random_picks(turn.offer, PickRules.of(self.spec.actions), rng, refine)
+            picks = random_picks(timestep.action_mask, PickRules.of(self.spec.actions), rng, refine)
             fresh = rows[self.env.step(picks).done]
         return f"a cap of 1 in flat mode gives the probabilities of enabled=false in {len(rows) * (step + 1)} states"
 
@@ -180,20 +182,14 @@ class _Trials:
         return self._train(OFF)
 
     def _train(self, settings: MultiActionSettings) -> Trace:
-        network, trace = self._network(), Trace()
+        from pipeline.learn.training import TrainingRun  # Lightning takes seconds to import, and a skip needs none
+
+        network = self._network()
+        trace = Trace()
         decoder = Decoder(network, Decoding.of(settings, self.spec.actions))
-        ppo = PPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, self.training, SEED)
-        optimizer = make_optimizer(network, self.training)
-        descend = Descent(optimizer, self.training)
-
-        def step(loss: torch.Tensor) -> None:
-            trace.losses.append(loss.detach().numpy())
-            descend(loss)
-
-        for _ in range(self.training.updates):
-            rollout = ppo.collect()
-            trace.log_probs.append(rollout.samples.log_prob.numpy())
-            ppo.learn(rollout, optimizer, step)
+        ppo = _TracedPPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, self.training, SEED)
+        ppo.trace = trace
+        TrainingRun(ppo, TrainerSettings(accelerator="cpu", precision="32-true")).fit()
         trace.weights = [parameter.detach().numpy() for parameter in network.parameters()]
         return trace
 
@@ -209,6 +205,29 @@ class _Trials:
             raise Unsupported("checks.deterministic is false, so two runs cannot be compared")
 
 
+class _TracedPPO(PPO):
+    """PPO whose log-probabilities and losses are written to a trace.
+
+    Like the plain PPO that it is compared with, it drops the decisions that are still open when a rollout ends.
+    """
+
+    trace: Trace
+
+    def start(self) -> Self:
+        super().start()
+        if isinstance(self.collector, MultiAgentCollector):
+            self.collector.carries_over = False
+        return self
+
+    def learn(self, rollout: Rollout, optimizer: torch.optim.Optimizer, step: OptimizerStep) -> dict[str, float]:
+        def traced_step(loss: torch.Tensor) -> None:
+            self.trace.losses.append(loss.detach().numpy())
+            step(loss)
+
+        self.trace.log_probs.append(rollout.samples.log_prob.numpy())
+        return super().learn(rollout, optimizer, traced_step)
+
+
 class _Tapped:
     """An environment whose picks and rewards are written to a trace."""
 
@@ -218,17 +237,17 @@ class _Tapped:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)
 
-    def step(self, picks: np.ndarray) -> Outcome:
-        outcome = self._env.step(picks)
+    def step(self, picks: np.ndarray) -> StepResult:
+        step_result = self._env.step(picks)
         self._trace.picks.append(picks[:, 0].copy())
-        self._trace.rewards.append(outcome.rewards.copy())
-        return outcome
+        self._trace.rewards.append(step_result.rewards.copy())
+        return step_result
 
 
-def _first_distribution(decoder: Decoder, turn: Turn, refine: Refine | None) -> torch.Tensor:
+def _first_distribution(decoder: Decoder, timestep: TimeStep, refine: Refine | None) -> torch.Tensor:
     with torch.no_grad():
-        choices = decoder.decide(turn.observation, turn.offer, None, refine=refine).choices
-        return decoder.score(choices, decoder.network(choices.scene)).distributions.first.exp()
+        choices = decoder.decide(timestep.observation, timestep.action_mask, None, refine=refine).choices
+        return decoder.evaluate_actions(choices, decoder.network(choices.inputs)).distributions.first.exp()
 
 
 def _compare(ours: Trace, theirs: Trace, other: str, *, exact: bool) -> None:

@@ -93,8 +93,8 @@ def _compare_samples(environment: Environment, company: Company) -> Case | None:
             beside.append(_measure(game, neighbour, seed, length))
     if len(beside) < SAMPLES:
         return None
-    chances = mannwhitneyu(alone, beside, method="asymptotic").pvalue
-    if not (differing := [name for name, chance in zip(MEASURES, chances, strict=True) if chance < SIGNIFICANCE]):
+    probs = mannwhitneyu(alone, beside, method="asymptotic").pvalue
+    if not (differing := [name for name, chance in zip(MEASURES, probs, strict=True) if chance < SIGNIFICANCE]):
         return None
     effect = f"{SAMPLES} episodes beside another instance differ from {SAMPLES} played alone in {', '.join(differing)}"
     return Case("shared", Trace(seeds[0]), f"{SHARED}. {effect}", company=company)
@@ -112,8 +112,8 @@ def _measure(game: Game, neighbour: Game | None, seed: int, length: int) -> list
         neighbour.start(int(neighbour_rng.integers(SEED_LIMIT)))
     game.start(seed)
     while steps < length and (decision := game.choose(rng)) is not None:
-        legal_actions += int(game.turn.offer.legal.sum())
-        observed += float(game.turn.observation.features.mean())
+        legal_actions += int(game.timestep.action_mask.legal.sum())
+        observed += float(game.timestep.observation.features.mean())
         if neighbour:
             _advance(neighbour, neighbour_rng)
         try:

@@ -18,7 +18,7 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.checks.cases import Decision, Pick, spell
 from pipeline.checks.episodes import Visit
 from pipeline.checks.play import Broken, Game
-from pipeline.envs.contract import Outcome
+from pipeline.envs.contract import StepResult
 
 STANDARD_STREAMS = (1, 2)
 
@@ -55,7 +55,7 @@ def revisit(game: Game, visit: Visit) -> bool:
 
 def game_mask(game: Game) -> np.ndarray:
     """bool [P, T]: what the next decision may start with."""
-    return first_mask(game.turn.offer, game.spec.actions, game.refine)[0].copy()
+    return first_mask(game.timestep.action_mask, game.spec.actions, game.refine)[0].copy()
 
 
 def with_pick(actions: ActionSpec, played: Decision, pick: Pick) -> Decision:
@@ -64,22 +64,22 @@ def with_pick(actions: ActionSpec, played: Decision, pick: Pick) -> Decision:
     return (*played[:position], pick, *played[position + 1 : actions.min_picks])
 
 
-def trespass(game: Game, decision: Decision) -> Outcome | None:
+def trespass(game: Game, decision: Decision) -> StepResult | None:
     """Play a decision whatever the mask says. None if the environment raises or flags it. Reset the game afterwards.
 
     A Parallel environment sees no action before every agent has chosen, so the other agents go on to play legally.
     Raises `Broken` where the environment hangs, or takes the action and then breaks its contract.
     """
     try:
-        outcome = game.play(decision)
+        step_result = game.play(decision)
         rng = np.random.default_rng(0)
-        while not outcome.duration[0] and (legal := game.choose(rng)) is not None:
-            outcome = game.play(legal)
+        while not step_result.duration[0] and (legal := game.choose(rng)) is not None:
+            step_result = game.play(legal)
     except Broken as broken:
         if broken.hangs or broken.symptom != "raises":
             raise
         return None
-    return None if outcome.rejected[0] else outcome
+    return None if step_result.rejected[0] else step_result
 
 
 def acceptance(game: Game, decision: Decision) -> str | None:

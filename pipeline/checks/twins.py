@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.checks.cases import Case, Decision, Trace
-from pipeline.checks.digests import digest_outcome, digest_snapshot
+from pipeline.checks.digests import digest_snapshot, digest_step_result
 from pipeline.checks.play import Game
 from pipeline.envs.contract import Unsupported
 
@@ -31,10 +31,10 @@ class Trial(NamedTuple):
 
 def attempt(game: Game, decision: Decision) -> Trial | None:
     """None if the environment rejects the decision."""
-    outcome = game.play(decision)
-    if outcome.rejected[0]:
+    step_result = game.play(decision)
+    if step_result.rejected[0]:
         return None
-    return Trial(decision, (digest_outcome(outcome, 0), game.done or game.digest()), game.done)
+    return Trial(decision, (digest_step_result(step_result, 0), game.done or game.digest()), game.done)
 
 
 def identify(game: Game) -> Hashable:

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.checks.cases import Case, Pick, spell_each
-from pipeline.checks.digests import digest_outcome
+from pipeline.checks.digests import digest_step_result
 from pipeline.checks.episodes import Episode, Visit
 from pipeline.checks.play import Broken, Game, pairs
 from pipeline.checks.trespass import game_mask, revisit, silence, trespass, with_pick
@@ -61,13 +61,13 @@ class MaskLedger:
         self._apart_from_reset = MaskRule()
         self._a_step_late = MaskRule()
 
-    def watch(self, turn: Turn, masks: np.ndarray, live: Mapping[int, Episode]) -> None:
+    def watch(self, timestep: TimeStep, masks: np.ndarray, live: Mapping[int, Episode]) -> None:
         """Enter the state of each row. `masks` is bool [B, P, T]."""
         if self._states_left <= 0:
             return
         self._states_left -= len(live)
         for row, episode in live.items():
-            observation = _observation(turn, row)
+            observation = _observation(timestep, row)
             mask = hash(masks[row].tobytes().rstrip(b"\0"))  # padded points do not count
             if episode.actions:
                 self._apart_from_reset.add(observation, mask)
@@ -81,7 +81,7 @@ class MaskLedger:
             if mask in by_mask or len(by_mask) < MOST_MASKS:
                 visits = by_mask.setdefault(mask, [])
                 if len(visits) < WITNESSES:
-                    visits.append(Visit.now(episode, turn))
+                    visits.append(Visit.now(episode, timestep))
 
     def suspects(self) -> list[tuple[Visit, Visit]]:
         """Pairs of visits with one observation and two masks, the soonest reached first.
@@ -128,7 +128,7 @@ def show_two_masks(environment: Environment, case: Case) -> Case | None:
                 game.play(decision)
             if game.done:
                 return None
-            observations.append(_observation(game.turn, 0))
+            observations.append(_observation(game.timestep, 0))
             legal.append(set(pairs(game_mask(game))))
     if observations[0] != observations[1] or legal[0] == legal[1]:
         return None
@@ -147,11 +147,11 @@ def _is_slip(game: Game, one: Visit, other: Visit) -> bool:
         for visit in (offering, hiding):
             if not revisit(game, visit):
                 return False
-            before = _observation(game.turn, 0)
-            if (outcome := trespass(game, decision)) is None:
+            before = _observation(game.timestep, 0)
+            if (step_result := trespass(game, decision)) is None:
                 return False
-            after = _observation(game.turn, 0)
-            results.append((after, digest_outcome(outcome, 0).reward, bool(outcome.terminated[0])))
+            after = _observation(game.timestep, 0)
+            results.append((after, digest_step_result(step_result, 0).reward, bool(step_result.terminated[0])))
         ignored = after == before and not game.done
         if results[0] != results[1] and not ignored:
             return False
@@ -169,8 +169,8 @@ def _disputed(game: Game, one: Visit, other: Visit) -> Iterator[tuple[Pick, Visi
         yield (pick, one, other) if pick in legal[0] else (pick, other, one)
 
 
-def _observation(turn: Turn, row: int) -> int:
+def _observation(timestep: TimeStep, row: int) -> int:
     """A hash of what the agent to act is shown, good within this process."""
-    seen = turn.observation
+    seen = timestep.observation
     points = b"" if seen.points is None else seen.points[row].tobytes().rstrip(b"\0")
-    return hash((seen.features[row].tobytes(), points, int(turn.seat[row])))
+    return hash((seen.features[row].tobytes(), points, int(timestep.seat[row])))

@@ -79,7 +79,7 @@ class _Judge:
         if self.environment.notes:
             verdicts.append(Verdict("notes", "warning", " ".join(self.environment.notes)))
         counts = zip(self.explorer.legal.tolist(), self.explorer.played.tolist(), strict=True)
-        return Findings(tuple(verdicts), self._figures(), dict(zip(self.names, counts, strict=True)))
+        return Findings(tuple(verdicts), self._metrics(), dict(zip(self.names, counts, strict=True)))
 
     def _verdicts(self) -> list[Verdict]:
         deterministic = self._deterministic()
@@ -104,9 +104,9 @@ class _Judge:
         ]
         return [verdict for verdict in verdicts if verdict is not None]
 
-    def _figures(self) -> dict[str, float]:
+    def _metrics(self) -> dict[str, float]:
         explorer, inspector = self.explorer, self.explorer.inspector
-        figures: dict[str, float] = {
+        metrics: dict[str, float] = {
             "steps": explorer.steps,
             "episodes": explorer.episodes,
             "branched_states": self.brancher.states,
@@ -115,8 +115,8 @@ class _Judge:
             "share_played": int(np.count_nonzero(explorer.played)) / len(self.names),
         }
         if inspector.valid:
-            figures["mask_recall"] = 1 - inspector.hidden / inspector.valid
-        return {name: float(value) for name, value in figures.items()}
+            metrics["mask_recall"] = 1 - inspector.hidden / inspector.valid
+        return {name: float(value) for name, value in metrics.items()}
 
     def _unless_stopped(self, verdict: Verdict) -> Verdict:
         """A check that saw only the start of play has not passed."""
@@ -169,14 +169,14 @@ class _Judge:
             )
         if failure := self._failure("raises"):
             return failure
-        rate = self._figures()["rejection_rate"]
+        rate = self._metrics()["rejection_rate"]
         waived = f"{rate:.2%} of legal actions were rejected; checks.rejection_rate is {settings.rejection_rate:.2%}."
         if rate > settings.rejection_rate and (failure := self._failure("rejected")):
             return replace(failure, detail=f"{waived} {failure.detail}")
         return Verdict("sound", "warning", f"Waived by checks.heuristic_mask: {waived}")
 
     def _complete(self) -> Verdict:
-        recall = self._figures().get("mask_recall")
+        recall = self._metrics().get("mask_recall")
         if self.settings.heuristic_mask and recall is not None:
             offered = f"the mask offers {recall:.2%} of the actions that the validator accepts"
             return Verdict("complete", "warning", f"Waived by checks.heuristic_mask: {offered}.")

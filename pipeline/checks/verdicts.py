@@ -24,7 +24,7 @@ class Findings:
     """
 
     verdicts: tuple[Verdict, ...]
-    figures: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
     coverage: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.diff import diff_layouts, listing
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.checks.regression import find_migration
 from pipeline.commands.arguments import config_for_stored, take, take_required, with_params
 from pipeline.composition import compose_config
@@ -37,15 +37,15 @@ def _export_onnx(folder: Path, path: Path, arguments: list[str]) -> None:
     config = config_for_stored(header, stored | {"experiment": manifest["training"].get("experiment")}, arguments)
 
     from pipeline.data.policies import SavedPolicy
-    from pipeline.deploy.onnx import example_turn, export_onnx
+    from pipeline.deploy.onnx import example_timestep, export_onnx
 
     announce_code({"policy": manifest["policy"]}, folder)
     policy = replace(SavedPolicy.load(folder), multi_action=config.multi_action)
-    export_onnx(policy, example_turn(policy) or _first_turn(header, config, folder, arguments), path)
+    export_onnx(policy, example_timestep(policy) or _first_timestep(header, config, folder, arguments), path)
     say(f"Wrote {path}.")
 
 
-def _first_turn(header: Header, config: Config, folder: Path, arguments: list[str]) -> Turn:
+def _first_timestep(header: Header, config: Config, folder: Path, arguments: list[str]) -> TimeStep:
     """Only a batched environment knows which constraints its picks have. It must be ours, or named by the user."""
     unasked = [setting for setting in named_code({"env": config.env}) if setting not in arguments]
     require(
@@ -98,15 +98,15 @@ def migrate(arguments: list[str]) -> None:
         count = stores.migrate_trajectories(source, target, environment, migration)
         return say(f"Wrote {target}: {count:,} steps, each legal under its new mask.")
     convert = stores.migrate_policy if kind == "policy" else stores.migrate_checkpoint
-    figures = convert(source, target, environment, migration, Path(states).expanduser() if states else None)
+    metrics = convert(source, target, environment, migration, Path(states).expanduser() if states else None)
     say(f"Wrote {target}. Moved rows were copied exactly.")
     if added := RowMap.of(migration).added:
         say(f"New actions start untrained: {listing([new.names[index] for index in added])}.")
     for prefix, which in (("", "with a real choice"), ("merged_", "where a merged action is legal")):
-        if count := int(figures.get(f"{prefix}states", 0)):
+        if count := int(metrics.get(f"{prefix}states", 0)):
             say(
                 f"On {count:,} held-out states {which}, the greedy choice agrees in "
-                f"{figures[f'{prefix}agreement']:.2%}, and the KL from the old policy is {figures[f'{prefix}kl']:.2g}."
+                f"{metrics[f'{prefix}agreement']:.2%}, and the KL from the old policy is {metrics[f'{prefix}kl']:.2g}."
             )
 
 

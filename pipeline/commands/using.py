@@ -69,7 +69,7 @@ def play(arguments: list[str]) -> None:
     actor, row = Actor(policy.decoder(), 1, len(job.spec.seats), job.spec.name), np.array([0])
     with _supported("play"):
         job.environment.play(
-            lambda turn: actor.probabilities(turn, row)[0],
+            lambda timestep: actor.probabilities(timestep, row)[0],
             seed=seed,
             seat=seat,
             record_path=Path(record) if record else None,

@@ -63,7 +63,7 @@ class _Training:
     seed: StrictInt = 0
     stage: str = ""
     checkpoint: str = ""
-    figures: _Figures = _Figures()
+    metrics: _Figures = _Figures()
     migration: dict[str, StrictFloat | str] = field(default_factory=dict)
 
 

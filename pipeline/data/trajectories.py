@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer, PickRules, Refine, first_illegal
+from pipeline.actions.constraints import ActionMask, PickRules, Refine, first_illegal
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import NO_PICK, unpack
 from pipeline.data.headers import MANIFEST, Header, intact, read_manifest
 from pipeline.data.manifests import Contents, Shard
@@ -33,7 +33,7 @@ class Steps(Record):
     refined              bool [N, K, P, T]: what the environment's mask callback gave at each pick, if it has one
     """
 
-    turn: Turn
+    timestep: TimeStep
     picks: Array
     episode: Array
     step: Array
@@ -46,7 +46,7 @@ class Steps(Record):
         return None if self.refined is None else lambda so_far: self.refined[:, so_far.shape[1]]
 
     def require_legal(self, actions: ActionSpec) -> None:
-        position = first_illegal(self.turn.offer, PickRules.of(actions), self.picks, self.refiner())
+        position = first_illegal(self.timestep.action_mask, PickRules.of(actions), self.picks, self.refiner())
         for row in np.flatnonzero((position >= 0) & ~self.final)[:1]:
             made, names = unpack(self.picks[row]), dict(enumerate(actions.layout.names))
             point, atype = made[position[row]] if position[row] < len(made) else (NO_PICK, NO_PICK)
@@ -93,9 +93,14 @@ def _write_shard(path: Path, steps: Steps) -> Shard:
     # The same format as `np.savez_compressed`, whose fixed compression level is several times slower.
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in steps.arrays():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+            with archive.open(f"{_stored_name(name)}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     return Shard(path.name, file_digest(path), int(steps.final.sum()), int((~steps.final).sum()))
+
+
+def _stored_name(name: str) -> str:
+    """A shard calls the time step `turn`, and its action mask `offer`."""
+    return name.replace("timestep.", "turn.").replace(".action_mask.", ".offer.")
 
 
 def _read_shard(path: Path, version: int) -> Steps:
@@ -105,5 +110,5 @@ def _read_shard(path: Path, version: int) -> Steps:
     def under(prefix: str) -> dict[str, np.ndarray]:
         return {name.rpartition(".")[2]: array for name, array in arrays.items() if name.rpartition(".")[0] == prefix}
 
-    turn = Turn(Observation(**under("turn.observation")), Offer(**under("turn.offer")), **under("turn"))
-    return Steps(turn, **under(""))
+    timestep = TimeStep(Observation(**under("turn.observation")), ActionMask(**under("turn.offer")), **under("turn"))
+    return Steps(timestep, **under(""))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from pipeline.actions.constraints import Offer
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.constraints import ActionMask
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import unpack
 from pipeline.data.headers import read_manifest
 from pipeline.data.named_code import announce_code, named_code
@@ -50,14 +50,14 @@ class Agent:
         self.reset()
 
     def reset(self) -> None:
-        self._actor.forget(_ROW)
+        self._actor.reset_state(_ROW)
         self._frames = self._codec.frames() if self._codec else None
 
     def act(self, observation: Any, mask: Any, *, greedy: bool = True, seat: int | str = 0) -> Any:
         """The action for the environment's `step`. `seat` tells the agents of a game apart."""
         refine = self._codec.refiner(mask) if self._codec and mask is not None else None
-        turn = self._turn(observation, mask, seat)
-        picks = self._actor.decide(turn, _ROW, None if greedy else self._generator, refine)[0][0]
+        timestep = self._timestep(observation, mask, seat)
+        picks = self._actor.decide(timestep, _ROW, None if greedy else self._generator, refine)[0][0]
         if self._codec:
             return self._codec.action(picks)
         return unpack(picks) if self._actor.decoder.network.has_points else unpack(picks)[0].atype
@@ -66,14 +66,14 @@ class Agent:
         """What the exported model takes, as a batch of one. A recurrent model also takes its `state`."""
         from pipeline.deploy.onnx import model_inputs
 
-        return model_inputs(self._turn(observation, mask, seat))
+        return model_inputs(self._timestep(observation, mask, seat))
 
-    def _turn(self, observation: Any, mask: Any, seat: int | str) -> Turn:
+    def _timestep(self, observation: Any, mask: Any, seat: int | str) -> TimeStep:
         if self._codec:
-            return self._codec.turn(observation, mask, seat, self._frames)
+            return self._codec.timestep(observation, mask, seat, self._frames)
         index = self.spec.seats.index(seat) if isinstance(seat, str) and seat in self.spec.seats else seat
         require(index in range(len(self.spec.seats)), f"unknown seat {seat!r}: choose from {self.spec.seats}")
-        return Turn(self._read_observation(observation), self._read_mask(mask), np.array([index]))
+        return TimeStep(self._read_observation(observation), self._read_mask(mask), np.array([index]))
 
     def _read_observation(self, observation: Any) -> Observation:
         """From the Gymnasium or PettingZoo view of a built-in environment."""
@@ -87,8 +87,8 @@ class Agent:
         require(features.shape[1:] == (seen.size,), f"expected {seen.size} features, got shape {features.shape[1:]}")
         return Observation(features, *points)
 
-    def _read_mask(self, mask: Any) -> Offer:
-        if isinstance(mask, Offer):
+    def _read_mask(self, mask: Any) -> ActionMask:
+        if isinstance(mask, ActionMask):
             return mask
         require(mask is not None, "a mask is required: pass the environment's mask for this observation")
         require(
@@ -98,4 +98,4 @@ class Agent:
         legal, size = np.asarray(mask), self.spec.actions.layout.size
         require(legal.shape == (size,), f"the mask must have shape ({size},), got {legal.shape}")
         require(np.isin(legal, (0, 1)).all(), "the mask must hold only 0 and 1")
-        return Offer(legal.astype(bool)[None, None])
+        return ActionMask(legal.astype(bool)[None, None])

@@ -12,32 +12,32 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pipeline.actions.constraints import Offer
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.constraints import ActionMask
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.data.policies import SavedPolicy
-from pipeline.envs.blanks import blank_turn
+from pipeline.envs.blanks import blank_timestep
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.files import replacing
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 from pipeline.settings import require
 
 _PER_POINT = ("points", "mask", "cost", "conflicts", "priority")
 _EXAMPLE_ROWS = 3
 
 
-def model_inputs(turn: Turn) -> dict[str, np.ndarray]:
+def model_inputs(timestep: TimeStep) -> dict[str, np.ndarray]:
     """The graph's inputs by name: `features` and `mask`, then those of the other arrays that the turn has."""
-    offer, seen = turn.offer, turn.observation
+    action_mask, seen = timestep.action_mask, timestep.observation
     arrays = {
         "features": (seen.features, np.float32),
-        "mask": (offer.legal, bool),
+        "mask": (action_mask.legal, bool),
         "points": (seen.points, np.float32),
-        "cost": (offer.cost, np.float64),
-        "budget": (offer.budget, np.float64),
-        "conflicts": (offer.conflicts, np.int64),
-        "requires": (offer.requires, np.int64),
-        "priority": (offer.priority, np.float32),
+        "cost": (action_mask.cost, np.float64),
+        "budget": (action_mask.budget, np.float64),
+        "conflicts": (action_mask.conflicts, np.int64),
+        "requires": (action_mask.requires, np.int64),
+        "priority": (action_mask.priority, np.float32),
     }
     return {name: np.array(array, dtype) for name, (array, dtype) in arrays.items() if array is not None}
 
@@ -50,22 +50,22 @@ class _Greedy(nn.Module):
     def forward(self, arrays: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.names, arrays, strict=True))
         observation = Observation(inputs.pop("features"), inputs.pop("points", None))
-        memory = Memory(inputs.pop("state")) if "state" in inputs else None
-        decision = self.decoder.decide(observation, Offer(inputs.pop("mask"), **inputs), None, memory)
+        memory = RNNState(inputs.pop("state")) if "state" in inputs else None
+        decision = self.decoder.decide(observation, ActionMask(inputs.pop("mask"), **inputs), None, memory)
         return decision.picks, decision.log_prob, *([] if decision.state is None else [decision.state])
 
 
-def example_turn(policy: SavedPolicy) -> Turn | None:
+def example_timestep(policy: SavedPolicy) -> TimeStep | None:
     """A blank turn with the arrays that the policy's environment offers, or None where the manifest cannot say."""
     spec = policy.header.spec
-    turn = blank_turn(spec, 1, spec.observations.points)
+    timestep = blank_timestep(spec, 1, spec.observations.points)
     if policy.codec is None:
-        return None if policy.network.has_points else turn
+        return None if policy.network.has_points else timestep
     actions = Codec.from_json(policy.codec).actions
-    return replace(turn, offer=actions.blank()[0]) if isinstance(actions, PickActions) else turn
+    return replace(timestep, action_mask=actions.blank()[0]) if isinstance(actions, PickActions) else timestep
 
 
-def export_onnx(policy: SavedPolicy, example: Turn, path: Path) -> None:
+def export_onnx(policy: SavedPolicy, example: TimeStep, path: Path) -> None:
     """`example` shows which arrays the environment offers. The batch size, and a number of points, stay free."""
     require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install "maskwright[onnx]"')
     require(

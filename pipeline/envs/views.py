@@ -15,11 +15,12 @@ from gymnasium import spaces
 from gymnasium.utils.seeding import np_random
 from pettingzoo import AECEnv
 
-from pipeline.actions.constraints import Offer, PickRules, first_mask, random_picks
+from pipeline.actions.constraints import ActionMask, PickRules, first_mask, random_picks
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, CandidateIndex, Sequence, pack
-from pipeline.envs.contract import SEED_LIMIT, Environment, Outcome
+from pipeline.envs.contract import SEED_LIMIT, Environment, StepResult
+from pipeline.envs.protocols import Drawing, refiner, required
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
@@ -42,12 +43,12 @@ class Picks(spaces.MultiDiscrete):
         weights = None if probability is None else np.reshape(probability, self._table)
         count = max(1, self._actions.min_picks)
         rules = replace(PickRules.of(self._actions), min_picks=count, max_picks=count)
-        picks = random_picks(Offer(legal), rules, self.np_random, weights=weights)
+        picks = random_picks(ActionMask(legal), rules, self.np_random, weights=weights)
         return pack(picks, self._actions.max_picks)[0]
 
 
 class SingleGame:
-    """One episode at a time. `turn` holds the whole offer, from which `Picking` gives later picks' masks."""
+    """One episode at a time. `timestep` holds the whole offer, from which `Picking` gives later picks' masks."""
 
     def __init__(self, environment: Environment) -> None:
         self.spec, self.batch = environment.spec, environment.make(1)
@@ -57,7 +58,7 @@ class SingleGame:
 
     @property
     def seat(self) -> str:
-        return self.spec.seats[self.turn.seat[0]]
+        return self.spec.seats[self.timestep.seat[0]]
 
     @property
     def candidates(self) -> CandidateIndex:
@@ -76,7 +77,7 @@ class SingleGame:
         return spaces.Dict(parts)
 
     def observation(self) -> dict[str, np.ndarray]:
-        seen = self.turn.observation
+        seen = self.timestep.observation
         parts = {"observation": seen.features[0].copy(), "action_mask": self.mask.ravel().astype(np.int8)}
         return parts if seen.points is None else parts | {"points": seen.points[0].copy()}
 
@@ -87,21 +88,21 @@ class SingleGame:
         self.over = False
         self._look()
 
-    def step(self, action: Any) -> Outcome:
+    def step(self, action: Any) -> StepResult:
         if self.over:
             raise gymnasium.error.ResetNeeded("the episode is over: call reset")
-        outcome = self.batch.step(self._picks(action))
-        self.over = bool(outcome.done[0])
+        step_result = self.batch.step(self._picks(action))
+        self.over = bool(step_result.done[0])
         self._look()
-        return outcome
+        return step_result
 
     def scores(self) -> dict[str, float]:
         return dict(zip(self.spec.seats, self.batch.results(_ROW).scores[0].tolist(), strict=True))
 
     def _look(self) -> None:
-        self.turn: Turn = self.batch.observe().copy()
-        refine = self.batch.refiner(_ROW) if self.turn.offer.legal.any() else None
-        self.mask = first_mask(self.turn.offer, self.spec.actions, refine)[0]
+        self.timestep: TimeStep = self.batch.observe().copy()
+        refine = refiner(self.batch, _ROW) if self.timestep.action_mask.legal.any() else None
+        self.mask = first_mask(self.timestep.action_mask, self.spec.actions, refine)[0]
 
     def _picks(self, action: Any) -> np.ndarray:
         if isinstance(action, Sequence):
@@ -146,28 +147,28 @@ class GymView(gymnasium.Env):
         return self.game.observation(), {"seat": self.game.seat}
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
-        game, seat = self.game, self.game.turn.seat[0]
+        game, seat = self.game, self.game.timestep.seat[0]
         try:
-            outcome = game.step(action)
+            step_result = game.step(action)
         except IllegalActionError as error:
             if self.strict:
                 raise
             warnings.warn("an illegal action was not played: see info['illegal_action']", stacklevel=2)
             return game.observation(), 0.0, False, False, {"seat": game.seat, "illegal_action": str(error)}
-        rewards = outcome.rewards[0]
+        rewards = step_result.rewards[0]
         reward = float(rewards[seat] if game.spec.competitive else rewards.sum())
         info = {"rewards": rewards.copy(), **({"scores": game.scores()} if game.over else {"seat": game.seat})}
-        return game.observation(), reward, bool(outcome.terminated[0]), bool(outcome.truncated[0]), info
+        return game.observation(), reward, bool(step_result.terminated[0]), bool(step_result.truncated[0]), info
 
     def action_masks(self) -> np.ndarray:
         return self.game.mask.flatten()
 
-    def offer(self) -> Offer:
+    def offer(self) -> ActionMask:
         """The mask with its costs, conflicts and requirements: what a policy needs for several picks."""
-        return self.game.turn.offer
+        return self.game.timestep.action_mask
 
     def render(self) -> Any:
-        return self.game.batch.draw(0) if self.render_mode else None
+        return required(self.game.batch, Drawing).draw(0) if self.render_mode else None
 
     def close(self) -> None:
         self.game.batch.close()
@@ -203,9 +204,9 @@ class AECView(AECEnv):
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self.agent_selection = self.game.seat
 
-    def offer(self) -> Offer:
+    def offer(self) -> ActionMask:
         """As `GymView.offer`, for the agent to act."""
-        return self.game.turn.offer
+        return self.game.timestep.action_mask
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         seen = self.game.observation()
@@ -215,18 +216,18 @@ class AECView(AECEnv):
         if self.game.over:
             self._was_dead_step(action)
             return
-        outcome = self.game.step(action)
+        step_result = self.game.step(action)
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self.rewards = dict(zip(self.agents, outcome.rewards[0].tolist(), strict=True))
+        self.rewards = dict(zip(self.agents, step_result.rewards[0].tolist(), strict=True))
         self._accumulate_rewards()
-        self.terminations = dict.fromkeys(self.agents, bool(outcome.terminated[0]))
-        self.truncations = dict.fromkeys(self.agents, bool(outcome.truncated[0]))
+        self.terminations = dict.fromkeys(self.agents, bool(step_result.terminated[0]))
+        self.truncations = dict.fromkeys(self.agents, bool(step_result.truncated[0]))
         if self.game.over:
             self.infos = {agent: {"score": score} for agent, score in self.game.scores().items()}
         self.agent_selection = self.game.seat
 
     def render(self) -> Any:
-        return self.game.batch.draw(0) if self.render_mode else None
+        return required(self.game.batch, Drawing).draw(0) if self.render_mode else None
 
     def close(self) -> None:
         self.game.batch.close()

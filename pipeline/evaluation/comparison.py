@@ -36,7 +36,7 @@ def _summarise(environment: Environment, match: Match, bounds: np.ndarray) -> di
         summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds.sum())
     if environment.spec.actions.has_stop:
         summary["picks_per_step"] = float(match.mix.sum() / max(match.decisions, 1))
-    figures = dict(match.figures)
-    if "first_place" in figures:
-        summary["first_place"] = float(figures.pop("first_place").mean())
-    return environment.digest(figures) | summary
+    metrics = dict(match.metrics)
+    if "first_place" in metrics:
+        summary["first_place"] = float(metrics.pop("first_place").mean())
+    return environment.aggregate_metrics(metrics) | summary

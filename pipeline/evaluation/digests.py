@@ -4,26 +4,26 @@ from functools import lru_cache
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def digest_decisions(turn: Turn, picks: np.ndarray) -> np.ndarray:
+def digest_decisions(timestep: TimeStep, picks: np.ndarray) -> np.ndarray:
     """uint64 [B]: who acted, what they saw, what was legal and what they picked. Padding has no part in it."""
-    legal = turn.offer.legal
-    digests = extend(np.zeros(len(picks), np.uint64), turn.seat)
-    digests = extend(digests, turn.observation.features)
+    legal = timestep.action_mask.legal
+    digests = extend(np.zeros(len(picks), np.uint64), timestep.seat)
+    digests = extend(digests, timestep.observation.features)
     digests = extend(digests, np.packbits(legal.reshape(len(legal), -1), axis=1))
-    if turn.observation.points is not None:
-        digests = extend(digests, np.where(legal.any(2)[..., None], turn.observation.points, np.float32(0)))
+    if timestep.observation.points is not None:
+        digests = extend(digests, np.where(legal.any(2)[..., None], timestep.observation.points, np.float32(0)))
     return extend(digests, picks + 1)  # `NO_PICK` becomes zero
 
 
 def extend(digests: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each of uint64 [B] `digests`, followed by the bits of its row of `values`. Zeros that end a row are ignored."""
     rows = np.ascontiguousarray(values).reshape(len(values), -1)
-    words = rows.view(np.uint32 if rows.itemsize >= 4 else np.uint8)
+    words: np.ndarray = rows.view(np.uint32 if rows.itemsize >= 4 else np.uint8)
     return _scramble(digests + _GOLDEN + np.einsum("bw,w->b", words, _weights(words.shape[1]), dtype=np.uint64))
 
 

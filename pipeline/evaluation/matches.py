@@ -8,9 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pipeline.actions.constraints import PickRules, first_illegal
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
-from pipeline.envs.contract import BatchEnv, Results
+from pipeline.envs.contract import BatchEnv, EpisodeStats
+from pipeline.envs.protocols import observe_for, refiner
 from pipeline.evaluation.digests import digest_decisions, extend
 from pipeline.evaluation.players import Player, ask, no_picks, only
 
@@ -30,7 +31,7 @@ class Match:
     """
 
     scores: np.ndarray
-    figures: dict[str, np.ndarray]
+    metrics: dict[str, np.ndarray]
     digests: np.ndarray
     mix: csr_array
     episodes: int
@@ -55,7 +56,7 @@ class Match:
         mix.data = mix.data // played * seeds
         return Match(
             scores=np.full(seeds, self.scores[0]),
-            figures={name: np.tile(values[:per_seed], (seeds, 1)) for name, values in self.figures.items()},
+            metrics={name: np.tile(values[:per_seed], (seeds, 1)) for name, values in self.metrics.items()},
             digests=np.tile(self.digests[0], (seeds, 1)),
             mix=mix,
             episodes=per_seed * seeds,
@@ -93,33 +94,33 @@ def play_match(
             started += len(rows)
             env.reset(rows, seeds[episode[rows] // len(seats)])
             for player in filter(None, (challenger, opponent)):
-                player.forget(rows)
+                player.reset_state(rows)
         active = episode >= 0
         if not active.any():
             return tally.match(len(seeds))
         held = (tally.seat[episode, None] == WHOLE_TEAM) | (tally.seat[episode, None] == np.arange(len(env.spec.seats)))
         watching = np.where(held, challenger.reads_observations, opponent is not None and opponent.reads_observations)
-        turn = env.observe_for(watching)
+        timestep = observe_for(env, watching)
         picks = no_picks(env.size, env)
-        own = active & held[np.arange(env.size), turn.seat]
+        own = active & held[np.arange(env.size), timestep.seat]
         rows = np.flatnonzero(own)
         live = np.flatnonzero(active)
-        ask(challenger, turn, rows, picks)
+        ask(challenger, timestep, rows, picks)
         if opponent is not None:
-            ask(opponent, turn, np.flatnonzero(active & ~own), picks)
+            ask(opponent, timestep, np.flatnonzero(active & ~own), picks)
         if note_picks:
             note_picks(episode[live], picks[live])
         if audit:
-            tally.digest(episode[live], digest_decisions(only(turn, live), picks[live]))
+            tally.digest(episode[live], digest_decisions(only(timestep, live), picks[live]))
             if len(rows):
-                tally.note(turn, rows, picks[rows], step[rows])
-        outcome = env.step(picks)
+                tally.note(timestep, rows, picks[rows], step[rows])
+        step_result = env.step(picks)
         if audit:
-            tally.digest(episode[live], outcome.rewards[live])
+            tally.digest(episode[live], step_result.rewards[live])
         if not env.heuristic_mask:
-            tally.illegal_actions += int(outcome.rejected[rows].sum())
+            tally.illegal_actions += int(step_result.rejected[rows].sum())
         step += 1
-        idle = np.flatnonzero(active & outcome.done)
+        idle = np.flatnonzero(active & step_result.done)
         if len(idle):
             tally.finish(episode[idle], env.results(idle))
             episode[idle] = -1
@@ -135,7 +136,7 @@ class _Tally:
         self.seat = seat
         self.types = env.spec.actions.layout.size
         self.scores = np.zeros((len(seat), len(env.spec.seats)))
-        self.figures: dict[str, np.ndarray] = {}
+        self.metrics: dict[str, np.ndarray] = {}
         self.digests = np.zeros(len(seat), np.uint64)
         self.picked = Counter[int]()  # by step * types + type
         self.finished = self.decisions = self.illegal_actions = self.longest = 0
@@ -143,9 +144,9 @@ class _Tally:
     def digest(self, episodes: np.ndarray, values: np.ndarray) -> None:
         self.digests[episodes] = extend(self.digests[episodes], values)
 
-    def note(self, turn: Turn, rows: np.ndarray, picks: np.ndarray, step: np.ndarray) -> None:
+    def note(self, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray, step: np.ndarray) -> None:
         rules = PickRules.of(self.env.spec.actions)
-        faults = first_illegal(only(turn, rows).offer, rules, picks, self.env.refiner(rows))
+        faults = first_illegal(only(timestep, rows).action_mask, rules, picks, refiner(self.env, rows))
         self.illegal_actions += int((faults >= 0).sum())
         self.decisions += len(rows)
         self.longest = max(self.longest, int(step.max()) + 1)
@@ -153,27 +154,27 @@ class _Tally:
         cells = step[row].clip(max=MIX_STEPS - 1) * self.types + picks[row, position, TYPE]
         self.picked.update(cells.tolist())
 
-    def finish(self, episodes: np.ndarray, results: Results) -> None:
+    def finish(self, episodes: np.ndarray, results: EpisodeStats) -> None:
         self.finished += len(episodes)
         self.scores[episodes] = results.scores
         self.digest(episodes, self.scores[episodes])
-        for name, values in results.figures.items():
-            if name not in self.figures:
-                self.figures[name] = np.zeros_like(self.scores)
-            self.figures[name][episodes] = values
+        for name, values in results.metrics.items():
+            if name not in self.metrics:
+                self.metrics[name] = np.zeros_like(self.scores)
+            self.metrics[name][episodes] = values
 
     def match(self, seeds: int) -> Match:
         scores = self.scores
-        figures = self.figures
+        metrics = self.metrics
         if self.seat[0] != WHOLE_TEAM:
             mine = np.arange(scores.shape[1]) == self.seat[:, None]
-            figures = {name: values[mine][:, None] for name, values in figures.items()}
+            metrics = {name: values[mine][:, None] for name, values in metrics.items()}
             best_rival = np.where(mine, -np.inf, scores).max(1, keepdims=True)
             scores = scores[mine][:, None]
-            figures["first_place"] = (scores > best_rival).astype(float)
+            metrics["first_place"] = (scores > best_rival).astype(float)
         return Match(
             scores=scores.sum(1).reshape(seeds, -1).mean(1),
-            figures=figures,
+            metrics=metrics,
             digests=self.digests.reshape(seeds, -1),
             mix=self._mix(),
             episodes=len(self.seat),

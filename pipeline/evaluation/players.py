@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv
+from pipeline.envs.protocols import Experts, refiner, required
 
 if TYPE_CHECKING:
     import torch
@@ -27,10 +28,10 @@ class Player(ABC):
         self.env = env
 
     @abstractmethod
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
-        """Picks [n, K, 2] for `rows`. `turn` is the whole batch's."""
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
+        """Picks [n, K, 2] for `rows`. `timestep` is the whole batch's."""
 
-    def forget(self, rows: np.ndarray) -> None:  # noqa: B027
+    def reset_state(self, rows: np.ndarray) -> None:  # noqa: B027
         """These rows start new episodes."""
 
 
@@ -39,8 +40,8 @@ class RandomPlayer(Player):
         super().__init__(env)
         self.rules, self.rng = rules, rng
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
-        return random_picks(turn.offer.take(rows), self.rules, self.rng, self.env.refiner(rows))
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
+        return random_picks(timestep.action_mask.take(rows), self.rules, self.rng, refiner(self.env, rows))
 
 
 class ExpertPlayer(Player):
@@ -50,8 +51,8 @@ class ExpertPlayer(Player):
         super().__init__(env)
         self.name, self.rules = name, rules
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
-        return self.env.expert(self.name, rows, self.rules)
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
+        return required(self.env, Experts).expert(self.name, rows, self.rules)
 
 
 class PolicyPlayer(Player):
@@ -67,11 +68,11 @@ class PolicyPlayer(Player):
         self.generator = generator
         self.deterministic = generator is None
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
-        return self.actor.decide(only(turn, rows), rows, self.generator, self.env.refiner(rows))[0]
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
+        return self.actor.decide(only(timestep, rows), rows, self.generator, refiner(self.env, rows))[0]
 
-    def forget(self, rows: np.ndarray) -> None:
-        self.actor.forget(rows)
+    def reset_state(self, rows: np.ndarray) -> None:
+        self.actor.reset_state(rows)
 
 
 class PlanPlayer(Player):
@@ -82,29 +83,29 @@ class PlanPlayer(Player):
         self._waiting = iter(plans)
         self._following = [iter(np.empty(0))] * env.size
 
-    def act(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         picks = no_picks(len(rows), self.env)
         for decision, row in zip(picks, rows, strict=True):
             planned = next(self._following[row])
             decision[: len(planned)] = planned
         return picks
 
-    def forget(self, rows: np.ndarray) -> None:
+    def reset_state(self, rows: np.ndarray) -> None:
         for row in rows:
             self._following[row] = iter(next(self._waiting))
 
 
-def only(turn: Turn, rows: np.ndarray) -> Turn:
+def only(timestep: TimeStep, rows: np.ndarray) -> TimeStep:
     """`rows` are ascending, so that asking for all of them copies nothing."""
-    return turn if len(rows) == len(turn.seat) else turn.take(rows)
+    return timestep if len(rows) == len(timestep.seat) else timestep.take(rows)
 
 
 def no_picks(count: int, env: BatchEnv) -> np.ndarray:
     return np.full((count, env.spec.actions.max_picks, 2), NO_PICK, np.int64)
 
 
-def ask(player: Player, turn: Turn, rows: np.ndarray, picks: np.ndarray) -> None:
+def ask(player: Player, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray) -> None:
     """Write the player's decisions for `rows` into the batch's `picks`."""
     if len(rows):
-        chosen = player.act(turn, rows)
+        chosen = player.act(timestep, rows)
         picks[rows, : chosen.shape[1]] = chosen

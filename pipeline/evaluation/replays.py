@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import unpack
 from pipeline.envs.contract import BatchEnv, Unsupported
+from pipeline.envs.protocols import Descriptions, Drawing, required
 from pipeline.evaluation.players import Player, PolicyPlayer, ask, no_picks
 
 MOST_FRAMES = 200
@@ -37,16 +38,16 @@ def play_episode(
     """In row 0. With an opponent, `player` takes the first seat alone."""
     env.reset(_ROW, np.array([seed]))
     for anyone in filter(None, (player, opponent)):
-        anyone.forget(_ROW)
+        anyone.reset_state(_ROW)
     drawn, played, done = list[Frame](), [], False
     while not done:
-        turn, picks = env.observe(), no_picks(env.size, env)
-        mover = player if opponent is None or turn.seat[0] == 0 else opponent
+        timestep, picks = env.observe(), no_picks(env.size, env)
+        mover = player if opponent is None or timestep.seat[0] == 0 else opponent
         shown = len(drawn) < frames
-        options = _options(mover, turn) if shown else []
-        ask(mover, turn, _ROW, picks)
+        options = _options(mover, timestep) if shown else []
+        ask(mover, timestep, _ROW, picks)
         if shown:
-            drawn.append(Frame(_draw(env), _caption(env, turn, picks[0]), options))
+            drawn.append(Frame(_draw(env), _caption(env, timestep, picks[0]), options))
         played.append(picks[0])
         done = bool(env.step(picks).done[0])
     scores = env.results(_ROW).scores[0]
@@ -57,25 +58,25 @@ def play_episode(
 
 def _draw(env: BatchEnv) -> str | None:
     try:
-        return env.draw(0)
+        return required(env, Drawing).draw(0)
     except Unsupported:
         return None
 
 
-def _caption(env: BatchEnv, turn: Turn, picks: np.ndarray) -> str:
-    names, located = env.spec.actions.layout.names, turn.offer.legal.shape[1] > 1
+def _caption(env: BatchEnv, timestep: TimeStep, picks: np.ndarray) -> str:
+    names, located = env.spec.actions.layout.names, timestep.action_mask.legal.shape[1] > 1
     try:
-        moves = [env.describe(0, point, atype) for point, atype in unpack(picks)]
+        moves = [required(env, Descriptions).describe(0, point, atype) for point, atype in unpack(picks)]
     except Unsupported:
         moves = [names[atype] + (f" at {point}" if located else "") for point, atype in unpack(picks)]
-    return f"{env.spec.seats[turn.seat[0]]} picks {', '.join(moves) or 'nothing'}"
+    return f"{env.spec.seats[timestep.seat[0]]} picks {', '.join(moves) or 'nothing'}"
 
 
-def _options(player: Player, turn: Turn) -> list[tuple[str, float]]:
+def _options(player: Player, timestep: TimeStep) -> list[tuple[str, float]]:
     actions = player.env.spec.actions
     if not isinstance(player, PolicyPlayer) or player.actor.decoder.network.has_points or actions.per_segment:
         return []
-    chances = player.actor.probabilities(turn.take(_ROW), _ROW)[0]
-    likely = np.flatnonzero(chances >= LEAST_SHOWN)
-    likeliest = likely[np.argsort(-chances[likely], kind="stable")[:SHOWN_OPTIONS]]
-    return [(actions.layout.names[atype], float(chances[atype])) for atype in likeliest]
+    probs = player.actor.probabilities(timestep.take(_ROW), _ROW)[0]
+    likely = np.flatnonzero(probs >= LEAST_SHOWN)
+    likeliest = likely[np.argsort(-probs[likely], kind="stable")[:SHOWN_OPTIONS]]
+    return [(actions.layout.names[atype], float(probs[atype])) for atype in likeliest]

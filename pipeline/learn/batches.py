@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from pipeline.learn.ranks import Ranks
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Batches:
         counts, limits = zip(*ranks.gather((self._count, len(self._runs))), strict=True)
         self._count = min(round(sum(counts) / ranks.count), *limits)
 
-    def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, Memory | None]]:
+    def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, RNNState | None]]:
         runs = self._runs if rng is None else self._runs[rng.permutation(len(self._runs))]
         exact = self.sequences is None and self._count == round(len(runs) / self.size)
         cuts: Any = [*range(self.size, self._count * self.size, self.size)] if exact else self._count
@@ -52,7 +52,7 @@ class Batches:
                 yield batch[:, 0], None
             else:
                 steps = batch >= 0
-                yield batch[steps], Memory(self.sequences.state[batch[:, 0]], steps)
+                yield batch[steps], RNNState(self.sequences.state[batch[:, 0]], steps)
 
 
 def _runs(sequences: Sequences) -> np.ndarray:

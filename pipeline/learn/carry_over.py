@@ -12,13 +12,11 @@ import torch
 from torch import Tensor
 
 from pipeline.learn.gae import BEFORE, Timeline, Transitions, extend_transitions
-from pipeline.learn.samples import Samples
+from pipeline.learn.rollout import Samples, chunks
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 from pipeline.records import Record
-
-SCORING_BATCH = 1_024
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class CarryOver:
 
     def hold(self, samples: Samples, step: np.ndarray, row: np.ndarray, line: Timeline, advantages: np.ndarray) -> None:
         """Keep the open decisions of `line`, which were made at these steps and rows."""
-        samples = Samples(samples.choices, samples.log_prob, state=samples.state)
+        samples = Samples(samples.actions, samples.log_prob, state=samples.state)
         fresh = OpenDecisions(samples, row, line.seat[step, row], np.zeros(len(row)), np.ones(len(row)))
         self._extend(fresh, step, line, advantages)
         self.open = fresh if self.open is None else OpenDecisions.concat([self.open, fresh])
@@ -92,11 +90,11 @@ class CarryOver:
         """
         samples, network = complete.samples, self.decoder.network
         log_probs, values = [], []
-        for start in range(0, len(complete.row), SCORING_BATCH):
-            batch = samples.take(slice(start, start + SCORING_BATCH))
-            encoded = network(batch.choices.scene, None if batch.state is None else Memory(batch.state))
-            log_probs.append(self.decoder.score(batch.choices, encoded).log_prob)
-            values.append(network.critic(batch.choices.scene, encoded.context))
+        for part in chunks(len(complete.row)):
+            batch = samples.take(part)
+            encoded = network(batch.actions.inputs, None if batch.state is None else RNNState(batch.state))
+            log_probs.append(self.decoder.evaluate_actions(batch.actions, encoded).log_prob)
+            values.append(network.critic(batch.actions.inputs, encoded.context))
         log_prob = torch.cat(log_probs)
         value = torch.cat(values)
         returns = torch.as_tensor(complete.earned, dtype=torch.float32, device=value.device)

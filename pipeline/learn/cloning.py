@@ -14,11 +14,11 @@ from torch import Tensor
 from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.batches import Batches, Sequences
-from pipeline.learn.lessons import Lessons
+from pipeline.learn.demo_dataset import DemoDataset
 from pipeline.learn.runtime import Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 
 LONGEST_SEQUENCE = 512
 MAX_GRAD_NORM = 1.0
@@ -29,9 +29,9 @@ _KEPT = ("history", "best_weights", "best_epoch", "steps")
 
 @dataclass(frozen=True)
 class Loader:
-    """Minibatches of some of the lessons. They are read from disk, and Lightning moves each to the device."""
+    """Minibatches of some of the demonstrations. They are read from disk, and Lightning moves each to the device."""
 
-    lessons: Lessons
+    dataset: DemoDataset
     rows: np.ndarray
     batches: Batches
     rng: np.random.Generator | None
@@ -39,9 +39,9 @@ class Loader:
     def __len__(self) -> int:
         return len(self.batches)
 
-    def __iter__(self) -> Iterator[tuple[Any, Memory | None]]:
+    def __iter__(self) -> Iterator[tuple[Any, RNNState | None]]:
         for index, memory in self.batches.draw(self.rng):
-            yield self.lessons.choices.take(self.rows[index.numpy()]), memory
+            yield self.dataset.choices.take(self.rows[index.numpy()]), memory
 
 
 class CloningModule(LightningModule):
@@ -104,7 +104,7 @@ class CloningModule(LightningModule):
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         choices, memory = batch
         if memory is not None:
-            memory = Memory(memory.state.to(device), memory.steps.to(device))
+            memory = RNNState(memory.state.to(device), memory.steps.to(device))
         return choices.map(lambda tensor: tensor.to(device)), memory
 
     def training_step(self, batch: Any) -> Tensor:
@@ -130,7 +130,7 @@ class CloningModule(LightningModule):
     def _loss(self, batch: Any, split: str) -> Tensor:
         """Agreement is the share of decisions in which each of the expert's choices is the likeliest."""
         choices, memory = batch
-        scores = self.decoder.score(choices, self.network(choices.scene, memory))
+        scores = self.decoder.evaluate_actions(choices, self.network(choices.inputs, memory))
         with torch.no_grad():
             best = sum(log_probs.amax(2).sum(1) for _, log_probs in scores.distributions.arrays())
             matched = scores.log_prob >= best - 1e-5
@@ -139,30 +139,30 @@ class CloningModule(LightningModule):
         return -scores.log_prob.mean()
 
 
-def fit_clone(module: CloningModule, lessons: Lessons, settings: TrainerSettings, seed: int) -> None:
+def fit_clone(module: CloningModule, dataset: DemoDataset, settings: TrainerSettings, seed: int) -> None:
     """Leaves the best epoch's weights in the network. Copies of one demonstration are held out together.
 
     Where most demonstrations are repeats, the held-out ones are situations that the environment keeps coming
     back to. So once the fit has been measured on them, a second one learns from all.
     """
     rng = stream(seed, Stream.CLONING)
-    held_out = split_by_episode(lessons.original, module.settings.held_out, rng)
+    held_out = split_by_episode(dataset.original, module.settings.held_out, rng)
     if settings.compile:
         module.network.compile_layers()
-    _fit(module, lessons, held_out, settings, rng)
-    if held_out.any() and lessons.distinct_episodes <= MOSTLY_REPEATS * lessons.episodes:
+    _fit(module, dataset, held_out, settings, rng)
+    if held_out.any() and dataset.distinct_episodes <= MOSTLY_REPEATS * dataset.episodes:
         unlogged = CloningModule(module.decoder, module.settings, lambda *_: None)
-        _fit(unlogged, lessons, np.zeros_like(held_out), settings, stream(seed, Stream.CLONING), calibrate=False)
+        _fit(unlogged, dataset, np.zeros_like(held_out), settings, stream(seed, Stream.CLONING), fit_stats=False)
 
 
 def _fit(
     module: CloningModule,
-    lessons: Lessons,
+    dataset: DemoDataset,
     held_out: np.ndarray,
     settings: TrainerSettings,
     rng: np.random.Generator,
     *,
-    calibrate: bool = True,
+    fit_stats: bool = True,
 ) -> None:
     network = module.network
 
@@ -170,17 +170,17 @@ def _fit(
         rows, runs = np.flatnonzero(chosen), None
         if network.recurrence is not None:
             blank = torch.zeros(network.settings.hidden).expand(len(rows), -1)
-            runs = Sequences(lessons.stream[rows], blank, LONGEST_SEQUENCE)
+            runs = Sequences(dataset.stream[rows], blank, LONGEST_SEQUENCE)
         batches = Batches(len(rows), module.settings.batch_size, torch.device("cpu"), runs)
-        return Loader(lessons, rows, batches, rng)
+        return Loader(dataset, rows, batches, rng)
 
     training = loader(~held_out, rng)
     module.rng, module.steps_an_epoch = rng, len(training)
     if module.checkpoints and module.checkpoints.resume:
         module.resume(read_checkpoint(module.checkpoints.resume)[1])
-    elif calibrate:
+    elif fit_stats:
         for choices, _ in loader(~held_out, None):
-            network.calibrate(choices.scene)
+            network.update_obs_stats(choices.inputs)
     if module.epochs_left:
         with lightning_trainer(
             settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from dataclasses import replace
 
 import numpy as np
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.data.trajectories import Steps
 from pipeline.envs.contract import BatchEnv, Environment
+from pipeline.envs.protocols import MaskCallback, required
 from pipeline.evaluation.players import Player, ask, no_picks
 from pipeline.evaluation.repeats import RepeatFinder
 
@@ -45,37 +45,41 @@ def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
     for start in range(0, len(seeds), env.size):
         rows = np.arange(min(env.size, len(seeds) - start))
         env.reset(rows, seeds[start + rows])
-        player.forget(rows)
-        parts, turn, step = [], env.observe(), 0
+        player.reset_state(rows)
+        parts, timestep, step = [], env.observe(), 0
         while len(rows):
             picks = no_picks(env.size, env)
-            ask(player, turn, rows, picks)
-            steps = _steps(env, turn, rows, picks[rows], start, step)
+            ask(player, timestep, rows, picks)
+            steps = _steps(env, timestep, rows, picks[rows], start, step)
             steps.require_legal(env.spec.actions)
-            outcome = env.step(picks)
-            steps.rewards[:], steps.terminated[:] = outcome.rewards[rows], outcome.terminated[rows]
+            step_result = env.step(picks)
+            steps.rewards[:], steps.terminated[:] = step_result.rewards[rows], step_result.terminated[rows]
             parts.append(steps)
-            turn, step, done = env.observe(), step + 1, outcome.done[rows]
+            timestep, step, done = env.observe(), step + 1, step_result.done[rows]
             if done.any():
-                parts.append(_steps(env, turn, rows[done], None, start, step))
+                parts.append(_steps(env, timestep, rows[done], None, start, step))
             rows = rows[~done]
         shard = Steps.concat(parts)
         yield shard.take(np.argsort(shard.episode, kind="stable"))
 
 
-def _steps(env: BatchEnv, turn: Turn, rows: np.ndarray, picks: np.ndarray | None, start: int, step: int) -> Steps:
+def _steps(
+    env: BatchEnv, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray | None, start: int, step: int
+) -> Steps:
     """Without picks, the closing rows that hold the final observation."""
-    turn, count, final = turn.take(rows), len(rows), picks is None
-    turn = replace(turn, offer=replace(turn.offer, withheld=None))  # no value is estimated from a stored state
+    timestep, count, final = timestep.take(rows), len(rows), picks is None
+    timestep = replace(
+        timestep, action_mask=replace(timestep.action_mask, withheld=None)
+    )  # no value is estimated from a stored state
     picks = no_picks(count, env) if picks is None else picks
     refined = None
     if env.spec.actions.refined:
-        refined = np.zeros((count, picks.shape[1], *turn.offer.legal.shape[1:]), bool)
+        refined = np.zeros((count, picks.shape[1], *timestep.action_mask.legal.shape[1:]), bool)
         for k in range(0 if final else picks.shape[1]):
-            refined[:, k] = env.refine(rows, picks[:, :k])
+            refined[:, k] = required(env, MaskCallback).refine(rows, picks[:, :k])
     rewards = np.zeros((count, len(env.spec.seats)))
     return Steps(
-        turn,
+        timestep,
         picks,
         start + rows,
         np.full(count, step),

@@ -28,11 +28,12 @@ class Timeline(NamedTuple):
 
     @classmethod
     def blank(cls, steps: int, size: int, seats: int) -> "Timeline":
+        """It has one seat more than the environment. A step that belongs to no agent is given to that."""
         shape = (steps, size)
         return cls(
             seat=np.zeros(shape, np.int64),
             values=np.zeros(shape),
-            rewards=np.zeros((*shape, seats)),
+            rewards=np.zeros((*shape, seats + 1)),
             duration=np.zeros(shape),
             terminated=np.zeros(shape, bool),
             next_seat=np.full(shape, NOT_CUT),

@@ -1,49 +1,60 @@
-"""Imitation of failed episodes, as demonstrations of the goals that they did reach.
-
-Relabelled steps live in this buffer alone. They have no advantage and no old probability, so they cannot enter a ratio.
-"""
+"""Hindsight imitation: failed episodes serve as demonstrations of the goals that they did reach."""
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from pipeline.actions.observations import Turn
+from pipeline.envs.contract import BatchEnv
+from pipeline.envs.protocols import Relabelling, optional
+from pipeline.learn.auxiliary import LossTerm
+from pipeline.learn.rollout import Rollout, Samples
 from pipeline.learn.settings import HindsightSettings
-from pipeline.policy.decisions import Choices
+from pipeline.policy.decisions import ActionBatch, Scores
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 
 
 class Hindsight:
-    def __init__(self, decoder: Decoder, settings: HindsightSettings, rng: np.random.Generator) -> None:
-        self.decoder, self.settings, self.rng = decoder, settings, rng
-        self.buffer: Choices | None = None
-        self._due = 0
-        self._losses: list[Tensor] = []
+    """An auxiliary loss: behaviour cloning on what a `Relabelling` environment gives. Otherwise it adds nothing.
 
-    def remember(self, relabelled: tuple[Turn, np.ndarray] | None, start: int, end: int) -> None:
-        """Before the update that learns from the environment steps `start` to `end`."""
-        self._due, self._losses = end // self.settings.every - start // self.settings.every, []
-        if relabelled is None or not self.settings.enabled:
+    Relabelled steps live in this buffer alone. They have no advantage and no old probability, so they enter no ratio.
+    """
+
+    name = "hindsight_loss"
+
+    def __init__(self, env: BatchEnv, decoder: Decoder, settings: HindsightSettings, rng: np.random.Generator) -> None:
+        self.env = env
+        self.decoder = decoder
+        self.settings = settings
+        self.rng = rng
+        self.buffer: ActionBatch | None = None
+        self._batches_due = 0
+
+    def prepare(self, rollout: Rollout, progress: float) -> None:
+        """Take in the episodes that failed during the rollout."""
+        settings = self.settings
+        self._batches_due = rollout.steps.stop // settings.every - rollout.steps.start // settings.every
+        env = optional(self.env, Relabelling)
+        relabelled = None if env is None else env.hindsight()
+        if relabelled is None or not settings.enabled:
             return
         device = self.decoder.network.device
-        turn = relabelled[0].map(lambda array: torch.as_tensor(array, device=device))
-        fresh = self.decoder.follow(turn.observation, turn.offer, torch.as_tensor(relabelled[1], device=device)).choices
-        joined = fresh if self.buffer is None else Choices.concat([self.buffer, fresh])
-        self.buffer = joined.take(slice(-self.settings.capacity, None))
+        timestep = relabelled[0].map(lambda array: torch.as_tensor(array, device=device))
+        picks = torch.as_tensor(relabelled[1], device=device)
+        fresh = self.decoder.follow(timestep.observation, timestep.action_mask, picks).choices
+        joined = fresh if self.buffer is None else ActionBatch.concat([self.buffer, fresh])
+        self.buffer = joined.take(slice(-settings.capacity, None))
 
-    def added_to(self, loss: Tensor) -> Tensor:
-        """While minibatches are due, each optimiser step of the update carries one."""
-        if self.buffer is None or len(self._losses) >= self._due:
-            return loss
-        network, settings = self.decoder.network, self.settings
+    def __call__(self, minibatch: Samples, scores: Scores) -> LossTerm | None:
+        """Each optimiser step carries one batch of relabelled steps, while some are due."""
+        if self.buffer is None or not self._batches_due:
+            return None
+        self._batches_due -= 1
+        network = self.decoder.network
+        settings = self.settings
         rows = self.rng.integers(len(self.buffer.first), size=settings.batch_size)
         batch = self.buffer.take(torch.as_tensor(rows, device=network.device))
-        blank = Memory(torch.zeros(len(rows), network.settings.hidden, device=network.device))
-        scores = self.decoder.score(batch, network(batch.scene, blank))
-        imitation = -scores.log_prob.mean()
-        self._losses.append(imitation.detach())
-        return loss + settings.coef * (imitation - settings.ent_coef * scores.entropies.sum(1).mean())
-
-    def figures(self) -> dict[str, float]:
-        return {"hindsight_loss": torch.stack(self._losses).mean().item()} if self._losses else {}
+        blank = RNNState(torch.zeros(len(rows), network.settings.hidden, device=network.device))
+        imitated = self.decoder.evaluate_actions(batch, network(batch.inputs, blank))
+        imitation = -imitated.log_prob.mean()
+        entropy = imitated.entropies.sum(1).mean()
+        return LossTerm(settings.coef * (imitation - settings.ent_coef * entropy), logged=imitation)

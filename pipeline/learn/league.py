@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.envs.contract import BatchEnv
 from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer, RandomPlayer, ask
 from pipeline.learn.settings import Opponents
@@ -60,18 +60,18 @@ class League:
         self.roles[rows] = self.rng.choice(len(Role), (len(rows), 1), p=self.shares)
         self.roles[rows, self.rng.integers(self.roles.shape[1], size=len(rows))] = Role.LEARNER
         for player in self.players.values():
-            player.forget(rows)
+            player.reset_state(rows)
 
     @property
     def watching(self) -> np.ndarray:
         """bool [B, S]: the seats whose players read observations."""
         return (self.roles == Role.LEARNER) | (self.roles == Role.PAST)
 
-    def move(self, turn: Turn, picks: np.ndarray) -> np.ndarray:
+    def move(self, timestep: TimeStep, picks: np.ndarray) -> np.ndarray:
         """Fill in the opponents' picks. Returns the rows where the learner is to act."""
-        acting = self.roles[np.arange(len(picks)), turn.seat]
+        acting = self.roles[np.arange(len(picks)), timestep.seat]
         for role, player in self.players.items():
-            ask(player, turn, np.flatnonzero(acting == role), picks)
+            ask(player, timestep, np.flatnonzero(acting == role), picks)
         return np.flatnonzero(acting == Role.LEARNER)
 
     def rotate(self, update: int) -> None:

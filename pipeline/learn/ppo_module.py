@@ -1,157 +1,190 @@
-"""PPO under Lightning. One batch of the Trainer is one update."""
+"""PPO as a Lightning module. A batch is one update, and an epoch is the updates up to the next validation."""
 
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline.interrupts import Postponed
-from pipeline.learn.descent import Descent, clip_gradients, make_optimizer
+from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ranks import ALONE, Ranks
-from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report, lightning_trainer
-from pipeline.learn.settings import PPOSettings, TrainerSettings
-from pipeline.policy.network import Network
+from pipeline.learn.ppo_state import save_state, start_from, with_networks, without_networks
+from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report
+from pipeline.policy.cpu.adam import denormals_flushed
+from pipeline.policy.layers import full_precision
+
+VALIDATION_SCORE = "validation_score"
 
 
 @dataclass
 class Training:
-    """The curves, and the best weights on validation seeds. Steps are environment steps."""
+    """The record of a run: each update's metrics, and the weights that scored best on the validation seeds.
+
+    The first row of `history` is the validation before any update. Steps are environment steps.
+    """
 
     history: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
-    best_score: float = -float("inf")
+    best_score: float = -math.inf
     best_step: int = 0
 
 
 class PPOModule(LightningModule):
-    """`start` builds the learner once the network is on its device; `validate` scores the network as it is.
+    """Runs the updates of `ppo`, validates, keeps the best weights and writes checkpoints.
 
+    `validate` scores the network as it is, and `report` is told every row of the history.
     A checkpoint is written at each validation, every minute, and before a signal takes effect.
-    Of several `ranks`, only the first validates and keeps the best weights.
+    Of several ranks, only the first validates and keeps the best weights.
     """
 
     signals: Postponed
 
     def __init__(
-        self,
-        network: Network,
-        settings: PPOSettings,
-        start: Callable[[], PPO],
-        validate: Callable[[], float],
-        report: Report,
-        checkpoints: Checkpoints | None = None,
-        ranks: Ranks = ALONE,
+        self, ppo: PPO, validate: Callable[[], float], report: Report, checkpoints: Checkpoints | None = None
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network, self.settings, self.checkpoints, self.ranks = network, settings, checkpoints, ranks
-        self._start, self._validate, self._report = start, validate, report
+        self.ppo = ppo
+        self.network = ppo.network
+        self.auxiliary = nn.ModuleList(loss for loss in ppo.user_losses if isinstance(loss, nn.Module))
+        self.checkpoints = checkpoints
         self.record = Training()
+        self.has_callbacks = False
+        self._validate = validate
+        self._report = report
         self._saved: dict[str, Any] | None = None
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
+    @property
+    def steps(self) -> int:
+        """Environment steps so far. Lightning's `global_step` counts optimiser steps."""
+        return self.ppo.steps
+
+    def train_dataloader(self) -> "UpdateNumbers":
+        return UpdateNumbers(self)
+
+    def configure_optimizers(self) -> ClippedAdam:
         # A fused optimiser would leave float16 gradients scaled at the moment of clipping.
-        return make_optimizer(self.network, self.settings, fused=self.trainer.precision != "16-mixed")
+        fused = self.trainer.precision != "16-mixed"
+        return ClippedAdam(self.network, self.ppo.settings, list(self.auxiliary.parameters()), fused=fused)
 
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
-        self.ppo, self._written = self._start(), time.monotonic()
-        self._descent = Descent(self.trainer.optimizers[0], self.settings)
+        self._written = time.monotonic()
         if self._saved is None:
-            return self._log({"validation_score": self._keep_best()})
-        self.ppo.load_state_dict(self._saved)
+            self.ppo.start()
+            self._add_row({VALIDATION_SCORE: self._keep_best()})
+            return
+        start_from(self.ppo, self._saved)
         for row in self.record.history:
             self._report(int(row["step"]), self.ppo.progress, {name: row[name] for name in row if name != "step"})
 
-    def training_step(self, _: Any) -> None:
-        self._updates_before = self.ppo.updates
-        if self.ppo.updates < self.settings.updates:
-            began = time.perf_counter()
-            rollout = self.ppo.collect(carry_over=len(self.ppo.env.spec.seats) > 1)
-            metrics = self.ppo.learn(rollout, self.trainer.optimizers[0], self._descend)
-            metrics["steps_per_second"] = rollout.spans * self.settings.steps_per_update / (time.perf_counter() - began)
-            self._metrics = self.ranks.pool(metrics, summed=("illegal_actions",))
+    def training_step(self, update: int) -> dict[str, Any] | None:
+        """One PPO update. Callbacks get its metrics as `outputs`, and in `trainer.callback_metrics`."""
+        ppo = self.ppo
+        if ppo.progress >= 1:
+            return None  # resumed from the end of a run
+        validation_due = ppo.settings.next_validation(ppo.updates)
+        began = time.perf_counter()
+        rollout = ppo.collect()
+        metrics = ppo.learn(rollout, self.trainer.optimizers[0], self._optimizer_step)
+        metrics["steps_per_second"] = len(rollout.steps) / (time.perf_counter() - began)
+        metrics = ppo.ranks.pool(metrics, summed=("illegal_actions",))
+        if ppo.updates >= validation_due:
+            metrics[VALIDATION_SCORE] = self._keep_best()
+        self._add_row(metrics)
+        if self.has_callbacks:
+            self.log_dict(metrics, logger=False, prog_bar=True, batch_size=1)
+        return {"step": ppo.steps} | metrics
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        clip_gradients(optimizer, self.settings)
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        done, total, count = self.ppo.updates, self.settings.updates, self.settings.validations
-        self.trainer.should_stop = done >= total
-        if self.record.history[-1]["step"] == self.ppo.steps:
-            return  # resumed from the end of a run
-        due = done * count // total > self._updates_before * count // total
-        self._log(self._metrics | ({"validation_score": self._keep_best()} if due else {}))
+    def on_train_batch_end(self, outputs: Any, *_: Any) -> None:
+        """Runs after the callbacks' hooks, one of which may have asked to stop."""
+        stopping = any(self.ppo.ranks.gather(self.trainer.should_stop)) or self.ppo.progress >= 1
+        self.trainer.should_stop = stopping
+        if not outputs:
+            return
+        if stopping:
+            self.validate_last_update()
         signalled = bool(self.signals.pending)
-        wanted = due or signalled or time.monotonic() - self._written > CHECKPOINT_SECONDS
-        if any(self.ranks.gather(wanted)) and self.checkpoints is not None:
+        overdue = time.monotonic() - self._written > CHECKPOINT_SECONDS
+        wanted = VALIDATION_SCORE in self.record.history[-1] or signalled or overdue
+        if any(self.ppo.ranks.gather(wanted)) and self.checkpoints is not None:
             self.trainer.save_checkpoint(self.checkpoints.path, weights_only=False)
             self._written = time.monotonic()
         if signalled:
             self.signals.release()
 
+    def validate_last_update(self) -> None:
+        """For a run that ends early: let its last weights compete for the best too."""
+        history = self.record.history
+        if history and VALIDATION_SCORE not in history[-1]:
+            history[-1][VALIDATION_SCORE] = self._keep_best()
+            self._publish({VALIDATION_SCORE: history[-1][VALIDATION_SCORE]})
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        assert self.checkpoints is not None
-        state = self.ppo.state_dict()
-        # The networks in it are the same on every rank.
-        others = self.ranks.gather(state | {"clone": None, "league": state["league"] | {"pool": []}})[1:]
+        state = save_state(self.ppo)
         checkpoint |= {
-            "header": self.checkpoints.header,
+            "header": self.checkpoints.header if self.checkpoints else {},
             "ppo": state,
-            "ranks": others,
+            "ranks": self.ppo.ranks.gather(without_networks(state))[1:],
             "training": asdict(self.record),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        first = checkpoint["ppo"]
-        self._saved, self.record = first, Training(**checkpoint["training"])
-        if self.ranks.own:
-            own = checkpoint["ranks"][self.ranks.own - 1]
-            self._saved = own | {
-                "clone": first["clone"],
-                "league": own["league"] | {"pool": first["league"]["pool"]},
-                "episodes": None if first["episodes"] is None else own["episodes"],  # a migration drops them
-            }
+        checkpoint.pop("loops", None)  # `UpdateNumbers` knows where the run stands
+        rank = self.ppo.ranks.rank
+        self.record = Training(**checkpoint["training"])
+        self._saved = with_networks(checkpoint["ranks"][rank - 1], checkpoint["ppo"]) if rank else checkpoint["ppo"]
 
-    def _descend(self, loss: Tensor) -> None:
-        """Lightning's hooks cost a tenth of a small step, and are needed only to share or to scale the gradients."""
-        if self.ranks.count == 1 and self.trainer.precision != "16-mixed":
-            return self._descent(loss)
-        optimizer: Any = self.optimizers()
-        optimizer.zero_grad()
-        self.manual_backward(loss)
-        optimizer.step()
+    def _optimizer_step(self, loss: Tensor) -> None:
+        """Lightning's hooks cost a tenth of a small step. They run for callbacks, and to share or scale gradients."""
+        optimizer: Any
+        with full_precision(loss):  # autocast would reduce the gradients of float32 layers too
+            if self.has_callbacks or self.ppo.ranks.count > 1 or self.trainer.precision == "16-mixed":
+                optimizer = self.optimizers()
+                optimizer.zero_grad()
+                with denormals_flushed():
+                    self.manual_backward(loss)
+                optimizer.step()
+            else:
+                optimizer = self.trainer.optimizers[0]
+                optimizer.minimise(loss)
 
     def _keep_best(self) -> float:
-        if self.ranks.own:
+        """Validate, and keep the weights if they are the best so far. Returns the score."""
+        if self.ppo.ranks.rank:
             return math.nan
-        score, record = self._validate(), self.record
-        unchanged = 0 < self.ppo.updates <= self.ppo.warmup
-        if score >= record.best_score and not unchanged:
+        record = self.record
+        score = self._validate()
+        actor_unchanged = 0 < self.ppo.updates <= self.ppo.warmup
+        if score >= record.best_score and not actor_unchanged:
             record.best_weights = copy.deepcopy(self.network.state_dict())
-            record.best_score, record.best_step = score, self.ppo.steps
+            record.best_score = score
+            record.best_step = self.steps
         return score
 
-    def _log(self, metrics: dict[str, float]) -> None:
-        self.record.history.append({"step": self.ppo.steps} | metrics)
-        self._report(self.ppo.steps, self.ppo.progress, metrics)
+    def _add_row(self, metrics: dict[str, float]) -> None:
+        self.record.history.append({"step": self.steps} | metrics)
+        self._publish(metrics)
+
+    def _publish(self, metrics: dict[str, float]) -> None:
+        for logger in self.loggers:
+            logger.log_metrics(metrics, step=self.steps)
+        self._report(self.steps, self.ppo.progress, metrics)
 
 
-def fit_ppo(module: PPOModule, settings: TrainerSettings) -> Training:
-    """Leaves the last weights in the network."""
-    if settings.compile:
-        module.network.compile_layers()
-    resume = module.checkpoints.resume if module.checkpoints else None
-    with (
-        Postponed() as module.signals,
-        lightning_trainer(settings, module.network, module.ranks, max_epochs=-1) as trainer,
-    ):
-        trainer.fit(module, range(module.settings.updates + 1), ckpt_path=resume, weights_only=True)
-    return module.record
+class UpdateNumbers:
+    """The module's data loader. Each pass yields the numbers of the updates up to the next validation."""
+
+    def __init__(self, module: PPOModule) -> None:
+        self.module = module
+
+    def __iter__(self) -> Iterator[int]:
+        settings = self.module.ppo.settings
+        history = self.module.record.history
+        done = int(history[-1]["step"]) // settings.steps_per_update if history else 0
+        return iter(range(done, settings.next_validation(done)))

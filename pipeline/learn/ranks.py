@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Ranks:
-    """This process is number `own` of `count`. Every rank must make the same calls in the same order."""
+    """This process's `rank` among `count` of them. Every rank must make the same calls in the same order."""
 
-    own: int = 0
+    rank: int = 0
     count: int = 1
 
     def seed(self, seed: int) -> int:
         """Different for each rank, and from every other run's. The first rank keeps the run's own."""
-        return seed + self.own * SEED_LIMIT
+        return seed + self.rank * SEED_LIMIT
 
     def gather(self, value: T) -> list[T]:
         if self.count == 1:

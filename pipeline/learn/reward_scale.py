@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor
 
+from pipeline.errors import InputError
 from pipeline.learn.ranks import Ranks
 from pipeline.policy.value_head import ValueHead
 
 SMALLEST_ORDINARY, LARGEST_ORDINARY = 1 / 16, 1_024
 """Rewards of these sizes suit a new critic, whose values are noise of about 0.05."""
+HUGE_REWARD = 1e12
+"""Sums of squared returns can overflow float32 from about here on."""
 TINY = torch.finfo(torch.float32).tiny
 
 
@@ -46,3 +49,14 @@ def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
     floor = 1e-12 * (values.square() + returns.square()).mean()
     variance = torch.maximum(returns.var(correction=0), floor).clamp_min(TINY)
     return 1 - (returns - values).var(correction=0) / variance
+
+
+def divergence_error(name: str, steps: int, metrics: dict[str, float], largest_reward: float) -> InputError:
+    """What to tell the user of the environment `name` when the loss is no longer finite."""
+    what = f"{name}: the loss is no longer finite at step {steps:,}"
+    if largest_reward > HUGE_REWARD:
+        return InputError(
+            f"{what}, because rewards reach {largest_reward:.3g} and their squares overflow float32. "
+            f"Scale the rewards to below {HUGE_REWARD:g}"
+        )
+    return InputError(f"{what} ({metrics}). Lower ppo.lr, or scale very large observations")

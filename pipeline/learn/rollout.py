@@ -1,226 +1,282 @@
-"""Plays the policy for a fixed number of steps and turns its decisions into training samples."""
+"""Rollouts: the policy plays for a fixed number of steps, and its decisions become training samples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import count_picks
-from pipeline.envs.contract import BatchEnv, Outcome, Unsupported
+from pipeline.envs.contract import BatchEnv, StepResult
+from pipeline.envs.protocols import observe_for, refiner
 from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.players import no_picks, only
-from pipeline.evaluation.seeds import training_seeds
-from pipeline.learn.carry_over import CarryOver
+from pipeline.evaluation.seeds import Stream, stream, training_seeds
+from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.gae import Timeline, estimate_advantages
 from pipeline.learn.league import League, Role
-from pipeline.learn.ranks import ALONE, Ranks
+from pipeline.learn.ranks import Ranks
 from pipeline.learn.reward_scale import FirstReward
-from pipeline.learn.samples import Rollout, Samples, Tally
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.actor import Actor
-from pipeline.settings import require
+from pipeline.policy.decisions import ActionBatch
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.network import RNNState
+from pipeline.records import Array, Record
 
 VALUE_BATCH = 1_024
+"""The most states that the critic values in one call."""
 
 
-class FinalValues(NamedTuple):
-    """The `values` of `seats` in `rows`, each [n], whose episodes were truncated at `step`."""
+@dataclass(frozen=True)
+class Samples(Record):
+    """N of the learner's decisions, on the device: a whole rollout, or a minibatch of one.
 
-    step: int
-    rows: np.ndarray
-    seats: np.ndarray
-    values: np.ndarray
+    actions     what was chosen, with the observations and masks that it was chosen under
+    log_prob    float32 [N]     under the policy that collected the rollout
+    values      float32 [N]     the critic's, at that time
+    advantages  float32 [N]     by GAE. They are standardised before any loss sees them
+    returns     float32 [N]     the critic's targets
+    state       float32 [N, H]  a recurrent policy's hidden state before the decision
+    weight      float32 [N]     an importance weight, which is 1 unless the decision was sampled before the last update
+    index       int64 [N]       in a minibatch, each decision's position in the rollout
+    """
+
+    actions: ActionBatch
+    log_prob: Array
+    values: Array = None
+    advantages: Array = None
+    returns: Array = None
+    state: Array = None
+    weight: Array = None
+    index: Array = None
 
 
 @dataclass
-class Span:
-    """T = `ppo.num_steps` steps of B environments, as they were played.
+class RolloutStats:
+    """What a rollout saw, for the curves and for messages."""
 
-    learned  bool [T, B]       where the learner decided
-    episode  int64 [T + 1, B]  how many episodes the row had finished before each step, and after the last
-    decided  the learner's decisions at each step, with the contexts that the critic reads
+    scores: list[np.ndarray] = field(default_factory=list)
+    picks: int = 0
+    decisions: int = 0
+    rejected: int = 0
+    largest_reward: float = 0.0
+
+    def metrics(self) -> dict[str, float]:
+        metrics = {"picks_per_step": self.picks / max(self.decisions, 1), "illegal_actions": float(self.rejected)}
+        if self.scores:
+            metrics["episode_score"] = float(np.concatenate(self.scores).mean())
+        return metrics
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """The samples of one update.
+
+    stream  int64 [N]  equal for decisions that one agent made one after another in one episode
+    steps              the environment steps of the run that it covers
     """
 
-    line: Timeline
+    samples: Samples
+    stream: np.ndarray
+    steps: range
+    stats: RolloutStats
+    batches: Batches
+
+    def minibatches(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Samples, RNNState | None]]:
+        """One epoch, shuffled by `rng`. A recurrent policy gets whole sequences, with the state before each."""
+        for index, rnn_state in self.batches.draw(rng):
+            yield replace(self.samples.take(index), index=index), rnn_state
+
+
+@dataclass
+class RolloutBuffer:
+    """T = `ppo.num_steps` steps of B environments, as they were played.
+
+    timeline  the rewards, the values and the ends of episodes, for GAE
+    learned   bool [T, B]       where the learner decided, and no opponent
+    episode   int64 [T + 1, B]  how many episodes the row had finished before each step, and after the last
+    decided   the learner's decisions at each step, with the encoder's outputs, which the critic reads
+    """
+
+    timeline: Timeline
     learned: np.ndarray
     episode: np.ndarray
     decided: list[tuple[Samples, Tensor]] = field(default_factory=list)
-    final_values: list[FinalValues] = field(default_factory=list)
 
 
 class Collector:
-    """Episodes run on from one rollout to the next. A reset takes no step, so none can enter a loss.
+    """Collects rollouts. Episodes run on from one to the next. A reset takes no step, so none can enter a loss.
 
-    While a row is busy, the timeline gives its steps to an extra seat, from which nothing is learned.
+    This is all that one agent needs. `collectors.py` extends it to several agents, and to rows that lag.
     """
 
     def __init__(
-        self,
-        env: BatchEnv,
-        actor: Actor,
-        league: League,
-        settings: PPOSettings,
-        rng: np.random.Generator,
-        generator: torch.Generator,
-        ranks: Ranks = ALONE,
+        self, env: BatchEnv, decoder: Decoder, settings: PPOSettings, seed: int, expert: str | None, ranks: Ranks
     ) -> None:
-        self.env, self.actor, self.league, self.settings = env, actor, league, settings
-        self.rng, self.generator, self.ranks = rng, generator, ranks
-        self.carried = CarryOver(actor.decoder, settings)
-        self.first_reward = FirstReward(actor.decoder.network.critic.head, ranks, enabled=settings.normalise_returns)
+        self.env = env
+        self.network = decoder.network
+        self.settings = settings
+        self.ranks = ranks
+        self.seats = len(env.spec.seats)
+        self.rng = stream(seed, Stream.EPISODES)
+        self.generator = torch.Generator(self.network.device)
+        self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
+        self.league = League(env, decoder, settings.opponents, expert, stream(seed, Stream.OPPONENTS), self.generator)
+        self.actor = Actor(decoder, env.size, self.seats, env.spec.name)
+        self.first_reward = FirstReward(self.network.critic.head, ranks, enabled=settings.normalise_returns)
         self._begin_episodes(np.arange(env.size))
+
+    @torch.no_grad()
+    def collect(self, update: int) -> Rollout:
+        """The rollout of an update. Play goes on past `num_steps` only while some rank has nothing to learn from."""
+        self.league.rotate(update)
+        stats = RolloutStats()
+        parts: list[tuple[Samples, np.ndarray]] = []
+        played = 0
+        while not (played and all(self.ranks.gather(bool(parts)))):
+            buffer = self._play(stats)
+            parts += self._finish_samples(buffer, stats)
+            played += 1
+        samples = Samples.concat([samples for samples, _ in parts]) if parts[1:] else parts[0][0]
+        streams = np.concatenate([own * len(parts) + number for number, (_, own) in enumerate(parts)])
+        steps = range(update * self.settings.steps_per_update, (update + played) * self.settings.steps_per_update)
+        return Rollout(samples, streams, steps, stats, self._batches(samples, streams))
 
     def restart(self, rows: np.ndarray) -> None:
         """Give up the episodes of these rows, between rollouts, and begin new ones."""
-        self.carried.drop(rows)
         self._begin_episodes(rows)
 
-    @torch.no_grad()
-    def collect(self, *, carry_over: bool = False) -> Rollout:
-        """With `carry_over`, a decision whose seat has not come round again joins the rollout in which it does.
+    def _play(self, stats: RolloutStats) -> RolloutBuffer:
+        env = self.env
+        steps = self.settings.num_steps
+        timeline = Timeline.blank(steps, env.size, self.seats)
+        buffer = RolloutBuffer(timeline, np.zeros((steps, env.size), bool), np.zeros((steps + 1, env.size), np.int64))
+        for step in range(steps):
+            timestep = observe_for(env, self.league.watching)
+            picks = no_picks(env.size, env)
+            rows = self._learners_rows(timestep, picks, timeline.seat[step])
+            if len(rows):
+                buffer.decided.append(self._act(only(timestep, rows), rows, picks))
+            result = env.step(picks)
+            self._store(timeline, step, result, rows, picks, stats)
+            self._bootstrap(timeline, step, result)
+            self._end_episodes(np.flatnonzero(result.done), stats)
+            buffer.learned[step, rows] = True
+            buffer.episode[step + 1] = buffer.episode[step] + result.done
+        stats.largest_reward = max(stats.largest_reward, float(np.abs(timeline.rewards).max()))
+        return buffer
 
-        Play then goes on until every rank has something to learn from. Without it, such a decision is left out.
-        """
-        tally = Tally()
-        batches: list[tuple[Samples, np.ndarray]] = []
-        spans = 0
-        while True:
-            spans += 1
-            batches += self._assemble(self._play(tally), tally, carry_over)
-            if all(self.ranks.gather(bool(batches))):
-                break
-            require(carry_over, f"ppo.num_steps={self.settings.num_steps} is too short: no seat finished a move")
-        samples, streams = zip(*batches, strict=True)
-        stream = np.concatenate([own * len(streams) + number for number, own in enumerate(streams)])
-        return Rollout(Samples.concat(samples) if samples[1:] else samples[0], stream, tally, spans)
+    def _learners_rows(self, timestep: TimeStep, picks: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """The rows in which the learner is to act. Writes who acts to `seats`, and any opponents' moves to `picks`."""
+        seats[:] = timestep.seat
+        return self.league.move(timestep, picks)
+
+    def _act(self, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray) -> tuple[Samples, Tensor]:
+        """Sample the learner's actions into `picks`."""
+        rnn_state = self.actor.memory(timestep, rows)
+        chosen, decision = self.actor.decide(timestep, rows, self.generator, refiner(self.env, rows))
+        picks[rows, : chosen.shape[1]] = chosen
+        state = rnn_state.state if rnn_state else None
+        return Samples(decision.choices, decision.log_prob, state=state), decision.context
+
+    def _store(
+        self,
+        timeline: Timeline,
+        step: int,
+        result: StepResult,
+        rows: np.ndarray,
+        picks: np.ndarray,
+        stats: RolloutStats,
+    ) -> None:
+        if not np.isfinite(result.rewards).all():
+            raise EnvironmentFault(f"{self.env.spec.name}: NaN or infinity in the reward at step {self.actor.steps}")
+        timeline.rewards[step, :, : self.seats] = result.rewards
+        timeline.duration[step] = result.duration
+        timeline.terminated[step] = result.terminated
+        counts = count_picks(picks[rows])
+        penalty = self.actor.decoder.decoding.settings.penalty_k
+        timeline.rewards[step, rows, timeline.seat[step, rows]] -= penalty * np.maximum(counts - 1, 0)
+        stats.picks += int(counts.sum())
+        stats.decisions += len(rows)
+        if not self.env.heuristic_mask:
+            stats.rejected += int(result.rejected[rows].sum())
+
+    def _bootstrap(self, timeline: Timeline, step: int, result: StepResult) -> None:
+        """Value the next state wherever an episode is truncated, or the rollout ends in the middle of one."""
+        last = step == self.settings.num_steps - 1
+        self._value_next(timeline, step, ~result.terminated & (result.truncated | last))
+
+    def _value_next(self, timeline: Timeline, step: int, cut: np.ndarray) -> None:
+        if cut.any():
+            rows = np.flatnonzero(cut)
+            timestep = only(self.env.observe(), rows)
+            timeline.next_seat[step, rows] = timestep.seat
+            timeline.next_value[step, rows] = self.actor.value(timestep, rows).cpu().numpy()
+
+    def _end_episodes(self, rows: np.ndarray, stats: RolloutStats) -> None:
+        if not len(rows):
+            return
+        scores = self.env.results(rows).scores
+        mine = self.league.roles[rows] == Role.LEARNER
+        stats.scores.append((scores * mine).sum(1) / (mine.sum(1) if self.env.spec.competitive else 1))
+        self._begin_episodes(rows)
 
     def _begin_episodes(self, rows: np.ndarray) -> None:
         self.env.reset(rows, training_seeds(self.rng, len(rows)))
-        self.actor.forget(rows)
+        self.actor.reset_state(rows)
         self.league.seat(rows)
 
-    def _play(self, tally: Tally) -> Span:
-        env, steps, seats = self.env, self.settings.num_steps, len(self.env.spec.seats)
-        line = Timeline.blank(steps, env.size, seats + 1)
-        span = Span(line, np.zeros((steps, env.size), bool), np.zeros((steps + 1, env.size), np.int64))
-        for step in range(steps):
-            turn, picks = env.observe_for(self.league.watching), no_picks(env.size, env)
-            line.seat[step], busy = turn.seat, env.busy()
-            rows = self.league.move(turn, picks)
-            if busy is not None:
-                line.seat[step, busy], rows = seats, rows[~busy[rows]]
-            if len(rows):
-                span.decided.append(self._decide(only(turn, rows), rows, picks))
-            outcome = env.step(picks)
-            self._note(line, step, outcome, rows, picks, tally)
-            self._bootstrap(line, step, ~outcome.terminated & (outcome.truncated | (step == steps - 1)))
-            self._value_every_seat(span, step, np.flatnonzero(outcome.truncated & ~outcome.terminated))
-            self._finish(np.flatnonzero(outcome.done), tally)
-            span.learned[step, rows] = True
-            span.episode[step + 1] = span.episode[step] + outcome.done
-        tally.largest_reward = max(tally.largest_reward, float(line.rewards.max()), -float(line.rewards.min()))
-        return span
+    def _finish_samples(self, buffer: RolloutBuffer, stats: RolloutStats) -> list[tuple[Samples, np.ndarray]]:
+        """The decisions with their values, advantages and returns, and their streams."""
+        if self.first_reward.restarts_critic(stats.largest_reward):
+            self._discard_values(buffer.timeline)
+        samples = self._with_values(buffer) if buffer.decided else None
+        advantages, known = self._advantages(buffer.timeline)
+        return self._with_advantages(buffer, samples, advantages, known)
 
-    def _decide(self, turn: Turn, rows: np.ndarray, picks: np.ndarray) -> tuple[Samples, Tensor]:
-        memory = self.actor.memory(turn, rows)
-        chosen, decision = self.actor.decide(turn, rows, self.generator, self.env.refiner(rows))
-        picks[rows, : chosen.shape[1]] = chosen
-        return Samples(decision.choices, decision.log_prob, state=memory.state if memory else None), decision.context
+    def _discard_values(self, timeline: Timeline) -> None:
+        timeline.next_value[:] = 0
 
-    def _note(
-        self, line: Timeline, step: int, outcome: Outcome, rows: np.ndarray, picks: np.ndarray, tally: Tally
-    ) -> None:
-        if not np.isfinite(outcome.rewards).all():
-            raise EnvironmentFault(f"{self.env.spec.name}: NaN or infinity in the reward at step {self.actor.steps}")
-        line.rewards[step, :, :-1], line.duration[step] = outcome.rewards, outcome.duration
-        line.terminated[step] = outcome.terminated
-        counts = count_picks(picks[rows])
-        penalty = self.actor.decoder.decoding.settings.penalty_k
-        line.rewards[step, rows, line.seat[step, rows]] -= penalty * np.maximum(counts - 1, 0)
-        tally.picks += int(counts.sum())
-        tally.decisions += len(rows)
-        if not self.env.heuristic_mask:
-            tally.rejected += int(outcome.rejected[rows].sum())
-
-    def _bootstrap(self, line: Timeline, step: int, cut: np.ndarray) -> None:
-        """Values the seat that would act next."""
-        if (busy := self.env.busy()) is not None:
-            line.next_seat[step, cut & busy], cut = len(self.env.spec.seats), cut & ~busy
-        if cut.any():
-            rows = np.flatnonzero(cut)
-            turn = only(self.env.observe(), rows)
-            line.next_seat[step, rows] = turn.seat
-            line.next_value[step, rows] = self.actor.value(turn, rows).cpu().numpy()
-
-    def _value_every_seat(self, span: Span, step: int, truncated: np.ndarray) -> None:
-        """Values each of the learner's seats on its own final observation. One that has left the game is worth 0."""
-        if len(self.env.spec.seats) == 1 or not len(truncated):
-            return
-        rows, turns = [], []
-        for seat in np.flatnonzero((self.league.roles[truncated] == Role.LEARNER).any(0)).tolist():
-            try:
-                present, turn = self.env.final_views(truncated, seat)
-            except Unsupported:
-                return
-            if present.any():
-                rows.append(truncated[present])
-                turns.append(turn.copy())
-        span.line.terminated[step, truncated] = True  # what lies beyond is paid as a last reward
-        if turns:
-            joined_rows, joined = np.concatenate(rows), Turn.concat(turns)
-            values = [self.actor.value(joined.take(part), joined_rows[part]) for part in _slices(len(joined_rows))]
-            span.final_values.append(FinalValues(step, joined_rows, joined.seat, torch.cat(values).cpu().numpy()))
-
-    def _finish(self, rows: np.ndarray, tally: Tally) -> None:
-        if not len(rows):
-            return
-        scores, mine = self.env.results(rows).scores, self.league.roles[rows] == Role.LEARNER
-        tally.scores.append((scores * mine).sum(1) / (mine.sum(1) if self.env.spec.competitive else 1))
-        self._begin_episodes(rows)
-
-    def _assemble(self, span: Span, tally: Tally, carry_over: bool) -> list[tuple[Samples, np.ndarray]]:
-        """The decisions that this span completes, its own and then carried ones, each with their streams."""
-        line, gamma = span.line, float(self.settings.gamma)
-        if self.first_reward.restarts_critic(tally.largest_reward):
-            line.next_value[:] = 0
-            span.final_values.clear()
-        for step, rows, seats, values in span.final_values:
-            line.rewards[step, rows, seats] += gamma ** line.duration[step, rows] * values
-        samples = self._evaluate(span) if span.decided else None
-        advantages, known = estimate_advantages(line, gamma, float(self.settings.gae_lambda))
-        settled = self.carried.settle(line, advantages, ended=span.episode[-1] > 0)
-
-        batches = []
-        still_open = span.learned & ~known & (span.episode[:-1] == span.episode[-1])
-        if samples is not None and carry_over and still_open.any():
-            index = torch.as_tensor(np.flatnonzero(still_open[span.learned]), device=samples.values.device)
-            step_of, row_of = np.nonzero(still_open)
-            self.carried.hold(samples.take(index), step_of, row_of, line, advantages)
-        if samples is not None and (usable := span.learned & known).any():
-            samples = _kept(samples, known[span.learned])
-            own = torch.as_tensor(advantages[usable], dtype=torch.float32, device=samples.values.device)
-            samples = replace(samples, advantages=own, returns=own + samples.values, weight=torch.ones_like(own))
-            stream = (span.episode[:-1] * self.env.size + np.arange(self.env.size)) * len(self.env.spec.seats)
-            batches.append((samples, (stream + line.seat)[usable]))
-        if settled is not None:  # their memories come from older weights, so each is a run of its own
-            batches.append((settled, np.arange(len(settled.values))))
-        return batches
-
-    def _evaluate(self, span: Span) -> Samples:
-        """Joins the decisions, and enters their values. The critic runs only now, on batches that are worth a call."""
-        samples = Samples.concat([samples for samples, _ in span.decided])
-        contexts = torch.cat([context for _, context in span.decided])
-        span.decided.clear()
-        critic, scene = self.actor.decoder.network.critic, samples.choices.scene
-        values = torch.cat([critic(scene.take(part), contexts[part]) for part in _slices(len(contexts))])
-        span.line.values[span.learned] = values.cpu().numpy()
+    def _with_values(self, buffer: RolloutBuffer) -> Samples:
+        """Join the decisions and value them. The critic runs only now, on batches that are worth a call."""
+        samples = Samples.concat([samples for samples, _ in buffer.decided])
+        contexts = torch.cat([context for _, context in buffer.decided])
+        buffer.decided.clear()
+        inputs = samples.actions.inputs
+        values = torch.cat([self.network.critic(inputs.take(part), contexts[part]) for part in chunks(len(contexts))])
+        buffer.timeline.values[buffer.learned] = values.cpu().numpy()
         return replace(samples, values=values)
 
+    def _advantages(self, timeline: Timeline) -> tuple[np.ndarray, np.ndarray]:
+        return estimate_advantages(timeline, float(self.settings.gamma), float(self.settings.gae_lambda))
 
-def _slices(length: int) -> list[slice]:
+    def _with_advantages(
+        self, buffer: RolloutBuffer, samples: Samples | None, advantages: np.ndarray, known: np.ndarray
+    ) -> list[tuple[Samples, np.ndarray]]:
+        """With one agent every advantage is `known`. With several, a decision needs its agent's next one."""
+        usable = buffer.learned & known
+        if samples is None or not usable.any():
+            return []
+        samples = _kept(samples, known[buffer.learned])
+        own = torch.as_tensor(advantages[usable], dtype=torch.float32, device=samples.values.device)
+        samples = replace(samples, advantages=own, returns=own + samples.values, weight=torch.ones_like(own))
+        episodes = buffer.episode[:-1] * self.env.size + np.arange(self.env.size)
+        return [(samples, (episodes * self.seats + buffer.timeline.seat)[usable])]
+
+    def _batches(self, samples: Samples, streams: np.ndarray) -> Batches:
+        settings = self.settings
+        sequences = None if samples.state is None else Sequences(streams, samples.state, settings.sequence_length)
+        size = max(1, settings.minibatch_size // self.ranks.count)
+        batches = Batches(len(streams), size, self.network.device, sequences)
+        batches.agree(self.ranks)
+        return batches
+
+
+def chunks(length: int) -> list[slice]:
+    """Slices of at most `VALUE_BATCH` that cover `length`."""
     return [slice(start, start + VALUE_BATCH) for start in range(0, length, VALUE_BATCH)]
 
 
@@ -228,7 +284,8 @@ def _kept(samples: Samples, keep: np.ndarray) -> Samples:
     """In place. Most of what goes is near the end, so few rows move."""
     if keep.all():
         return samples
-    first, kept = int(keep.argmin()), int(keep.sum())
+    first = int(keep.argmin())
+    kept = int(keep.sum())
     later = torch.as_tensor(np.flatnonzero(keep)[first:], device=samples.values.device)
 
     def close_gaps(array: Tensor) -> Tensor:

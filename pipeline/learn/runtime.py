@@ -2,13 +2,15 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.strategies import DDPStrategy
@@ -57,9 +59,14 @@ class _Started(LightningEnvironment):
 
 @contextmanager
 def lightning_trainer(
-    settings: TrainerSettings, network: Network, ranks: Ranks = ALONE, **options: Any
+    settings: TrainerSettings,
+    network: Network,
+    ranks: Ranks = ALONE,
+    callbacks: Sequence[Callback] = (),
+    loggers: Sequence[Logger] = (),
+    **options: Any,
 ) -> Iterator[Trainer]:
-    """With none of Lightning's own logs, bars or checkpoints: those count optimiser steps."""
+    """A `Trainer` that logs, draws bars and writes checkpoints only through the given loggers and callbacks."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     hardware = describe_hardware(settings, network)
     several = ranks.count > 1
@@ -74,10 +81,12 @@ def lightning_trainer(
                 # The critic's warm-up leaves the actor unused, and the learner keeps the buffers equal itself.
                 strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
                 precision=hardware.precision,
-                plugins=[_Started(ranks.own, settings.devices), _ByRename()],
-                logger=False,
-                enable_checkpointing=False,
-                enable_progress_bar=False,
+                plugins=[_Started(ranks.rank, settings.devices), _ByRename()],
+                callbacks=list(callbacks),
+                logger=list(loggers) or False,
+                log_every_n_steps=1,
+                enable_checkpointing=any(isinstance(each, Checkpoint) for each in callbacks),
+                enable_progress_bar=any(isinstance(each, ProgressBar) for each in callbacks),
                 enable_model_summary=False,
                 num_sanity_val_steps=0,
                 **options,

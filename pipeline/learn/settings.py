@@ -1,5 +1,6 @@
 """The `collect`, `bc`, `ppo` and `trainer` sections."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -97,6 +98,16 @@ class PPOSettings(Settings):
     def updates(self) -> int:
         """The budget is never exceeded, unless it is smaller than one rollout."""
         return max(1, self.total_steps // self.steps_per_update)
+
+    @property
+    def warmup_updates(self) -> int:
+        """How many updates fit the critic alone, in a run that starts from pretrained weights."""
+        return min(math.ceil(self.critic_warmup * self.updates), self.updates - 1)
+
+    def next_validation(self, update: int) -> int:
+        """The number of updates after which the first validation past `update` is due. They are evenly spaced."""
+        done = update * self.validations // self.updates
+        return -(-(done + 1) * self.updates // self.validations)
 
 
 @dataclass(frozen=True, kw_only=True)

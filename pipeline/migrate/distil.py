@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.migration import NO_SUCCESSOR, Migration
-from pipeline.actions.observations import Turn
-from pipeline.migrate.steps import convert_turn
+from pipeline.actions.observations import TimeStep
+from pipeline.migrate.steps import convert_timestep
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 from pipeline.records import Array, Record
 
 OPTIMISER_STEPS = 400
@@ -22,17 +22,17 @@ LEARNING_RATE = 0.03
 class States(Record):
     """The same N states in both layouts, and the `table` [N, old size] that maps their actions."""
 
-    old: Turn
-    new: Turn
+    old: TimeStep
+    new: TimeStep
     table: Array
 
     @classmethod
-    def of(cls, migration: Migration, turn: Turn) -> "States":
-        table = migration.table(turn)
-        return cls(turn, convert_turn(migration, table, turn), table).map(torch.from_numpy)
+    def of(cls, migration: Migration, timestep: TimeStep) -> "States":
+        table = migration.table(timestep)
+        return cls(timestep, convert_timestep(migration, table, timestep), table).map(torch.from_numpy)
 
     def offering(self, actions: tuple[int, ...]) -> Tensor:
-        return self.new.offer.legal[:, :, list(actions)].flatten(1).any(1)
+        return self.new.action_mask.legal[:, :, list(actions)].flatten(1).any(1)
 
 
 def distil(old: Decoder, new: Decoder, merged: tuple[int, ...], states: States) -> None:
@@ -63,35 +63,35 @@ def fidelity(old: Decoder, new: Decoder, merged: tuple[int, ...], states: States
     """Over states with a real choice: how often the likeliest first pick agrees, and the KL from the old policy."""
     parts = [_compare(old, new, states.take(rows)) for rows in torch.arange(len(states.table)).split(BATCH)]
     divergence, agrees = (torch.cat(part).numpy() for part in zip(*parts, strict=True))
-    choice = (states.new.offer.legal.flatten(1).sum(1) + new.network.actions.has_stop > 1).numpy()
-    figures: dict[str, float] = {}
+    choice = (states.new.action_mask.legal.flatten(1).sum(1) + new.network.actions.has_stop > 1).numpy()
+    metrics: dict[str, float] = {}
     for prefix, chosen in (("", choice), ("merged_", choice & states.offering(merged).numpy())):
         if chosen.any():
-            figures |= {
+            metrics |= {
                 f"{prefix}states": int(chosen.sum()),
                 f"{prefix}agreement": float(np.mean(agrees[chosen])),
                 f"{prefix}kl": max(0.0, float(np.mean(divergence[chosen]))),
             }
-    return figures
+    return metrics
 
 
 def _compare(old: Decoder, new: Decoder, states: States) -> tuple[Tensor, Tensor]:
     """For each state, KL(old || new) over first picks in the new layout, and whether the likeliest agrees."""
     stop, pairs = _opening(new, states.new)
-    chances = torch.cat([stop[:, None], pairs.flatten(1)], 1)
+    probs = torch.cat([stop[:, None], pairs.flatten(1)], 1)
     with torch.no_grad():
         old_stop, old_pairs = _opening(old, states.old)
         # Each old option's place among the new ones. Dropped actions go to STOP's, with no weight.
         kept, types = (states.table != NO_SUCCESSOR)[:, None], pairs.shape[2]
         place = (1 + torch.arange(old_pairs.shape[1])[:, None] * types + states.table[:, None]) * kept
         place = torch.nn.functional.pad(place.flatten(1), (1, 0))
-        old_chances = torch.cat([old_stop[:, None], (old_pairs * kept).flatten(1)], 1)
-        target = torch.zeros_like(chances).scatter_add(1, place, old_chances)
-    divergence = (torch.xlogy(target, target) - target * chances.clamp_min(1e-30).log()).sum(1)
-    return divergence, place.gather(1, old_chances.argmax(1, keepdim=True))[:, 0] == chances.argmax(1)
+        old_probs = torch.cat([old_stop[:, None], (old_pairs * kept).flatten(1)], 1)
+        target = torch.zeros_like(probs).scatter_add(1, place, old_probs)
+    divergence = (torch.xlogy(target, target) - target * probs.clamp_min(1e-30).log()).sum(1)
+    return divergence, place.gather(1, old_probs.argmax(1, keepdim=True))[:, 0] == probs.argmax(1)
 
 
-def _opening(decoder: Decoder, turn: Turn) -> tuple[Tensor, Tensor]:
+def _opening(decoder: Decoder, timestep: TimeStep) -> tuple[Tensor, Tensor]:
     settings = decoder.network.settings
-    memory = Memory(torch.zeros(len(turn.seat), settings.hidden)) if settings.recurrent else None
-    return decoder.opening(turn.observation, turn.offer, memory)
+    memory = RNNState(torch.zeros(len(timestep.seat), settings.hidden)) if settings.recurrent else None
+    return decoder.first_pick_probs(timestep.observation, timestep.action_mask, memory)

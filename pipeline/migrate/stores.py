@@ -21,11 +21,12 @@ from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.demonstrations import record_episodes, recording_size
-from pipeline.learn.descent import MOMENTS, parameter_groups
+from pipeline.learn.optimizer import parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
 from pipeline.migrate.steps import convert_steps
 from pipeline.migrate.weights import RowMap
 from pipeline.parsing import parse
+from pipeline.policy.cpu.adam import MOMENTS
 from pipeline.policy.network import Network
 from pipeline.policy.settings import MultiActionSettings, PolicySettings
 from pipeline.settings import require
@@ -57,11 +58,11 @@ def migrate_policy(
     old = SavedPolicy.load(source)
     converter = _Converter(old, environment, migration, states)
     new = converter.convert(old.network.state_dict())
-    figures = converter.fidelity(new)
+    metrics = converter.fidelity(new)
     codec = environment.codec.to_json() if environment.codec else None
-    training = old.training | {"migration": {"from": migration.old.fingerprint, **figures}}
+    training = old.training | {"migration": {"from": migration.old.fingerprint, **metrics}}
     replace(new, codec=codec, training=training).save(target)
-    return figures
+    return metrics
 
 
 def migrate_checkpoint(
@@ -135,7 +136,7 @@ class _Converter:
         steps = Steps.concat(parts)
         held_out = steps.episode % HELD_OUT_EVERY == 0
         require(not held_out.all(), "distillation needs the states of two episodes or more")
-        fitted, measured = (States.of(self.migration, steps.turn.take(rows)) for rows in (~held_out, held_out))
+        fitted, measured = (States.of(self.migration, steps.timestep.take(rows)) for rows in (~held_out, held_out))
         return fitted, measured
 
     def _shards(self) -> Iterator[Steps]:

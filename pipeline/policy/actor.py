@@ -5,16 +5,16 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.constraints import Refine
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import count_picks
 from pipeline.errors import EmptyMaskError, EnvironmentFault
 from pipeline.policy.decisions import Decision
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 
 
 class Actor:
-    """`turn` always holds just the `rows` that it is passed with. `name` is the environment's, for messages."""
+    """`timestep` always holds just the `rows` that it is passed with. `name` is the environment's, for messages."""
 
     def __init__(self, decoder: Decoder, size: int, seats: int, name: str) -> None:
         self.decoder, self.name = decoder, name
@@ -26,14 +26,16 @@ class Actor:
 
     @torch.no_grad()
     def decide(
-        self, turn: Turn, rows: np.ndarray, generator: torch.Generator | None, refine: Refine | None = None
+        self, timestep: TimeStep, rows: np.ndarray, generator: torch.Generator | None, refine: Refine | None = None
     ) -> tuple[np.ndarray, Decision]:
         """The picks on the host, and the whole decision on the device."""
-        self._require_finite(turn)
-        device = self._upload(turn)
-        decision = self.decoder.decide(device.observation, device.offer, generator, self.memory(turn, rows), refine)
+        self._require_finite(timestep)
+        device = self._upload(timestep)
+        decision = self.decoder.decide(
+            device.observation, device.action_mask, generator, self.memory(timestep, rows), refine
+        )
         if self.state is not None and decision.state is not None:
-            self.state[rows, turn.seat] = decision.state
+            self.state[rows, timestep.seat] = decision.state
         picks = decision.picks.cpu().numpy()
         short = count_picks(picks) < self.decoder.network.actions.min_picks
         if short.any():
@@ -45,35 +47,40 @@ class Actor:
         return picks, decision
 
     @torch.no_grad()
-    def value(self, turn: Turn, rows: np.ndarray) -> Tensor:
+    def value(self, timestep: TimeStep, rows: np.ndarray) -> Tensor:
         """The critic's value for the seat to act, in a truncated row as if the episode went on. Leaves the memory."""
-        device, network = self._upload(turn), self.decoder.network
-        scene, _ = self.decoder.stage(device.observation, device.offer.continued())
-        return network.critic(scene, network(scene, self.memory(turn, rows)).context)
+        device, network = self._upload(timestep), self.decoder.network
+        inputs, _ = self.decoder.preprocess(device.observation, device.action_mask.continued())
+        return network.critic(inputs, network(inputs, self.memory(timestep, rows)).context)
 
     @torch.no_grad()
-    def probabilities(self, turn: Turn, rows: np.ndarray) -> np.ndarray:
+    def probabilities(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         """[n, T]: the chance that the first pick is of each type. Leaves the memory as it is."""
-        device = self._upload(turn)
-        return self.decoder.opening(device.observation, device.offer, self.memory(turn, rows))[1].sum(1).cpu().numpy()
+        device = self._upload(timestep)
+        return (
+            self.decoder.first_pick_probs(device.observation, device.action_mask, self.memory(timestep, rows))[1]
+            .sum(1)
+            .cpu()
+            .numpy()
+        )
 
-    def memory(self, turn: Turn, rows: np.ndarray) -> Memory | None:
-        return None if self.state is None else Memory(self.state[rows, turn.seat])
+    def memory(self, timestep: TimeStep, rows: np.ndarray) -> RNNState | None:
+        return None if self.state is None else RNNState(self.state[rows, timestep.seat])
 
-    def forget(self, rows: np.ndarray) -> None:
+    def reset_state(self, rows: np.ndarray) -> None:
         if self.state is not None:
             self.state[rows] = 0
 
-    def _upload(self, turn: Turn) -> Turn:
+    def _upload(self, timestep: TimeStep) -> TimeStep:
         device = self.decoder.network.device
-        return turn.map(lambda array: torch.as_tensor(array, device=device))
+        return timestep.map(lambda array: torch.as_tensor(array, device=device))
 
-    def _require_finite(self, turn: Turn) -> None:
-        observation = turn.observation
+    def _require_finite(self, timestep: TimeStep) -> None:
+        observation = timestep.observation
         for part, values in observation.arrays():
             if values.dtype.kind != "f" or np.isfinite(values).all():
                 continue
-            if part == "points" and np.isfinite(values[turn.offer.continued().legal.any(2)]).all():
+            if part == "points" and np.isfinite(values[timestep.action_mask.continued().legal.any(2)]).all():
                 continue
             if part == "features":
                 fields = self.decoder.network.observations.split(values)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.observations import Observation
 from pipeline.policy.layers import may_branch
 from pipeline.records import Array, Record
 
 
 @dataclass(frozen=True)
-class Scene(Record):
+class PolicyInput(Record):
     """What the network reads. Its W points keep the environment's order.
 
     observation  with `points` [B, W, F], zero where absent
@@ -26,37 +26,37 @@ class Scene(Record):
 
 
 def select_candidates(
-    observation: Observation, offer: Offer, limit: int | None, first: Tensor | None = None
-) -> tuple[Scene, Offer]:
+    observation: Observation, action_mask: ActionMask, limit: int | None, first: Tensor | None = None
+) -> tuple[PolicyInput, ActionMask]:
     """The scene, and the offer in its numbering of the points. `first` is a callback's mask for the first pick."""
-    reachable = offer.legal
-    if offer.budget is not None:
+    reachable = action_mask.legal
+    if action_mask.budget is not None:
         # Only a negative cost can bring a dearer pair back within reach.
-        refunds = (offer.cost < 0).flatten(1).any(1)
-        reachable = reachable & (offer.cost <= offer.budget.masked_fill(refunds, torch.inf)[:, None, None])
+        refunds = (action_mask.cost < 0).flatten(1).any(1)
+        reachable = reachable & (action_mask.cost <= action_mask.budget.masked_fill(refunds, torch.inf)[:, None, None])
     keep = any_type(reachable)
     most = max(int(keep.sum(1).max()), 1) if may_branch(keep) else keep.shape[1]
     width = most if limit is None else torch.sym_min(most, limit)
     if limit is not None and (torch.compiler.is_exporting() or most > limit):
         at_once = reachable if first is None else reachable & first
-        if offer.requires is not None:
-            at_once = at_once & (offer.requires < 0)[:, None]
-        keep = _prune(keep, any_type(at_once), offer.priority, width)
+        if action_mask.requires is not None:
+            at_once = at_once & (action_mask.requires < 0)[:, None]
+        keep = _prune(keep, any_type(at_once), action_mask.priority, width)
     ids, present = _compact(keep, width)
 
     rows = torch.arange(ids.shape[0], device=ids.device)[:, None]
     points = observation.points
     if points is not None:
         points = points[rows, ids].masked_fill_(~present[..., None], 0)
-    chosen = Offer(
-        legal=_types_outermost(offer.legal, ids) & present[..., None],
-        cost=None if offer.cost is None else _types_outermost(offer.cost, ids),
-        budget=offer.budget,
-        conflicts=None if offer.conflicts is None else _renumber(offer.conflicts[rows, ids], keep),
-        requires=offer.requires,
-        more_conflicts=None if offer.more_conflicts is None else _renumber(offer.more_conflicts, keep),
+    chosen = ActionMask(
+        legal=_types_outermost(action_mask.legal, ids) & present[..., None],
+        cost=None if action_mask.cost is None else _types_outermost(action_mask.cost, ids),
+        budget=action_mask.budget,
+        conflicts=None if action_mask.conflicts is None else _renumber(action_mask.conflicts[rows, ids], keep),
+        requires=action_mask.requires,
+        more_conflicts=None if action_mask.more_conflicts is None else _renumber(action_mask.more_conflicts, keep),
     )
-    return Scene(replace(observation, points=points), ids, present), chosen
+    return PolicyInput(replace(observation, points=points), ids, present), chosen
 
 
 def any_type(mask: Tensor) -> Tensor:

@@ -84,9 +84,9 @@ class _Assess(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *weights: Tensor) -> tuple[Tensor, None, None]:
-        from pipeline.policy.kernels import slopes
+        from pipeline.policy.kernels import grads
 
-        found = slopes(*ctx.inputs, *ctx.moments[1:], *(weight.numpy().flatten() for weight in weights))
+        found = grads(*ctx.inputs, *ctx.moments[1:], *(weight.numpy().flatten() for weight in weights))
         return torch.from_numpy(found.reshape(ctx.shape)), None, None
 
 

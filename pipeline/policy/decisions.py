@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.picks import NO_PICK
-from pipeline.policy.candidates import Scene
+from pipeline.policy.candidates import PolicyInput
 from pipeline.policy.categorical import divergence
 from pipeline.records import Array, Record
 
@@ -17,7 +17,7 @@ STOP = 0
 
 
 @dataclass(frozen=True)
-class Choices(Record):
+class ActionBatch(Record):
     """B decisions of up to K picks, each with the masks that it was drawn under.
 
     first        int64 [B, K]        STOP, or 1 + the point (two_stage) or 1 + the pair (flat)
@@ -30,7 +30,7 @@ class Choices(Record):
     Where there is one point and no STOP, `first` counts within the pick's segment and the mask is the scene's.
     """
 
-    scene: Scene
+    inputs: PolicyInput
     first: Array
     first_masks: Array = None
     valid: Array = None
@@ -62,11 +62,18 @@ class Distributions(Record):
 
 @dataclass(frozen=True)
 class Scores:
-    """`log_prob` [B] of whole decisions, and their `entropies` [B, 3] over STOP, point and type."""
+    """The current policy's view of B stored actions. Gradients flow through every tensor.
+
+    log_prob       [B]     of each whole action
+    entropies      [B, 3]  of its choices of STOP, of a point and of a type. Their sum is the action's entropy
+    distributions          the log-probabilities of every option
+    features       [B, H]  the encoder's output, given to auxiliary losses. H is `policy.hidden`
+    """
 
     log_prob: Tensor
     entropies: Tensor
     describe: Callable[[], Distributions]
+    features: Tensor | None = None
 
     @cached_property
     def distributions(self) -> Distributions:
@@ -80,7 +87,7 @@ class Decision:
 
     picks: Tensor
     log_prob: Tensor
-    choices: Choices
+    choices: ActionBatch
     context: Tensor
     state: Tensor | None
 

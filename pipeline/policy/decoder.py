@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.actions.constraints import Offer, Refine
+from pipeline.actions.constraints import ActionMask, Refine
 from pipeline.actions.observations import Observation
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
-from pipeline.policy.candidates import Scene, select_candidates
+from pipeline.policy.candidates import PolicyInput, select_candidates
 from pipeline.policy.categorical import pick_out
-from pipeline.policy.decisions import Choices, Decision, Scores
+from pipeline.policy.decisions import ActionBatch, Decision, Scores
+from pipeline.policy.decode_state import DecodeState
 from pipeline.policy.layers import full_precision
-from pipeline.policy.network import Encoded, Memory, Network
+from pipeline.policy.network import Encoded, Network, RNNState
 from pipeline.policy.points import Points
 from pipeline.policy.segments import Segments
 from pipeline.policy.settings import Decoding
-from pipeline.policy.walk import Walk
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Followed:
     `pruned` [B] marks rows cut because the point was pruned, `barred` [B] those cut by the run's pick rules.
     """
 
-    choices: Choices
+    choices: ActionBatch
     pruned: Tensor
     barred: Tensor
 
@@ -42,55 +42,61 @@ class Decoder:
     def decide(
         self,
         observation: Observation,
-        offer: Offer,
+        action_mask: ActionMask,
         generator: torch.Generator | None,
-        memory: Memory | None = None,
+        memory: RNNState | None = None,
         refine: Refine | None = None,
     ) -> Decision:
         """Sample from `generator` or, without one, choose greedily. An empty mask gives no pick."""
-        self.decoding.require_exact_sampler(unlocks=offer.requires is not None or refine is not None)
-        scene, offer = self.stage(observation, offer, refine)
-        encoded = self.network(scene, memory)
+        self.decoding.require_exact_sampler(unlocks=action_mask.requires is not None or refine is not None)
+        inputs, action_mask = self.preprocess(observation, action_mask, refine)
+        encoded = self.network(inputs, memory)
         if not self.network.has_points:
-            return self.segments.decide(encoded, scene, generator)
+            return self.segments.decide(encoded, inputs, generator)
         with full_precision(encoded.context):
             points = Points(self.network.pick_head, self.decoding, encoded)
-            return points.decide(Walk(scene, offer, self.decoding, refine), generator)
+            return points.decide(DecodeState(inputs, action_mask, self.decoding, refine), generator)
 
-    def score(self, choices: Choices, encoded: Encoded) -> Scores:
+    def evaluate_actions(self, choices: ActionBatch, encoded: Encoded) -> Scores:
         """`encoded` is the network's pass over `choices.scene`."""
         if not self.network.has_points:
-            return self.segments.score(encoded, choices)
+            return self.segments.evaluate_actions(encoded, choices)
         with full_precision(encoded.context):
-            return Points(self.network.pick_head, self.decoding, encoded).score(choices)
+            return Points(self.network.pick_head, self.decoding, encoded).evaluate_actions(choices)
 
-    def opening(self, observation: Observation, offer: Offer, memory: Memory | None = None) -> tuple[Tensor, Tensor]:
+    def first_pick_probs(
+        self, observation: Observation, action_mask: ActionMask, memory: RNNState | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The probabilities of a step's first pick: STOP [B] and the pairs [B, P, T]. Each segment's sum to 1."""
-        scene, chosen = self.stage(observation, offer)
-        encoded = self.network(scene, memory)
+        inputs, chosen = self.preprocess(observation, action_mask)
+        encoded = self.network(inputs, memory)
         with full_precision(encoded.context):
             if not self.network.has_points:
-                chances = self.segments.chances(encoded, scene)
-                return torch.zeros_like(chances[:, 0]), chances[:, None]
-            options = Walk(scene, chosen, self.decoding, None).options()
-            stop, pairs = Points(self.network.pick_head, self.decoding, encoded).opening(options)
-            return stop, pairs.new_zeros(offer.legal.shape).scatter_add(1, scene.ids[..., None].expand_as(pairs), pairs)
+                probs = self.segments.probs(encoded, inputs)
+                return torch.zeros_like(probs[:, 0]), probs[:, None]
+            options = DecodeState(inputs, chosen, self.decoding, None).options()
+            stop, pairs = Points(self.network.pick_head, self.decoding, encoded).first_pick_probs(options)
+            return stop, pairs.new_zeros(action_mask.legal.shape).scatter_add(
+                1, inputs.ids[..., None].expand_as(pairs), pairs
+            )
 
-    def follow(self, observation: Observation, offer: Offer, picks: Tensor, refine: Refine | None = None) -> Followed:
+    def follow(
+        self, observation: Observation, action_mask: ActionMask, picks: Tensor, refine: Refine | None = None
+    ) -> Followed:
         """Put picks [B, K, 2] that the environment allows into the form that `score` takes."""
-        scene, offer = self.stage(observation, offer, refine)
+        inputs, action_mask = self.preprocess(observation, action_mask, refine)
         pruned = barred = torch.zeros_like(picks[:, 0, POINT], dtype=torch.bool)
         if not self.network.has_points:
-            return Followed(self.segments.follow(scene, picks), pruned, barred)
+            return Followed(self.segments.follow(inputs, picks), pruned, barred)
         cap = self.decoding.rules.max_picks
         picks = torch.nn.functional.pad(picks, (0, 0, 0, cap + 1), value=NO_PICK)
-        walk = Walk(scene, offer, self.decoding, refine)
+        walk = DecodeState(inputs, action_mask, self.decoding, refine)
         for position in range(cap):
             options, wanted = walk.options(), picks[:, position]
             made = (wanted[:, POINT] != NO_PICK) & walk.going
-            matches = (scene.ids == wanted[:, POINT, None]) & scene.present
+            matches = (inputs.ids == wanted[:, POINT, None]) & inputs.present
             point, atype = matches.long().argmax(1), wanted[:, TYPE] * made
-            first = (1 + (point * offer.legal.shape[2] + atype if self.decoding.flat else point)) * made
+            first = (1 + (point * action_mask.legal.shape[2] + atype if self.decoding.flat else point)) * made
             lost = made & ~matches.any(1)
             allowed = pick_out(options.first, first) & (~made | options.pairs[walk.rows, point, atype])
             pruned, barred = pruned | lost, barred | (~lost & ~allowed)
@@ -99,21 +105,25 @@ class Decoder:
         barred = barred | (walk.going & (picks[:, cap, POINT] != NO_PICK))
         return Followed(walk.choices(), pruned, barred)
 
-    def stage(self, observation: Observation, offer: Offer, refine: Refine | None = None) -> tuple[Scene, Offer]:
+    def preprocess(
+        self, observation: Observation, action_mask: ActionMask, refine: Refine | None = None
+    ) -> tuple[PolicyInput, ActionMask]:
         """What the network will read. It shares no memory with the arguments, which environments reuse."""
         critic = None if observation.critic is None else observation.critic.clone()
         observation = replace(observation, features=observation.features.clone(), critic=critic)
         if not self.network.has_points:
-            legal = offer.legal[:, 0].clone()
-            if offer.budget is not None:
-                legal &= offer.cost[:, 0] <= offer.budget[:, None]
-            if offer.requires is not None:
-                legal &= offer.requires < 0
-            return Scene(replace(observation, points=None), None, legal), offer
+            legal = action_mask.legal[:, 0].clone()
+            if action_mask.budget is not None:
+                legal &= action_mask.cost[:, 0] <= action_mask.budget[:, None]
+            if action_mask.requires is not None:
+                legal &= action_mask.requires < 0
+            return PolicyInput(replace(observation, points=None), None, legal), action_mask
         first = None
         if refine is not None:
-            first = torch.as_tensor(refine(np.empty((len(offer.legal), 0, 2), np.int64)), device=offer.legal.device)
-        return select_candidates(observation, offer, self.decoding.settings.candidate_topP, first)
+            first = torch.as_tensor(
+                refine(np.empty((len(action_mask.legal), 0, 2), np.int64)), device=action_mask.legal.device
+            )
+        return select_candidates(observation, action_mask, self.decoding.settings.candidate_topP, first)
 
     @property
     def segments(self) -> Segments:

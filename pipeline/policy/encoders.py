@@ -71,8 +71,8 @@ class Trunk(nn.Module):
             return situation, None
         return self.points(situation, observation.points if self.spec.point_features else None, ids, present)
 
-    def calibrate(self, observation: Observation, present: Tensor) -> None:
+    def update_obs_stats(self, observation: Observation, present: Tensor) -> None:
         if isinstance(self.fields, FieldEncoder):
-            self.fields.calibrate(observation.features)
+            self.fields.update_obs_stats(observation.features)
         if self.points is not None and self.points.moments is not None:
             self.points.moments.update(observation.points[present])

@@ -116,7 +116,7 @@ class FieldEncoder(nn.Module):
         leading = only.leading(features) if isinstance(only, Columns) else None
         return layer(only(features)) if leading is None else layer.leading(leading)
 
-    def calibrate(self, features: Tensor) -> None:
+    def update_obs_stats(self, features: Tensor) -> None:
         for module in self.modules():
             if isinstance(module, Columns) and module.moments is not None:
                 module.moments.update(module.raw(features))

@@ -68,7 +68,7 @@ def assess(logits: np.ndarray, masks: np.ndarray, chosen: np.ndarray, masked: fl
 
 
 @njit(cache=True, error_model="numpy")
-def slopes(
+def grads(
     logits: np.ndarray,
     masks: np.ndarray,
     chosen: np.ndarray,

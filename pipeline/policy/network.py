@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import ObservationSpec, scores_points
-from pipeline.policy.candidates import Scene
+from pipeline.policy.candidates import PolicyInput
 from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead
@@ -17,7 +17,7 @@ from pipeline.policy.value_head import ValueHead
 
 
 @dataclass(frozen=True)
-class Memory:
+class RNNState:
     """The recurrent `state` [n, H] before n sequences.
 
     The batch holds the true entries of `steps`, bool [n, L], in order. Without it each sequence is one step.
@@ -49,19 +49,19 @@ class Critic(nn.Module):
         inputs = settings.hidden * (self.reads_context + (self.trunk is not None)) + spec.critic_features
         self.head = ValueHead(inputs, settings.critic_hidden, settings.critic_layers)
 
-    def forward(self, scene: Scene, context: Tensor) -> Tensor:
-        inputs = [context if self.shared else context.detach()] if self.reads_context else []
+    def forward(self, inputs: PolicyInput, context: Tensor) -> Tensor:
+        parts = [context if self.shared else context.detach()] if self.reads_context else []
         if self.trunk is not None:
-            inputs.append(self.trunk(scene.observation, scene.ids, scene.present)[0])
+            parts.append(self.trunk(inputs.observation, inputs.ids, inputs.present)[0])
         if self.central is not None:
-            inputs.append(self.central(scene.observation.critic.float()).to(inputs[0].dtype))
-        return self.head(torch.cat(inputs, 1) if inputs[1:] else inputs[0])
+            parts.append(self.central(inputs.observation.critic.float()).to(parts[0].dtype))
+        return self.head(torch.cat(parts, 1) if parts[1:] else parts[0])
 
-    def calibrate(self, scene: Scene) -> None:
+    def update_obs_stats(self, inputs: PolicyInput) -> None:
         if self.trunk is not None:
-            self.trunk.calibrate(scene.observation, scene.present)
+            self.trunk.update_obs_stats(inputs.observation, inputs.present)
         if self.central is not None:
-            self.central.update(scene.observation.critic)
+            self.central.update(inputs.observation.critic)
 
 
 class Network(nn.Module):
@@ -93,8 +93,8 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.critic.head.out.weight.device
 
-    def forward(self, scene: Scene, memory: Memory | None = None) -> Encoded:
-        context, codes = self.trunk(scene.observation, scene.ids, scene.present)
+    def forward(self, inputs: PolicyInput, memory: RNNState | None = None) -> Encoded:
+        context, codes = self.trunk(inputs.observation, inputs.ids, inputs.present)
         state = logits = None
         if self.has_points or self.recurrence is not None:  # those parts run in float32
             context = context.float()
@@ -103,7 +103,7 @@ class Network(nn.Module):
             recalled, state = self._recall(self.recurrence, context, memory)
             context = context + recalled
         if not self.has_points:
-            logits = self.type_head(context, scene.observation.features, scene.present)
+            logits = self.type_head(context, inputs.observation.features, inputs.present)
         return Encoded(context, codes, logits, state)
 
     def action_rows(self) -> dict[str, tuple[int, int]]:
@@ -134,12 +134,12 @@ class Network(nn.Module):
             if isinstance(module, MLP | Grid):
                 module.compile(dynamic=True)
 
-    def calibrate(self, scene: Scene) -> None:
+    def update_obs_stats(self, inputs: PolicyInput) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""
-        self.trunk.calibrate(scene.observation, scene.present)
+        self.trunk.update_obs_stats(inputs.observation, inputs.present)
 
     @staticmethod
-    def _recall(gru: nn.GRU, context: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def _recall(gru: nn.GRU, context: Tensor, memory: RNNState) -> tuple[Tensor, Tensor]:
         with full_precision(context):
             if memory.steps is None:
                 outputs, state = gru(context[:, None], memory.state[None])

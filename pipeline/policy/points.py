@@ -16,13 +16,13 @@ from pipeline.policy.categorical import (
     sample,
     surprise,
 )
-from pipeline.policy.decisions import STOP, Choices, Decision, Distributions, Scores
+from pipeline.policy.decisions import STOP, ActionBatch, Decision, Distributions, Scores
+from pipeline.policy.decode_state import DecodeState, Options
 from pipeline.policy.encoders import PointCodes
 from pipeline.policy.heads import PickHead, Queries, pair_logits, point_logits, type_logits
 from pipeline.policy.layers import may_branch
 from pipeline.policy.network import Encoded
 from pipeline.policy.settings import Decoding
-from pipeline.policy.walk import Options, Walk
 
 EVEN_ODDS = math.log(0.5)
 
@@ -36,7 +36,7 @@ class Points:
         self.codes: PointCodes = encoded.codes
         self.situation = head.situation(encoded.context)[:, None]
 
-    def decide(self, walk: Walk, generator: torch.Generator | None) -> Decision:
+    def decide(self, walk: DecodeState, generator: torch.Generator | None) -> Decision:
         """Sample or, with no generator, choose greedily."""
         log_prob = torch.zeros_like(walk.rows, dtype=torch.float32)
         traces, noise = torch.zeros_like(self.codes.keys[:, :1]), None
@@ -66,7 +66,7 @@ class Points:
             traces = traces + self.head.trace(self.codes, point[:, None], atype[:, None])
         return Decision(walk.picks(), log_prob, walk.choices(), self.encoded.context, self.encoded.state)
 
-    def score(self, choices: Choices) -> Scores:
+    def evaluate_actions(self, choices: ActionBatch) -> Scores:
         valid = choices.valid
         first = choices.first * valid
         made = first != STOP
@@ -78,11 +78,11 @@ class Points:
         queries = self._queries(0, earlier, choices.left.masked_fill(~valid, 0))
 
         log_probs = masked_log_softmax(self._first_logits(queries), _or_only_zero(choices.first_masks, valid))
-        log_prob, chances = pick_out(log_probs, first), probabilities(log_probs)
-        total, of_stopping = -(chances * log_probs).sum(2), surprise(chances[..., STOP])
-        of_stop = of_stopping + surprise(1 - chances[..., STOP])
+        log_prob, probs = pick_out(log_probs, first), probabilities(log_probs)
+        total, of_stopping = -(probs * log_probs).sum(2), surprise(probs[..., STOP])
+        of_stop = of_stopping + surprise(1 - probs[..., STOP])
         if self.decoding.flat:
-            by_point = chances[..., 1:].unflatten(2, (-1, self.head.types)).sum(3)
+            by_point = probs[..., 1:].unflatten(2, (-1, self.head.types)).sum(3)
             of_points = of_stopping + surprise(by_point).sum(2)
             of_type, type_log_probs = total - of_points, None
         else:
@@ -93,14 +93,14 @@ class Points:
         entropies = torch.stack([of_stop, of_points - of_stop, of_type], 2).sum(1)
         return Scores(log_prob.sum(1), entropies, lambda: Distributions(log_probs, type_log_probs))
 
-    def opening(self, options: Options) -> tuple[Tensor, Tensor]:
+    def first_pick_probs(self, options: Options) -> tuple[Tensor, Tensor]:
         """The first pick's probabilities: STOP [B] and the pairs [B, W, T]."""
         queries = self._queries(0, torch.zeros_like(self.codes.keys[:, :1]), options.left[:, None])
-        chances = probabilities(masked_log_softmax(self._first_logits(queries)[:, 0], options.first))
+        probs = probabilities(masked_log_softmax(self._first_logits(queries)[:, 0], options.first))
         if self.decoding.flat:
-            return chances[:, STOP], chances[:, 1:].unflatten(1, (-1, self.head.types))
+            return probs[:, STOP], probs[:, 1:].unflatten(1, (-1, self.head.types))
         types = probabilities(masked_log_softmax(pair_logits(self.codes, queries)[:, 0], options.pairs))
-        return chances[:, STOP], chances[:, 1:, None] * types
+        return probs[:, STOP], probs[:, 1:, None] * types
 
     def _queries(self, position: int, traces: Tensor, left: Tensor) -> Queries:
         if self.decoding.settings.pick_summary:

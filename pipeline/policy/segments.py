@@ -6,9 +6,9 @@ from torch import Tensor
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
-from pipeline.policy.candidates import Scene
+from pipeline.policy.candidates import PolicyInput
 from pipeline.policy.categorical import assess, invert, likeliest, masked_log_softmax, pick_out, probabilities
-from pipeline.policy.decisions import Choices, Decision, Distributions, Scores, as_picks
+from pipeline.policy.decisions import ActionBatch, Decision, Distributions, Scores, as_picks
 from pipeline.policy.network import Encoded
 
 FREE_PADDING = 256
@@ -50,13 +50,13 @@ class Segments:
         self.groups = [Group(numbers, edges, device) for numbers in members]
         self._order = torch.as_tensor(np.concatenate(members).argsort(), device=device)
 
-    def decide(self, encoded: Encoded, scene: Scene, generator: torch.Generator | None) -> Decision:
+    def decide(self, encoded: Encoded, inputs: PolicyInput, generator: torch.Generator | None) -> Decision:
         """Sample from `generator`, with one random number for each segment. Without one, choose greedily."""
         uniform = None
         if generator is not None:
-            uniform = torch.rand(len(scene.present), len(self.starts), generator=generator, device=self.starts.device)
+            uniform = torch.rand(len(inputs.present), len(self.starts), generator=generator, device=self.starts.device)
         parts = []
-        for group, logits, masks in self._split(encoded, scene):
+        for group, logits, masks in self._split(encoded, inputs):
             if uniform is None:
                 index, log_prob = likeliest(logits, masks)
             else:
@@ -64,21 +64,21 @@ class Segments:
             parts.append((index, log_prob, pick_out(masks, index)))
         first, log_prob, made = map(self._join, zip(*parts, strict=True))
         picks = as_picks(torch.zeros_like(first), first + self.starts, made)
-        return Decision(picks, log_prob.sum(1), Choices(scene, first), encoded.context, encoded.state)
+        return Decision(picks, log_prob.sum(1), ActionBatch(inputs, first), encoded.context, encoded.state)
 
-    def chances(self, encoded: Encoded, scene: Scene) -> Tensor:
+    def probs(self, encoded: Encoded, inputs: PolicyInput) -> Tensor:
         """[B, T]: each type's probability within its segment."""
-        found = torch.zeros_like(scene.present, dtype=torch.float32)
-        for group, logits, masks in self._split(encoded, scene):
+        found = torch.zeros_like(inputs.present, dtype=torch.float32)
+        for group, logits, masks in self._split(encoded, inputs):
             probs = probabilities(masked_log_softmax(logits, masks)) * group.inside
             found = found.index_add(1, group.types, probs.flatten(1))
         return found
 
-    def follow(self, scene: Scene, picks: Tensor) -> Choices:
-        return Choices(scene, picks[:, : len(self.starts), TYPE] - self.starts)
+    def follow(self, inputs: PolicyInput, picks: Tensor) -> ActionBatch:
+        return ActionBatch(inputs, picks[:, : len(self.starts), TYPE] - self.starts)
 
-    def score(self, encoded: Encoded, choices: Choices) -> Scores:
-        split = self._split(encoded, choices.scene)
+    def evaluate_actions(self, encoded: Encoded, choices: ActionBatch) -> Scores:
+        split = self._split(encoded, choices.inputs)
         parts = [assess(logits, masks, self._columns(choices.first, group)) for group, logits, masks in split]
         log_prob, entropy = map(self._join, zip(*parts, strict=True))
         entropies = torch.nn.functional.pad(entropy.sum(1, keepdim=True), (2, 0))
@@ -92,10 +92,10 @@ class Segments:
 
         return Scores(log_prob.sum(1), entropies, describe)
 
-    def _split(self, encoded: Encoded, scene: Scene) -> list[tuple[Group, Tensor, Tensor]]:
+    def _split(self, encoded: Encoded, inputs: PolicyInput) -> list[tuple[Group, Tensor, Tensor]]:
         """Each group with its logits and masks."""
         assert encoded.logits is not None
-        return [(group, *group.split(encoded.logits, scene.present)) for group in self.groups]
+        return [(group, *group.split(encoded.logits, inputs.present)) for group in self.groups]
 
     def _columns(self, values: Tensor, group: Group) -> Tensor:
         """One group's part of [B, segments]."""

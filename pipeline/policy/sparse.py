@@ -48,9 +48,9 @@ class _Join(torch.autograd.Function):
         return own
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         found = [np.zeros(shape, np.float32) for shape in ctx.shapes]
-        _join_slopes(ctx.entries, _host(*ctx.saved_tensors), _host(slope), *found)
+        _join_grads(ctx.entries, _host(*ctx.saved_tensors), _host(grad), *found)
         return *map(torch.from_numpy, found), None
 
 
@@ -65,8 +65,8 @@ class _Logits(torch.autograd.Function):
         return torch.from_numpy(_logits(entries, _host(context), _host(weight), base))
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        found = _logit_slopes(ctx.entries, *map(_host, ctx.saved_tensors), _host(slope))
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        found = _logit_grads(ctx.entries, *map(_host, ctx.saved_tensors), _host(grad))
         of_context, of_weight, of_bias, of_added = map(torch.from_numpy, found)
         return of_context, of_weight, of_bias, of_added if ctx.added else None, None
 
@@ -104,13 +104,13 @@ def _join(entries: Entries, own: np.ndarray, of_type: np.ndarray, of_row: np.nda
 
 
 @_kernel
-def _join_slopes(
-    entries: Entries, joined: np.ndarray, slope: np.ndarray, own: np.ndarray, of_type: np.ndarray, of_row: np.ndarray
+def _join_grads(
+    entries: Entries, joined: np.ndarray, grad: np.ndarray, own: np.ndarray, of_type: np.ndarray, of_row: np.ndarray
 ) -> None:
     for entry in range(len(joined)):
         row, atype = entries.rows[entry], entries.types[entry]
         for unit in range(joined.shape[1]):
-            passed = slope[entry, unit] * np.float32(joined[entry, unit] > 0)
+            passed = grad[entry, unit] * np.float32(joined[entry, unit] > 0)
             own[entry, unit] = passed
             of_type[atype, unit] += passed
             of_row[row, unit] += passed
@@ -128,14 +128,12 @@ def _logits(entries: Entries, context: np.ndarray, weight: np.ndarray, base: np.
 
 
 @_kernel
-def _logit_slopes(
-    entries: Entries, context: np.ndarray, weight: np.ndarray, slope: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _logit_grads(entries: Entries, context: np.ndarray, weight: np.ndarray, grad: np.ndarray) -> tuple[np.ndarray, ...]:
     of_context, of_weight = np.zeros_like(context), np.zeros_like(weight)
     of_bias, of_added = np.zeros(len(weight), np.float32), np.empty(len(entries.rows), np.float32)
     for entry in range(len(of_added)):
         row, atype = entries.rows[entry], entries.types[entry]
-        of_added[entry] = own = slope[row, atype]
+        of_added[entry] = own = grad[row, atype]
         of_bias[atype] += own
         for unit in range(context.shape[1]):
             of_context[row, unit] += own * weight[atype, unit]

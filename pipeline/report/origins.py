@@ -32,7 +32,7 @@ class Origin:
         still stand side by side.
         """
         migrated = "migration" in training
-        figures = training.get("figures", {})
+        metrics = training.get("figures", {})
         if training.get("stage") == "bc":
             return cls("clone", migrated)
         if kind := _CHECKPOINTS.get(str(training.get("checkpoint"))):
@@ -42,7 +42,7 @@ class Origin:
             in_its_run = all((folder.parent / name).is_dir() for name in _FOLDERS)
             if folder.name == "last_policy" or (in_its_run and folder.name in _FOLDERS):
                 return cls(_FOLDERS[folder.name])
-        best_is_last = "steps" in figures and figures.get("best_step") == figures["steps"]
+        best_is_last = "steps" in metrics and metrics.get("best_step") == metrics["steps"]
         return cls("best" if best_is_last else "unknown", migrated)
 
     @property
@@ -52,13 +52,13 @@ class Origin:
         label = PLAYERS["ppo_last" if self.kind == "last" else name]
         return PLAYERS | {name: f"{label}, migrated" if self.migrated else label}
 
-    def in_words(self, figures: dict[str, Any]) -> list[str]:
-        """`figures` are those of the PPO run."""
+    def in_words(self, metrics: dict[str, Any]) -> list[str]:
+        """`metrics` are those of the PPO run."""
         sentences = []
         if self.kind == "clone":
             sentences.append("The policy is the clone, from before PPO.")
-        elif "best_step" in figures:
-            sentences.append(self._checkpoint_in_words(figures["best_step"], figures["steps"]))
+        elif "best_step" in metrics:
+            sentences.append(self._checkpoint_in_words(metrics["best_step"], metrics["steps"]))
         if self.migrated:
             sentences.append("This is a migrated copy: its figures of training are the original's.")
         return sentences

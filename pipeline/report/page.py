@@ -55,7 +55,7 @@ def render_report(content: Content) -> str:
         .render(
             content=content,
             players=players,
-            figures=_figure_names(players),
+            metrics=_metric_names(players),
             summary=findings_in_words(content.metrics, content.origin, masked=content.masked),
             failed=[verdict for verdict in verdicts if verdict.status == "failed"],
             warned=[verdict for verdict in verdicts if verdict.status == "warning"],
@@ -67,7 +67,7 @@ def render_report(content: Content) -> str:
     )
 
 
-def _figure_names(players: dict[str, dict[str, Any]]) -> list[str]:
+def _metric_names(players: dict[str, dict[str, Any]]) -> list[str]:
     """The figures that every player has: the environment's own, and those of the match."""
     first = next(iter(players.values()), {})
     shared = [name for name in first if all(name in row for row in players.values())]

@@ -44,7 +44,8 @@ def rollback(job: Job, logs: Logs) -> None:
     from pipeline.checks.rollback import check_rollback
 
     with progress_bar("rollback"):
-        findings = check_rollback(job.environment, deterministic=job.config.checks.deterministic)
+        checks = job.config.checks
+        findings = check_rollback(job.environment, deterministic=checks.deterministic, instances=checks.instances)
     _publish(job, logs, "rollback", findings)
 
 
@@ -85,7 +86,7 @@ def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
     write_json(job.outputs.findings(stage), {"settings": _settings_key(job, stage), "findings": plain(findings)})
     write_summary(job)
     statuses: list[str] = [verdict.status for verdict in findings.verdicts]
-    logs.stage.metrics(findings.figures | {status: statuses.count(status) for status in STYLES})
+    logs.stage.metrics(findings.metrics | {status: statuses.count(status) for status in STYLES})
     logs.stage.tags({f"check.{verdict.name}": verdict.status for verdict in findings.verdicts})
     logs.stage.artifact(job.outputs.findings(stage))
     for verdict in findings.verdicts:

@@ -53,8 +53,8 @@ def evaluate(job: Job, logs: Logs) -> None:
     outputs = job.outputs
     folders = {"bc": outputs.clone, "ppo_last": outputs.last_policy, "ppo": outputs.policy}
     policies = {name: open_policy(job, folder) for name, folder in folders.items() if not skip_reason(folder)}
-    figures = policies["ppo"].training["figures"]
-    if figures["best_step"] == figures["steps"]:
+    metrics = policies["ppo"].training["figures"]
+    if metrics["best_step"] == metrics["steps"]:
         policies["ppo_last"] = policies["ppo"]
     write_summary(job)
     for name in ("ppo", "validation"):

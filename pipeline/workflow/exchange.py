@@ -41,7 +41,7 @@ def _as_steps(number: int, episode: Episode) -> Steps:
     count = len(episode.picks)
     step = np.arange(count + 1)
     return Steps(
-        turn=episode.turns,
+        timestep=episode.timesteps,
         picks=np.pad(episode.picks, [(0, 1), (0, 0), (0, 0)], constant_values=NO_PICK),
         episode=np.full(count + 1, number),
         step=step,
@@ -56,4 +56,4 @@ def _as_episodes(trajectories: Trajectories) -> Iterator[Episode]:
         for rows in np.split(np.arange(len(shard.final)), np.flatnonzero(shard.final)[:-1] + 1):
             steps = shard.take(rows)
             seed = trajectories.contents.seeds[steps.episode[0]]
-            yield Episode(steps.turn, steps.picks[:-1], steps.rewards[:-1, 0], bool(steps.terminated[-2]), seed)
+            yield Episode(steps.timestep, steps.picks[:-1], steps.rewards[:-1, 0], bool(steps.terminated[-2]), seed)

@@ -44,7 +44,7 @@ def pretrain(job: Job, logs: Logs) -> None:
         write_json(job.outputs.curve("bc"), [])
         return _skip(job.outputs.clone, reason, logs)
     from pipeline.learn.cloning import CloningModule, fit_clone
-    from pipeline.learn.lessons import prepare_lessons
+    from pipeline.learn.demo_dataset import build_dataset
     from pipeline.workflow.policies import fresh_decoder, save_policy
     from pipeline.workflow.resuming import checkpoints_of
 
@@ -58,28 +58,28 @@ def pretrain(job: Job, logs: Logs) -> None:
             agreement = metrics.get("held_out_agreement")
             advance(share, "" if agreement is None else f"held-out agreement {agreement:.1%}")
 
-        lessons = prepare_lessons(decoder, trajectories, len(job.spec.seats))
+        dataset = build_dataset(decoder, trajectories, len(job.spec.seats))
         module = CloningModule(decoder, job.config.bc, report, checkpoints)
-        fit_clone(module, lessons, job.config.trainer, job.config.seed)
-    if lessons.pruned or lessons.barred:
+        fit_clone(module, dataset, job.config.trainer, job.config.seed)
+    if dataset.pruned or dataset.barred:
         say(
-            f"Of {len(lessons.episode):,} expert decisions, {lessons.pruned:,} were cut short at a pick that "
-            f"candidate_topP drops, and {lessons.barred:,} at one that the multi_action rules forbid."
+            f"Of {len(dataset.episode):,} expert decisions, {dataset.pruned:,} were cut short at a pick that "
+            f"candidate_topP drops, and {dataset.barred:,} at one that the multi_action rules forbid."
         )
-    if lessons.distinct_episodes == 1:
+    if dataset.distinct_episodes == 1:
         say("There is only one distinct demonstration, so none is held out and there is no held-out agreement.")
-    elif lessons.distinct_episodes < lessons.episodes:
-        say(f"Of {lessons.episodes:,} demonstrations, {lessons.distinct_episodes:,} are distinct.")
-    figures = {
-        "expert_steps": len(lessons.episode),
-        "demonstrations": lessons.episodes,
-        "distinct_demonstrations": lessons.distinct_episodes,
-        "pruned_decisions": lessons.pruned,
-        "barred_decisions": lessons.barred,
+    elif dataset.distinct_episodes < dataset.episodes:
+        say(f"Of {dataset.episodes:,} demonstrations, {dataset.distinct_episodes:,} are distinct.")
+    metrics = {
+        "expert_steps": len(dataset.episode),
+        "demonstrations": dataset.episodes,
+        "distinct_demonstrations": dataset.distinct_episodes,
+        "pruned_decisions": dataset.pruned,
+        "barred_decisions": dataset.barred,
         "held_out_agreement": module.history[module.best_epoch].get("held_out_agreement"),
     }
-    logs.stage.metrics({"clone": figures})
-    save_policy(job, decoder.network, job.outputs.clone, "bc", figures)
+    logs.stage.metrics({"clone": metrics})
+    save_policy(job, decoder.network, job.outputs.clone, "bc", metrics)
     write_json(job.outputs.curve("bc"), module.history)
     checkpoints.path.unlink()
 

@@ -10,6 +10,7 @@ import numpy as np
 from pipeline.config import Config
 from pipeline.data.headers import Header
 from pipeline.envs.loading import load_environment
+from pipeline.envs.protocols import allow_lag
 from pipeline.parsing import plain
 from pipeline.policy.settings import Decoding
 from pipeline.settings import require
@@ -74,12 +75,12 @@ class Job:
             f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",
         )
         with self.environment.make(1) as env:
-            env.allow_lag(config.ppo.num_steps)
+            allow_lag(env, config.ppo.num_steps)
             env.reset(np.array([0]), np.array([0]))
-            turn = env.observe().copy()
+            timestep = env.observe().copy()
         _ = self.resolved  # a missing file shows here
-        self.decoding.require_exact_sampler(unlocks=turn.offer.requires is not None)
-        require_memory(config, self.spec, turn, jobs)
+        self.decoding.require_exact_sampler(unlocks=timestep.action_mask.requires is not None)
+        require_memory(config, self.spec, timestep, jobs)
 
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import psutil
 
-from pipeline.actions.observations import Turn, scores_points
+from pipeline.actions.observations import TimeStep, scores_points
 from pipeline.config import Config
 from pipeline.envs.contract import EnvSpec
 from pipeline.policy.settings import Decoding, PolicySettings
@@ -52,9 +52,9 @@ def memory_limit() -> int:
     return min(limits)
 
 
-def require_memory(config: Config, spec: EnvSpec, turn: Turn, jobs: int = 1) -> None:
-    """`turn` is of one environment. `jobs` like this one run on the machine at once."""
-    needs = estimate(config, spec, turn)
+def require_memory(config: Config, spec: EnvSpec, timestep: TimeStep, jobs: int = 1) -> None:
+    """`timestep` is of one environment. `jobs` like this one run on the machine at once."""
+    needs = estimate(config, spec, timestep)
     needed, limit = jobs * _total(needs), memory_limit()
     remedy = f"lower {max(needs, key=needs.__getitem__)}"
     if jobs > 1 and needed < jobs * limit:
@@ -65,20 +65,20 @@ def require_memory(config: Config, spec: EnvSpec, turn: Turn, jobs: int = 1) -> 
     )
 
 
-def estimate(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
+def estimate(config: Config, spec: EnvSpec, timestep: TimeStep) -> dict[str, int]:
     """Bytes on one node at the peak of a run, by what lowers them."""
-    return max(training_needs(config, spec, turn), _checking_needs(spec, turn), key=_total)
+    return max(training_needs(config, spec, timestep), _checking_needs(spec, timestep), key=_total)
 
 
-def training_needs(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
+def training_needs(config: Config, spec: EnvSpec, timestep: TimeStep) -> dict[str, int]:
     """As `estimate`, for PPO alone. Its peak comes in an update or, with many weights, as a checkpoint is written."""
     ppo, trainer = config.ppo, config.trainer
-    size = _DecisionSize.of(config, spec, turn)
+    size = _DecisionSize.of(config, spec, timestep)
     cloned = _starts_from_clone(config)
     anchored = cloned and ppo.anchor_coef > 0
     decisions = ppo.steps_per_update // (len(spec.seats) if spec.competitive else 1)
 
-    turns = COPIES_OF_TURNS * ppo.num_envs * sum(array.nbytes for _, array in turn.arrays())
+    timesteps = COPIES_OF_TURNS * ppo.num_envs * sum(array.nbytes for _, array in timestep.arrays())
     rollout = COPIES_OF_ROLLOUT * size.stored * decisions
     rollout += anchored * COPIES_OF_ANCHOR * FLOAT * size.logits * decisions
     minibatch = FLOAT * size.activations * min(ppo.minibatch_size, decisions)
@@ -88,21 +88,21 @@ def training_needs(config: Config, spec: EnvSpec, turn: Turn) -> dict[str, int]:
 
     libraries = {"trainer.devices": _process(spec) * trainer.devices}
     updating = {
-        ROLLOUT: (turns + rollout) // trainer.nodes,
+        ROLLOUT: (timesteps + rollout) // trainer.nodes,
         NETWORK: (COPIES_IN_UPDATE + frozen) * weights,
         "ppo.minibatch_size": minibatch // trainer.nodes,
     }
     saving = {
-        ROLLOUT: (turns + size.stored * decisions) // trainer.nodes,
+        ROLLOUT: (timesteps + size.stored * decisions) // trainer.nodes,
         NETWORK: (COPIES_IN_CHECKPOINT + 2 * frozen) * weights,
     }
     return libraries | max(updating, saving, key=_total)
 
 
-def _checking_needs(spec: EnvSpec, turn: Turn) -> dict[str, int]:
+def _checking_needs(spec: EnvSpec, timestep: TimeStep) -> dict[str, int]:
     """Of the checks, only the comparison with plain PPO takes much. It applies where a step may be one pick."""
     compared = spec.actions.min_picks <= 1 and not spec.actions.per_segment
-    pairs = turn.offer.legal.size
+    pairs = timestep.action_mask.legal.size
     return {"the number of actions": _process(spec) + compared * PLAIN_PPO_BYTES * pairs}
 
 
@@ -129,9 +129,9 @@ class _DecisionSize:
     activations: int
 
     @classmethod
-    def of(cls, config: Config, spec: EnvSpec, turn: Turn) -> Self:
-        policy, seen = config.policy, turn.observation
-        _, points, types = turn.offer.legal.shape
+    def of(cls, config: Config, spec: EnvSpec, timestep: TimeStep) -> Self:
+        policy, seen = config.policy, timestep.observation
+        _, points, types = timestep.action_mask.legal.shape
         stored = seen.features.nbytes + (0 if seen.critic is None else seen.critic.nbytes) + FLOAT * policy.hidden
         activations = seen.features.size + policy.layers * policy.hidden + policy.critic_layers * policy.critic_hidden
         if not scores_points(spec.observations, spec.actions):

@@ -27,12 +27,12 @@ def open_policy(job: Job, folder: Path) -> SavedPolicy:
 
 
 def save_policy(
-    job: Job, network: Network, folder: Path, stage: str, figures: dict[str, Any], checkpoint: str | None = None
+    job: Job, network: Network, folder: Path, stage: str, metrics: dict[str, Any], checkpoint: str | None = None
 ) -> None:
     """`checkpoint` says which of PPO's it is: "best" or "last"."""
     codec = job.environment.codec
     header = replace(job.header, spec=replace(job.spec, actions=network.actions))
-    training = {"experiment": job.config.experiment, "seed": job.config.seed, "stage": stage, "figures": figures}
+    training = {"experiment": job.config.experiment, "seed": job.config.seed, "stage": stage, "figures": metrics}
     if checkpoint:
         training["checkpoint"] = checkpoint
     SavedPolicy(header, network, job.config.multi_action, codec.to_json() if codec else None, training).save(folder)

@@ -46,7 +46,7 @@ CHECKS = (
         (*_ENV, "mask_regression", "sources.mask_regression"),
         ("checks/mask_regression.json",),
     ),
-    Stage("rollback", "checking", (*_ENV, "checks.deterministic"), ("checks/rollback.json",)),
+    Stage("rollback", "checking", (*_ENV, "checks.deterministic", "checks.instances"), ("checks/rollback.json",)),
 )
 SOLVE = Stage("solve", "evaluating", (*_ENV, "evaluation.bound_episodes"), ("solutions.json",))
 COLLECT = Stage(

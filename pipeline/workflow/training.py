@@ -1,6 +1,5 @@
 """The `train` stage."""
 
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,17 @@ import numpy as np
 
 from pipeline.console import progress_bar, say
 from pipeline.envs.contract import BatchEnv
+from pipeline.envs.protocols import allow_lag
 from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.files import write_json
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import PPOModule, Training, fit_ppo
+from pipeline.learn.ppo_module import Training
 from pipeline.learn.ranks import Ranks
-from pipeline.learn.runtime import Checkpoints, Report
+from pipeline.learn.runtime import Checkpoints
+from pipeline.learn.training import TrainingRun
 from pipeline.parsing import plain
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -28,11 +29,14 @@ from pipeline.workflow.resuming import checkpoints_of
 from pipeline.workflow.stages import TRAIN, Logs
 
 FINAL_SHARE = 0.1
-"""Closing figures, such as the explained variance, are means over this last share of the updates."""
+"""Closing metrics, such as the explained variance, are means over this last share of the updates."""
 
 
 def train(job: Job, logs: Logs) -> None:
-    config, settings, environment = job.config, job.config.ppo, job.environment
+    """Run PPO from the clone or from new weights, and save the best policy, the last one and the curves."""
+    config = job.config
+    settings = config.ppo
+    environment = job.environment
     checkpoints = checkpoints_of(job, TRAIN, job.outputs.checkpoint, logs, settings.resume)
     decoder = _first_decoder(job)
     announce_hardware(job, logs, decoder.network)
@@ -46,13 +50,14 @@ def train(job: Job, logs: Logs) -> None:
         nullcontext(env) if environment.single_instance else environment.make(size) as held_out,
         progress_bar("train") as advance,
     ):
+        ppo = _ppo(job, env, decoder, expert, rank=0)
         arena = Arena(held_out, validation_seeds(settings.validation_episodes), config.evaluation, expert)
         scores = []
 
         def validate() -> float:
             score = float(arena.play(arena.policy(decoder), audit=False).scores.mean())
             if held_out is env:  # the episode under way had to make room
-                module.ppo.collector.restart(np.arange(env.size))
+                ppo.collector.restart(np.arange(env.size))
             return score
 
         def report(steps: int, share: float, metrics: dict[str, float]) -> None:
@@ -61,18 +66,17 @@ def train(job: Job, logs: Logs) -> None:
                 scores.append(metrics["validation_score"])
             advance(share, f"{steps:,} steps, best validation score {max(scores):,.6g}")
 
-        module = _module(job, env, decoder, expert, 0, checkpoints, validate, report)
+        run = TrainingRun(ppo, config.trainer, validate=validate, report=report, checkpoints=checkpoints)
         try:
-            fit_ppo(module, config.trainer)
+            run.fit()
         except EnvironmentFault as fault:
             with suppress(EnvironmentFault):
-                if len(module.record.history) > 1 and "validation_score" not in module.record.history[-1]:
-                    module._keep_best()
-            _save_policies(job, decoder, module.record)
-            fault.add_note(f"The best policy so far, from step {module.record.best_step:,}, is in {job.outputs.policy}")
+                run.module.validate_last_update()
+            _save_policies(job, decoder, run.record)
+            fault.add_note(f"The best policy so far, from step {run.record.best_step:,}, is in {job.outputs.policy}")
             raise
-    _save_policies(job, decoder, module.record)
-    _write_curves(job, module.record)
+    _save_policies(job, decoder, run.record)
+    _write_curves(job, run.record)
 
 
 def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
@@ -80,14 +84,14 @@ def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
     config = job.config
     checkpoints = Checkpoints(job.outputs.checkpoint, {}, plan["resume"] and Path(plan["resume"]))
     with job.environment.make(config.ppo.num_envs // config.trainer.ranks) as env:
-        module = _module(job, env, _first_decoder(job), plan["expert"], rank, checkpoints, lambda: 0.0, lambda *_: None)
-        fit_ppo(module, config.trainer)
+        ppo = _ppo(job, env, _first_decoder(job), plan["expert"], rank)
+        TrainingRun(ppo, config.trainer, checkpoints=checkpoints).fit()
 
 
 def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
     hardware = describe_hardware(job.config.trainer, network)
     say(f"Training on {hardware.device} in {hardware.precision}.")
-    tags = {"device": hardware.device, "precision": hardware.precision}
+    tags: dict[str, Any] = {"device": hardware.device, "precision": hardware.precision}
     if hardware.note:
         say(hardware.note, "yellow")
         tags["device_note"] = hardware.note
@@ -97,11 +101,11 @@ def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
 
 def _save_policies(job: Job, decoder: Decoder, training: Training) -> None:
     """Leaves the best weights in the network."""
-    figures = _closing_figures(training)
-    save_policy(job, decoder.network, job.outputs.last_policy, "ppo", figures, checkpoint="last")
+    metrics = _final_metrics(training)
+    save_policy(job, decoder.network, job.outputs.last_policy, "ppo", metrics, checkpoint="last")
     if training.best_weights:
         decoder.network.load_state_dict(training.best_weights)
-    save_policy(job, decoder.network, job.outputs.policy, "ppo", figures, checkpoint="best")
+    save_policy(job, decoder.network, job.outputs.policy, "ppo", metrics, checkpoint="best")
 
 
 def _start(job: Job) -> Path | None:
@@ -117,26 +121,14 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
-def _module(
-    job: Job,
-    env: BatchEnv,
-    decoder: Decoder,
-    expert: str | None,
-    rank: int,
-    checkpoints: Checkpoints,
-    validate: Callable[[], float],
-    report: Report,
-) -> PPOModule:
-    config, ranks, pretrained = job.config, Ranks(rank, job.config.trainer.ranks), _start(job) is not None
-    env.allow_lag(config.ppo.num_steps)
-
-    def start() -> PPO:
-        return PPO(env, decoder, config.ppo, config.seed, pretrained=pretrained, expert=expert, ranks=ranks)
-
-    return PPOModule(decoder.network, config.ppo, start, validate, report, checkpoints, ranks)
+def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, rank: int) -> PPO:
+    config = job.config
+    allow_lag(env, config.ppo.num_steps)
+    ranks = Ranks(rank, config.trainer.ranks)
+    return PPO(env, decoder, config.ppo, config.seed, pretrained=_start(job) is not None, expert=expert, ranks=ranks)
 
 
-def _closing_figures(training: Training) -> dict[str, float]:
+def _final_metrics(training: Training) -> dict[str, float]:
     updates = training.history[1:]
     if not updates:
         return {"steps": 0, "best_step": 0}

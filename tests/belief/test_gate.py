@@ -72,14 +72,14 @@ def test_a_chain_counts_the_effects_of_its_earlier_links():
     before = table.belief.atoms.copy()
     table.gate.update()
     assert np.array_equal(table.belief.atoms, before)
-    outcome = table.play("break_out")
-    assert (outcome.terminated[0], outcome.duration[0]) == (True, 4)
+    step_result = table.play("break_out")
+    assert (step_result.terminated[0], step_result.duration[0]) == (True, 4)
 
 
 @pytest.mark.parametrize(("seed", "steps", "rejected"), [(1, 2, False), (2, 3, True), (3, 3, False)])
 def test_a_macro_breaks_off_at_danger_a_refusal_or_a_link_that_no_longer_holds(seed, steps, rejected):
-    outcome = Table(seed, belief={"macro_thresholds": {"break_out": 0.7}}).play("pockets", "break_out")
-    assert (outcome.done[0], outcome.duration[0], outcome.rejected[0]) == (False, steps, rejected)
+    step_result = Table(seed, belief={"macro_thresholds": {"break_out": 0.7}}).play("pockets", "break_out")
+    assert (step_result.done[0], step_result.duration[0], step_result.rejected[0]) == (False, steps, rejected)
 
 
 def test_switches():
@@ -156,10 +156,10 @@ def test_no_bonus_is_paid_twice():
 
 def test_the_step_limit_truncates():
     table = Table()
-    outcome = table.play(*["wait"] * LIMIT)
-    assert (outcome.truncated[0], outcome.terminated[0]) == (True, False)
-    assert not table.env.observe().offer.legal.any()
-    assert table.env.results(ROW).figures["game_steps"].item() == LIMIT
+    step_result = table.play(*["wait"] * LIMIT)
+    assert (step_result.truncated[0], step_result.terminated[0]) == (True, False)
+    assert not table.env.observe().action_mask.legal.any()
+    assert table.env.results(ROW).metrics["game_steps"].item() == LIMIT
 
 
 def test_a_masked_pick_is_refused():

@@ -145,8 +145,8 @@ def test_a_reply_is_asked_for_once_and_only_its_valid_atoms_are_kept(remote, ser
         table = remote()
         table.play("pockets")
         assert atoms(table, "key") == {"brass key": (1, 0.7, Source.MODEL)}
-        figures = table.env.results(ROW).figures
-        assert (figures["model_atoms"], figures["model_discarded"]) == (1, 5)
+        metrics = table.env.results(ROW).metrics
+        assert (metrics["model_atoms"], metrics["model_discarded"]) == (1, 5)
     assert len(server.requests) == 1
     (entry,) = (path for path in cache.rglob("*") if path.is_file())
     assert "0123456789" not in entry.read_text()

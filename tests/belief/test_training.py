@@ -4,6 +4,7 @@ import torch
 
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.settings import GameSettings, QueryWeightSettings
+from pipeline.learn.ppo_state import save_state, start_from
 from pipeline.learn.settings import HindsightSettings
 from tests.belief.vault import LIMIT, Table, Vault
 from tests.learn.toys import make_ppo, train
@@ -46,11 +47,11 @@ def test_a_failed_episode_becomes_the_way_to_a_goal_that_it_reached():
     table.play("pockets", "walk", "unlock", *["wait"] * (LIMIT - 4))
     assert table.env.hindsight() is None
     table.play("wait")
-    turn, picks = table.env.hindsight()
+    timestep, picks = table.env.hindsight()
     assert [table.episode.graph.operators[atype] for atype in picks[:, 0, 1]] == ["pockets", "walk", "unlock"]
     goal = table.env.featuriser.lexicon.whole("open the door")
-    assert (table.env.spec.observations.split(turn.observation.features)["goal"] == goal).all()
-    assert turn.offer.legal[np.arange(3), picks[:, 0, 0], picks[:, 0, 1]].all()
+    assert (table.env.spec.observations.split(timestep.observation.features)["goal"] == goal).all()
+    assert timestep.action_mask.legal[np.arange(3), picks[:, 0, 0], picks[:, 0, 1]].all()
 
 
 def test_a_success_is_not_relabelled():
@@ -76,9 +77,11 @@ def test_relabelled_steps_are_imitated_and_enter_no_ratio():
     assert "hindsight_loss" in on
     assert "hindsight_loss" not in off
     assert (on["policy_loss"], on["approx_kl"]) == (off["policy_loss"], off["approx_kl"])
-    way = imitator.hindsight.buffer
+    (way,) = (loss.buffer for loss in imitator.auxiliary_losses if loss.name == "hindsight_loss")
     with torch.no_grad():
-        imitated, plain = (ppo.decoder.score(way, ppo.network(way.scene)).log_prob.sum() for ppo in (imitator, other))
+        imitated, plain = (
+            ppo.decoder.evaluate_actions(way, ppo.network(way.inputs)).log_prob.sum() for ppo in (imitator, other)
+        )
     assert imitated > plain
 
 
@@ -86,6 +89,6 @@ def test_a_checkpoint_keeps_the_query_weight():
     ppo, resumed = learner(), learner()
     (metrics,) = train(ppo, 1)
     assert metrics["env_query_weight"] == ppo.env.weight.value != 0.1
-    resumed.load_state_dict(ppo.state_dict())
+    start_from(resumed, save_state(ppo))
     resumed.env.set_progress(resumed.progress)
     assert resumed.env.weight == ppo.env.weight

@@ -92,5 +92,5 @@ class Table:
     def play(self, *names):
         for name in names:
             option = self.gate.open(name)[0]
-            outcome = self.env.step(np.array([[[option.point, option.operator]]]))
-        return outcome
+            step_result = self.env.step(np.array([[[option.point, option.operator]]]))
+        return step_result

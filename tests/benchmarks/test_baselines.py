@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks import connect_four, taxi_optimum
 from benchmarks.city_experts import Switching
-from pipeline.envs.city import City
-from pipeline.envs.city.experts import LAST_PAYBACK_MONTH
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City
+from pipeline.games.city.experts import LAST_PAYBACK_MONTH
 
 
 def board(*rows):

@@ -14,8 +14,8 @@ from benchmarks.versus.tasks import CityFromScratch, Taxi
 from benchmarks.versus.tuning import OPENINGS, SPACE
 from pipeline.actions.constraints import PickRules, first_mask
 from pipeline.actions.picks import pack, unpack
-from pipeline.envs.city import City, CitySettings
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.games.city import City, CitySettings
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from tests.folders import ROOT
 
 ROW = np.array([0])
@@ -91,11 +91,13 @@ def test_the_shortlist_shows_the_best_slots_and_pays_each_build_at_once():
         totals += rewards
         if over:
             continue
-        turn, (month, seat) = plain.batch.observe(), plain.batch.state.clock[["month", "seat"]][0].item()
-        best = sorted(range(city.atlas.slot_count), key=lambda slot: -turn.offer.priority[0, slot])[:SLOTS]
-        points = turn.observation.points[0, best].ravel()
+        timestep, (month, seat) = plain.batch.observe(), plain.batch.state.clock[["month", "seat"]][0].item()
+        best = sorted(range(city.atlas.slot_count), key=lambda slot: -timestep.action_mask.priority[0, slot])[:SLOTS]
+        points = timestep.observation.points[0, best].ravel()
         np.testing.assert_array_equal(observations[1, -1 - len(points) : -1], points)
-        np.testing.assert_array_equal(masks[1, :-1], first_mask(turn.offer, city.spec.actions)[0, best].ravel())
+        np.testing.assert_array_equal(
+            masks[1, :-1], first_mask(timestep.action_mask, city.spec.actions)[0, best].ravel()
+        )
         rank, kind = divmod(actions[1], 3)
         if rank == SLOTS:
             action, net_value = plain.action_space.n - 1, 0
@@ -132,10 +134,10 @@ def test_the_peers_score_in_the_city_is_that_of_its_builds():
         batch = task.environment.start(seed)
         while batch.state.clock["playing"][0]:
             for _ in range(5):
-                offer = batch.observe().offer
-                slot = offer.priority[0].argmax()
-                if offer.priority[0, slot] > 0:
-                    batch.place(0, slot, first_mask(offer, batch.spec.actions)[0, slot].argmax())
+                action_mask = batch.observe().action_mask
+                slot = action_mask.priority[0].argmax()
+                if action_mask.priority[0, slot] > 0:
+                    batch.place(0, slot, first_mask(action_mask, batch.spec.actions)[0, slot].argmax())
             batch.step(pack([[]]))
         total += batch.results(ROW).scores.sum()
     assert task.score_peer(FirstBuild()) == pytest.approx(total)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
 from pipeline.actions.picks import unpack
-from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, Outcome, Results
+from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, EpisodeStats, StepResult
 from pipeline.settings import Settings
 
 STALLS, DAYS, BUDGET = 3, 6, 4.0
@@ -66,12 +66,12 @@ class MarketBatch(BatchEnv):
             legal = legal[:, :, 1:]
         if self.fault == "empty_side":
             legal[self.day == 2, :, 2:] = False
-        offer = Offer(legal)
+        action_mask = ActionMask(legal)
         if self.kind in ("budget", "pairs"):
             rivals = [[-1], [-1], [-1]] if self.fault == "undeclared_conflict" else [[1], [0], [-1]]
             budget = np.full(self.size, 3.0 if self.fault == "dead_end" else BUDGET)
-            offer = Offer(legal, self.cost, budget, np.tile(rivals, (self.size, 1, 1)))
-        return Turn(Observation(features), offer, self.day % 2)
+            action_mask = ActionMask(legal, self.cost, budget, np.tile(rivals, (self.size, 1, 1)))
+        return TimeStep(Observation(features), action_mask, self.day % 2)
 
     def refine(self, rows, picks):
         """No good is bought twice."""
@@ -92,7 +92,7 @@ class MarketBatch(BatchEnv):
                 rewards[row, self.day[row] % 2] += 1
         self.day += live
         never = np.zeros(self.size, bool)
-        return Outcome(rewards, live & (self.day == DAYS), never, live.astype(np.float32), never)
+        return StepResult(rewards, live & (self.day == DAYS), never, live.astype(np.float32), never)
 
     def enforce(self, decision):
         if self.kind in ("budget", "pairs") and {0, 1} <= {stall for stall, _ in decision}:
@@ -101,7 +101,7 @@ class MarketBatch(BatchEnv):
             raise ValueError("a good was bought twice")
 
     def results(self, rows):
-        return Results(np.zeros((len(rows), 2)))
+        return EpisodeStats(np.zeros((len(rows), 2)))
 
     def snapshot(self, row):
         stock = self.stock[row] if self.fault == "shared_snapshot" else self.stock[row].copy()

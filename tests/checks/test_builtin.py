@@ -5,9 +5,9 @@ import pytest
 from pipeline.checks.regression import check_regression
 from pipeline.checks.settings import RegressionSettings, ValidationSettings
 from pipeline.checks.validation import validate
-from pipeline.envs.city import City
-from pipeline.envs.mahjong import Mahjong
-from pipeline.envs.mahjong.settings import MahjongSettings
+from pipeline.games.city import City
+from pipeline.games.mahjong import Mahjong
+from pipeline.games.mahjong.settings import MahjongSettings
 
 QUICK = ValidationSettings(
     steps=800,

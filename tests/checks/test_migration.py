@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.diff import diff_layouts
 from pipeline.actions.layout import ActionLayout, Segment
 from pipeline.actions.migration import Depends, Migration
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import pack
 from pipeline.errors import InputError
 
@@ -15,14 +15,14 @@ NEW = ActionLayout((MOVES, Segment("fire"), Segment("eat"), Segment("drink"), Se
 CHANGES = {
     "fire:left": "fire",
     "fire:right": "fire",
-    "use": Depends(("eat", "drink"), lambda turn: turn.observation.features[:, 0] > 0),
+    "use": Depends(("eat", "drink"), lambda timestep: timestep.observation.features[:, 0] > 0),
     "taunt": None,
 }
 
 
-def turn(thirst, legal):
+def timestep(thirst, legal):
     mask = np.array([[[name in names for name in OLD.names]] for names in legal])
-    return Turn(Observation(np.array(thirst)[:, None]), Offer(mask), np.zeros(len(mask), int))
+    return TimeStep(Observation(np.array(thirst)[:, None]), ActionMask(mask), np.zeros(len(mask), int))
 
 
 def test_the_diff_reads_by_segment():
@@ -49,9 +49,9 @@ def test_only_moves_follow_from_names():
 
 def test_stored_turns_convert_by_their_own_state():
     migration = Migration(OLD, NEW, CHANGES)
-    stored = turn([0, 1], [{"use", "fire:right", "taunt"}, {"use", "move:s"}])
+    stored = timestep([0, 1], [{"use", "fire:right", "taunt"}, {"use", "move:s"}])
     table = migration.table(stored)
-    masks = migration.convert_mask(table, stored.offer.legal)
+    masks = migration.convert_mask(table, stored.action_mask.legal)
     assert [[NEW.names[i] for i in np.flatnonzero(mask)] for mask in masks] == [
         ["fire", "eat"],
         ["move:s", "drink"],

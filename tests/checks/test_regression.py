@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.checks.baseline import decode_mask, digest_limits, encode_mask
 from pipeline.checks.regression import check_regression, record_baseline
 from pipeline.checks.replay import reproduce
@@ -185,6 +185,6 @@ def test_a_stored_mask_does_not_depend_on_padding():
 
 def test_conflicts_count_alike_wherever_the_offer_holds_them():
     legal, none = np.ones((1, 3, 1), bool), np.full((1, 3, 1), -1)
-    listed = Offer(legal, conflicts=np.array([[[2], [-1], [-1]]]))
-    apart = Offer(legal, conflicts=none, more_conflicts=np.array([[[0, 2]]]))
-    assert digest_limits(listed) == digest_limits(apart) != digest_limits(Offer(legal, conflicts=none))
+    listed = ActionMask(legal, conflicts=np.array([[[2], [-1], [-1]]]))
+    apart = ActionMask(legal, conflicts=none, more_conflicts=np.array([[[0, 2]]]))
+    assert digest_limits(listed) == digest_limits(apart) != digest_limits(ActionMask(legal, conflicts=none))

@@ -4,10 +4,10 @@ import pytest
 
 from pipeline.actions.picks import CandidateIndex
 from pipeline.checks.rollback import check_rollback
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
 from pipeline.envs.views import SingleGame
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from pipeline.learn import ppo, rollout
 from pipeline.policy.settings import MultiActionSettings
 from tests.checks.faulty import HugeReward
@@ -73,12 +73,7 @@ def test_a_wrong_advantage_is_caught(monkeypatch):
 
 
 def test_a_loss_that_never_clips_is_caught(monkeypatch):
-    right = ppo.ppo_losses
-
-    def unclipped(decoder, batch, memory, settings, anchor):
-        return right(decoder, batch, memory, replace(settings, clip_coef=10), anchor)
-
-    monkeypatch.setattr(ppo, "ppo_losses", unclipped)
+    monkeypatch.setattr(ppo, "clipped_surrogate_loss", lambda ratio, advantages, _: -(ratio * advantages).mean())
     assert failed() == ["off_is_plain_ppo"]
 
 

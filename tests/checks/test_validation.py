@@ -148,7 +148,7 @@ def test_a_heuristic_mask_reports_recall_but_may_not_raise():
     waived = replace(QUICK, heuristic_mask=True, rejection_rate=1.0)
     findings = validate(wrap(faulty.HidesRest), waived, 0)
     assert findings.passed
-    assert 0.9 < findings.figures["mask_recall"] < 1
+    assert 0.9 < findings.metrics["mask_recall"] < 1
     assert only_failure(verdicts("LeapsTheWall", waived)).name == "sound"
 
 

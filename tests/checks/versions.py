@@ -31,8 +31,8 @@ class NoLeap(Corridor):
         return (-1, 1, 0)[action]
 
 
-def past_the_middle(turn):
-    return turn.observation.features[:, 0] >= MIDDLE
+def past_the_middle(timestep):
+    return timestep.observation.features[:, 0] >= MIDDLE
 
 
 TO_COMPASS = {

@@ -29,8 +29,8 @@ def city(name="city", **changes):
 def replay(environment, seed, plan):
     batch = environment.start(seed)
     for decision in plan:
-        outcome = batch.step(decision[None])
-    assert outcome.terminated[0]
+        step_result = batch.step(decision[None])
+    assert step_result.terminated[0]
     return batch
 
 

@@ -226,7 +226,7 @@ class ReferenceCity:
         budget, transfer = self.budget[self.acting] + settings.max_debt, settings.rent_transfer
         rates = [income / cost for sizes in candidates.values() for cost, income in sizes.values()]
         best_rate, missing = max(rates, default=0), [self.missing(size) for size in types]
-        offer = {"legal": [], "cost": [], "priority": [], "points": [], "conflicts": []}
+        action_mask = {"legal": [], "cost": [], "priority": [], "points": [], "conflicts": []}
         for slot in range(len(self.slots)):
             sizes, features = candidates.get(slot, {}), []
             for size in types:
@@ -234,13 +234,17 @@ class ReferenceCity:
             if transfer.enabled:
                 other = {transfer.payer: transfer.receiver, transfer.receiver: transfer.payer}.get(self.acting)
                 features.append(self.nearness(slot, other) if sizes else 0.0)
-            offer["points"].append(features)
-            offer["legal"].append([size in sizes for size in types])
-            offer["cost"].append([sizes[size][0] if size in sizes else 0.0 for size in types])
-            offer["priority"].append(max([0.0, *(income / cost for cost, income in sizes.values() if cost <= budget)]))
+            action_mask["points"].append(features)
+            action_mask["legal"].append([size in sizes for size in types])
+            action_mask["cost"].append([sizes[size][0] if size in sizes else 0.0 for size in types])
+            action_mask["priority"].append(
+                max([0.0, *(income / cost for cost, income in sizes.values() if cost <= budget)])
+            )
             rivals = candidates if sizes and settings.spacing else []
-            offer["conflicts"].append([other for other in rivals if other != slot and self.too_close(slot, other)])
-        return offer | {"budget": budget, "requires": [types.index(size) if size else -1 for size in missing]}
+            action_mask["conflicts"].append(
+                [other for other in rivals if other != slot and self.too_close(slot, other)]
+            )
+        return action_mask | {"budget": budget, "requires": [types.index(size) if size else -1 for size in missing]}
 
     def describe(self, cost, income, budget, best_rate):
         net_value, rate = income * (self.settings.months - self.month) - cost, income / cost

@@ -3,9 +3,9 @@ from itertools import combinations, product
 import pytest
 
 from pipeline.actions.picks import pack
-from pipeline.envs.city.program import Program
 from pipeline.envs.contract import Unsupported
 from pipeline.errors import EnvironmentFault, IllegalActionError
+from pipeline.games.city.program import Program
 from tests.city.cities import city, expert_plan, merged, replay, score
 
 SMALL = {"months": 26, "generator": {"slots_per_hub": 12, "reach": 20}}
@@ -47,7 +47,7 @@ def best_by_enumeration(batch):
     if not batch.state.clock["playing"][0]:
         return score(batch)
     start, best = batch.snapshot(0), float("-inf")
-    slots = batch.observe().offer.legal[0].any(1).nonzero()[0]
+    slots = batch.observe().action_mask.legal[0].any(1).nonzero()[0]
     single = [[(slot, kind)] for slot, kind in product(slots, range(3))]
     double = [one + other for one, other in combinations(single, 2)]
     for picks in [[], *single, *double, *(pair[::-1] for pair in double)]:

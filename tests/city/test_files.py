@@ -11,9 +11,9 @@ import pytest
 
 from pipeline.actions.picks import pack
 from pipeline.cli import main
-from pipeline.envs.city.river import load_river
-from pipeline.envs.city.state import SITE, WATER
 from pipeline.errors import IllegalActionError, InputError
+from pipeline.games.city.river import load_river
+from pipeline.games.city.state import SITE, WATER
 from tests.city.cities import city, expert_plan, replay, score
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

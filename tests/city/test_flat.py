@@ -21,10 +21,10 @@ def play(batch, *picks):
 def test_every_size_is_offered_on_all_hundred_slots_of_each_agent():
     batch = flat()
     for slots, budget in ((range(100), 20000), (range(100, 200), 15000)):
-        offer = batch.observe().offer
-        assert np.flatnonzero(offer.legal[0].any(1)).tolist() == list(slots)
-        assert (offer.cost[0, slots] == [1010, 1500, 2400]).all()
-        assert offer.budget[0] == budget
+        action_mask = batch.observe().action_mask
+        assert np.flatnonzero(action_mask.legal[0].any(1)).tolist() == list(slots)
+        assert (action_mask.cost[0, slots] == [1010, 1500, 2400]).all()
+        assert action_mask.budget[0] == budget
         play(batch)
     assert [batch.step(pack([[]])).terminated[0] for _ in range(18)] == [False] * 17 + [True]
 

@@ -34,10 +34,10 @@ CASES = {
 }
 
 
-def assert_same_turn(turn, row, expected):
-    for name, array in turn.arrays():
+def assert_same_turn(timestep, row, expected):
+    for name, array in timestep.arrays():
         actual, wanted = array[row], expected[name.split(".")[-1]]
-        if name == "offer.conflicts":
+        if name == "action_mask.conflicts":
             assert [[slot for slot in closed if slot >= 0] for closed in actual.tolist()] == wanted
         else:
             np.testing.assert_allclose(actual, wanted, rtol=1e-6, atol=1e-6, err_msg=name)
@@ -54,17 +54,17 @@ def test_random_play_matches_the_reference(case):
     batch.reset(rows, seeds)
     games = [ReferenceCity(environment.settings, int(seed)) for seed in seeds]
     while not games[0].over:
-        turn = batch.observe()
-        mask, picks = first_mask(turn.offer, rules.actions), random_picks(turn.offer, rules, rng)
+        timestep = batch.observe()
+        mask, picks = first_mask(timestep.action_mask, rules.actions), random_picks(timestep.action_mask, rules, rng)
         for row, game in enumerate(games):
-            assert_same_turn(turn, row, game.observe())
+            assert_same_turn(timestep, row, game.observe())
             assert mask[row].tolist() == [[game.is_legal(slot, size) for size in sizes] for slot in range(200)]
-        outcome = batch.step(picks)
+        step_result = batch.step(picks)
         for row, game in enumerate(games):
             month = game.month
             rewards = game.step([(slot, sizes[kind]) for slot, kind in unpack(picks[row])])
-            np.testing.assert_allclose(outcome.rewards[row], rewards, atol=1e-9)
-            assert (outcome.duration[row], outcome.terminated[row]) == (game.month - month, game.over)
+            np.testing.assert_allclose(step_result.rewards[row], rewards, atol=1e-9)
+            assert (step_result.duration[row], step_result.terminated[row]) == (game.month - month, game.over)
             assert batch.violations(row) == []
     for row, game in enumerate(games):
         assert len(game.assets) > 5

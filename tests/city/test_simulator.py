@@ -9,12 +9,12 @@ import pytest
 from pipeline.actions.constraints import Picking, PickRules, first_illegal, first_mask, random_picks
 from pipeline.actions.picks import count_picks, pack, unpack
 from pipeline.envs import chance
-from pipeline.envs.city import CitySettings
 from pipeline.envs.loading import describe_environment, load_environment
 from pipeline.errors import IllegalActionError, InputError
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import CitySettings
 from pipeline.parsing import plain
 from tests.city.cities import CONF, ROW, city, expert_plan, replay, section
 
@@ -23,7 +23,7 @@ def advanced(environment, size, steps):
     batch, rows, rng = environment.make(size), np.arange(size), np.random.default_rng(0)
     batch.reset(rows, rows)
     for _ in range(steps):
-        batch.step(random_picks(batch.observe().offer, PickRules.of(batch.spec.actions), rng))
+        batch.step(random_picks(batch.observe().action_mask, PickRules.of(batch.spec.actions), rng))
     return batch
 
 
@@ -64,7 +64,7 @@ def test_impossible_settings_are_refused(changes, cause):
 
 def test_the_simulator_needs_only_numpy_and_numba():
     heavy = "{'torch', 'gymnasium', 'pettingzoo', 'pydantic', 'scipy.optimize', 'scipy.spatial'}"
-    code = f"import sys, pipeline.envs.city; sys.exit(sorted({heavy} & set(sys.modules)) or None)"
+    code = f"import sys, pipeline.games.city; sys.exit(sorted({heavy} & set(sys.modules)) or None)"
     subprocess.run([sys.executable, "-c", code], cwd=CONF.parents[1], check=True)
 
 
@@ -95,10 +95,10 @@ def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
     batch = city("city_rules", hubs={"industry": {"radius": 20}}, agents={"IND": {"budget": 9000}}).start(0)
     twin, rules, picks = batch.city.make(1), PickRules.of(batch.spec.actions), []
     twin.restore(0, batch.snapshot(0))
-    picking = Picking(batch.observe().offer.copy(), rules)
+    picking = Picking(batch.observe().action_mask.copy(), rules)
     while (mask := picking.mask()[0]).any() and len(picks) < rules.max_picks:
         assert mask.tolist() == [[batch.accepts(0, slot, kind) for kind in range(3)] for slot in range(200)]
-        np.testing.assert_array_equal(first_mask(batch.observe().offer, rules.actions)[0], mask)
+        np.testing.assert_array_equal(first_mask(batch.observe().action_mask, rules.actions)[0], mask)
         picks.append(np.argwhere(mask)[-1])
         batch.place(0, *picks[-1])
         picking.apply(*picks[-1][:, None])
@@ -109,11 +109,11 @@ def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
 
 def test_a_step_refuses_just_what_the_offer_forbids_and_then_changes_nothing():
     batch, rng, verdicts = advanced(city("city_rules", max_picks=3), 1, 9), np.random.default_rng(1), set()
-    turn, start, rules = batch.observe().copy(), batch.snapshot(0), PickRules.of(batch.spec.actions)
-    pairs = np.vstack([np.argwhere(turn.offer.legal[0]), [[-1, -1], [200, 0], [0, 0], [-2, 1], [150, 3]]])
+    timestep, start, rules = batch.observe().copy(), batch.snapshot(0), PickRules.of(batch.spec.actions)
+    pairs = np.vstack([np.argwhere(timestep.action_mask.legal[0]), [[-1, -1], [200, 0], [0, 0], [-2, 1], [150, 3]]])
     for _ in range(400):
         picks = rng.choice(pairs, (1, rng.integers(1, 5)))
-        position = first_illegal(turn.offer, rules, picks)[0]
+        position = first_illegal(timestep.action_mask, rules, picks)[0]
         verdicts.add(position)
         if position < 0:
             batch.step(picks)
@@ -121,7 +121,7 @@ def test_a_step_refuses_just_what_the_offer_forbids_and_then_changes_nothing():
         else:
             with pytest.raises(IllegalActionError, match=f"pick {position + 1} "):
                 batch.step(picks)
-        assert_equal(batch.observe(), turn)
+        assert_equal(batch.observe(), timestep)
     assert verdicts >= {-1, 0, 1, 2}
 
 
@@ -137,9 +137,9 @@ def test_a_finished_row_sits_out():
     scores = batch.results(ROW).scores
     batch.reset(np.array([1]), np.array([5]))
     assert not any(array[0].any() for _, array in batch.observe().arrays())
-    outcome = batch.step(pack([[(0, 0)], []]))
-    assert not any(array[0].any() for _, array in outcome.arrays())
-    assert outcome.duration[1] == 1
+    step_result = batch.step(pack([[(0, 0)], []]))
+    assert not any(array[0].any() for _, array in step_result.arrays())
+    assert step_result.duration[1] == 1
     np.testing.assert_array_equal(batch.results(ROW).scores, scores)
 
 
@@ -160,9 +160,9 @@ def test_an_expert_takes_the_best_legal_build_while_one_pays_back(name, limits):
     batch = city("city_rules").start(3)
     rules = replace(PickRules.of(batch.spec.actions), **limits)
     for month in range(30):
-        offer, picks = batch.observe().offer, batch.expert(name, ROW, rules)
-        assert first_illegal(offer, rules, picks) == -1
-        terms, picking = batch.state.terms[0, month % 2], Picking(offer, rules)
+        action_mask, picks = batch.observe().action_mask, batch.expert(name, ROW, rules)
+        assert first_illegal(action_mask, rules, picks) == -1
+        terms, picking = batch.state.terms[0, month % 2], Picking(action_mask, rules)
         net_value = terms["income"] * (30 - month) - terms["cost"]
         merit = net_value if name == "net_value" else terms["rate"]
         for slot, kind in unpack(picks[0]):
@@ -219,14 +219,14 @@ def test_unclipped_rewards_add_up_to_each_agents_score(reward):
     batch = environment.start(0)
     total = sum(batch.step(decision[None]).rewards for decision in expert_plan(environment, 0))
     results = batch.results(ROW)
-    assert results.figures["debt_penalty"].min() > 0
+    assert results.metrics["debt_penalty"].min() > 0
     np.testing.assert_allclose(total * 500, results.scores)
 
 
 def test_the_digest_gives_buildings_per_agent_and_size_shares():
     environment = city("city_flat", months=2)
     batch = replay(environment, 0, pack([[(0, 0), (1, 0), (2, 2)], [(100, 1)]]))
-    digest = environment.digest(batch.results(ROW).figures)
+    digest = environment.aggregate_metrics(batch.results(ROW).metrics)
     assert [digest[key] for key in ("buildings", "buildings_IND", "buildings_EDU")] == [2, 3, 1]
     assert [digest[f"share_{size}"] for size in "SML"] == [0.5, 0.25, 0.25]
 

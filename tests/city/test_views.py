@@ -5,8 +5,8 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, seed_test
 
 from pipeline.actions.picks import AtomicAction, Sequence, pack
-from pipeline.envs.city import City, CityAECEnv, CityEnv
 from pipeline.errors import IllegalActionError, InputError
+from pipeline.games.city import City, CityAECEnv, CityEnv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 WIDE_HUBS = {"industry": {"radius": 20}, "campus": {"radius": 20}}

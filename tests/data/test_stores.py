@@ -9,10 +9,10 @@ from pipeline.actions.constraints import PickRules
 from pipeline.data.headers import Header
 from pipeline.data.policies import SavedPolicy
 from pipeline.data.trajectories import Steps, Trajectories
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.errors import IllegalActionError, InputError
 from pipeline.evaluation.players import ExpertPlayer
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from pipeline.learn.demonstrations import record_episodes
 from pipeline.policy.network import Network
 from pipeline.policy.settings import MultiActionSettings
@@ -85,8 +85,8 @@ def test_an_expert_action_outside_its_mask_is_reported_by_episode_step_and_pick(
     class Careless(ExpertPlayer):
         calls = 0
 
-        def act(self, turn, rows):
-            picks, self.calls = super().act(turn, rows), self.calls + 1
+        def act(self, timestep, rows):
+            picks, self.calls = super().act(timestep, rows), self.calls + 1
             if self.calls == 5:
                 picks[1, 1] = picks[1, 0]
             return picks

@@ -36,7 +36,7 @@ def untrained(environment, settings=SMALL, scale=0.25, **multi_action):
 
 
 def city(slots):
-    section = {"class": "pipeline.envs.city:City", "spacing": 3.0, "generator": {"slots_per_hub": slots}}
+    section = {"class": "pipeline.games.city:City", "spacing": 3.0, "generator": {"slots_per_hub": slots}}
     return load_environment(section | {"types": {"S": {}, "M": {}, "L": {"requires": "M"}}})
 
 
@@ -87,7 +87,7 @@ for module in [module for name, module in sys.modules.items() if name.startswith
 
 
 def test_the_mlflow_model_lists_every_library_that_acting_imports(tmp_path):
-    untrained(load_environment({"class": "pipeline.envs.mahjong:Mahjong"})).save(tmp_path / "policy")
+    untrained(load_environment({"class": "pipeline.games.mahjong:Mahjong"})).save(tmp_path / "policy")
     imported = subprocess.check_output([sys.executable, "-c", ACT_AND_LIST_IMPORTS, tmp_path / "policy"], text=True)
     assert set(imported.split()) - sys.stdlib_module_names - {"pipeline"} <= set(REQUIREMENTS)
 
@@ -97,7 +97,7 @@ NO_TIES = replace(SMALL, point_hidden=16)
 CASES = {
     "one action, recurrent": (lambda: wrap("Taxi"), None, RECURRENT, {}),
     "segments": (lambda: wrap("sb3_contrib.common.envs:InvalidActionEnvMultiDiscrete"), None, SMALL, {}),
-    "table field": (lambda: load_environment({"class": "pipeline.envs.mahjong:Mahjong"}), None, SMALL, {}),
+    "table field": (lambda: load_environment({"class": "pipeline.games.mahjong:Mahjong"}), None, SMALL, {}),
     "flat picks": (lambda: wrap(Knapsack), lambda: wrap(lambda: Knapsack(items=25)), SMALL, {"mode": "flat"}),
     "pruned two-stage picks": (lambda: city(100), lambda: city(150), NO_TIES, {"candidate_topP": 6}),
 }
@@ -115,15 +115,15 @@ def test_onnx_agrees_with_torch_at_other_sizes(tmp_path, case):
     actor, fresh, most = Actor(policy.decoder(), len(rows), len(env.spec.seats), "test"), rows, 0
     for _ in range(20):
         env.reset(fresh, rng.integers(1000, size=len(fresh)))
-        turn = env.observe()
-        memory = actor.memory(turn, rows)
-        outputs = session.run(None, model_inputs(turn) | ({"state": memory.state.numpy()} if memory else {}))
-        picks, decision = actor.decide(turn, rows, None)
+        timestep = env.observe()
+        memory = actor.memory(timestep, rows)
+        outputs = session.run(None, model_inputs(timestep) | ({"state": memory.state.numpy()} if memory else {}))
+        picks, decision = actor.decide(timestep, rows, None)
         np.testing.assert_array_equal(outputs[0][:, : picks.shape[1]], picks)
         assert (outputs[0][:, picks.shape[1] :] == NO_PICK).all()
         np.testing.assert_allclose(outputs[1], decision.log_prob, atol=1e-3)
         if memory:
             torch.testing.assert_close(torch.from_numpy(outputs[2]), decision.state)
         most = max(most, count_picks(picks).max())
-        fresh = rows[env.step(random_picks(turn.offer, PickRules.of(env.spec.actions), rng)).done]
+        fresh = rows[env.step(random_picks(timestep.action_mask, PickRules.of(env.spec.actions), rng)).done]
     assert most == policy.decoder().decoding.rules.max_picks

@@ -19,7 +19,7 @@ from pipeline.cli import main
 from pipeline.composition import compose_config
 from pipeline.envs.external import wrap
 from pipeline.envs.external.minari import write_minari
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.sweeps.plan import Plan, read_sweep
 from tests.docs.pages import PAGES, blocks, commands, prose
 from tests.external.toys import record

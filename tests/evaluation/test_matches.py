@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.intervals import interval
@@ -10,6 +8,8 @@ from pipeline.evaluation.matches import play_match
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import MAX_EPISODES, evaluation_seeds, training_seeds, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from tests.learn.toys import Treadmill
 
 
@@ -18,8 +18,8 @@ class Always(Player):
         super().__init__(env)
         self.choose = choose
 
-    def act(self, turn, rows):
-        return np.array([[[0, self.choose(legal)]] for legal in turn.offer.legal[rows, 0]])
+    def act(self, timestep, rows):
+        return np.array([[[0, self.choose(legal)]] for legal in timestep.action_mask.legal[rows, 0]])
 
 
 def test_the_three_ranges_of_seeds_never_meet():
@@ -43,7 +43,7 @@ def test_a_challenger_takes_every_seat_on_each_seed():
     match = play_match(env, Always(env, np.argmax), np.arange(4), Always(env, np.argmax))
     assert match.episodes == 8
     assert match.scores.tolist() == [0, 0, 0, 0]
-    assert match.figures["first_place"][:, 0].tolist() == [1, 0] * 4
+    assert match.metrics["first_place"][:, 0].tolist() == [1, 0] * 4
 
 
 def test_the_audit_counts_illegal_actions_that_an_environment_lets_through():

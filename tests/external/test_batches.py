@@ -33,13 +33,17 @@ def test_taxi_plays_as_it_does_in_gymnasium():
     plain, rng = gymnasium.make("Taxi"), np.random.default_rng(0)
     (observation, info), total, done = plain.reset(seed=6), 0, False
     while not done:
-        turn = batch.observe()
-        assert turn.observation.features[1, 0] == observation
-        assert np.array_equal(turn.offer.legal[1, 0], info["action_mask"])
+        timestep = batch.observe()
+        assert timestep.observation.features[1, 0] == observation
+        assert np.array_equal(timestep.action_mask.legal[1, 0], info["action_mask"])
         action = rng.choice(np.flatnonzero(info["action_mask"]))
-        outcome = batch.step(choose(0, action, 1))
+        step_result = batch.step(choose(0, action, 1))
         observation, reward, terminated, truncated, info = plain.step(action)
-        assert (outcome.rewards[1, 0], outcome.terminated[1], outcome.truncated[1]) == (reward, terminated, truncated)
+        assert (step_result.rewards[1, 0], step_result.terminated[1], step_result.truncated[1]) == (
+            reward,
+            terminated,
+            truncated,
+        )
         total, done = total + reward, terminated or truncated
     assert batch.results(np.array([1])).scores.tolist() == [[total]]
     assert "background-color" in batch.draw(1)
@@ -52,16 +56,16 @@ def test_sb3_contrib_s_environments_repeat_and_pay_for_the_observation(name, kwa
     environment = wrap(f"sb3_contrib.common.envs:InvalidActionEnv{name}", kwargs=kwargs | {"n_invalid_actions": 3})
     assert playthrough(environment.make(2), 5) == playthrough(environment.make(2, strict=True), 5)
     batch, codec = start(environment.make(1)), environment.codec
-    turn = batch.observe()
-    assert (~turn.offer.legal).sum() == 3
-    assert batch.step(codec.picks(codec.observation(turn.observation.features[0]))[None]).rewards[0, 0] == 1
+    timestep = batch.observe()
+    assert (~timestep.action_mask.legal).sum() == 3
+    assert batch.step(codec.picks(codec.observation(timestep.observation.features[0]))[None]).rewards[0, 0] == 1
 
 
 def test_the_outermost_action_masker_wins():
     from sb3_contrib.common.wrappers import ActionMasker
 
     environment = wrap(lambda: gymnasium.wrappers.TimeLimit(ActionMasker(Counter(), lambda env: [1, 0, 0]), 9))
-    assert start(environment.make(1)).observe().offer.legal.tolist() == [[[True, False, False]]]
+    assert start(environment.make(1)).observe().action_mask.legal.tolist() == [[[True, False, False]]]
 
 
 def test_a_finished_row_shows_its_last_observation_and_sits_out():
@@ -71,7 +75,7 @@ def test_a_finished_row_shows_its_last_observation_and_sits_out():
     assert (last.terminated[0], last.truncated[0]) == (False, True)
     assert not any(array.any() for _, array in batch.step(choose(1)).arrays())
     assert batch.observe().observation.features.tolist() == [[2]]
-    assert not batch.observe().offer.legal.any()
+    assert not batch.observe().action_mask.legal.any()
     assert batch.results(np.array([0])).scores.tolist() == [[3]]
 
 
@@ -84,10 +88,13 @@ def test_an_end_at_the_step_limit_is_a_termination():
 def test_an_environment_s_reuse_of_its_arrays_does_not_reach_a_turn():
     env = Counter()
     observation, _ = env.reset(seed=0)
-    turn = wrap(Counter).codec.turn(observation, env.action_masks())
+    timestep = wrap(Counter).codec.timestep(observation, env.action_masks())
     env.step(1)
     env.action_masks()
-    assert (turn.observation.features.tolist(), turn.offer.legal.tolist()) == ([[0]], [[[False, True, True]]])
+    assert (timestep.observation.features.tolist(), timestep.action_mask.legal.tolist()) == (
+        [[0]],
+        [[[False, True, True]]],
+    )
 
 
 def observations(batch, seeds, row, steps=3):

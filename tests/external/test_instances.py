@@ -15,10 +15,10 @@ ROW = np.array([0])
 def final_features(batch, rows=ROW):
     """For each seat: in which rows it is still in the game, and what it sees there."""
     views = [batch.final_views(rows, seat) for seat in range(len(batch.spec.seats))]
-    for seat, (_, turn) in enumerate(views):
-        assert (turn.seat == seat).all()
-        assert not turn.offer.legal.any()
-    return [(present.tolist(), turn.observation.features.tolist()) for present, turn in views]
+    for seat, (_, timestep) in enumerate(views):
+        assert (timestep.seat == seat).all()
+        assert not timestep.action_mask.legal.any()
+    return [(present.tolist(), timestep.observation.features.tolist()) for present, timestep in views]
 
 
 def test_each_parallel_seat_has_its_own_final_frames_and_the_critic_s_state():

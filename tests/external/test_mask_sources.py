@@ -17,7 +17,7 @@ MASK = np.array([True, False, True])
 
 
 def legal(environment, strict=True):
-    return start(environment.make(1, strict=strict)).observe().offer.legal[0, 0].astype(int).tolist()
+    return start(environment.make(1, strict=strict)).observe().action_mask.legal[0, 0].astype(int).tolist()
 
 
 def having(actions=None, **attributes):
@@ -74,7 +74,7 @@ def test_a_mask_elsewhere_stops_the_run_and_the_printed_override_finds_it(env, s
 def test_a_stored_codec_leaves_a_named_mask_out_of_the_features():
     env = Still(spaces.Tuple((spaces.MultiBinary(3), spaces.Discrete(5))), (MASK, 4))
     codec = Codec.from_json(json.loads(json.dumps(wrap(env, mask="obs.0").codec.to_json())))
-    assert codec.turn((MASK, 4), MASK).observation.features.tolist() == [[4]]
+    assert codec.timestep((MASK, 4), MASK).observation.features.tolist() == [[4]]
 
 
 def test_a_codec_stores_only_the_keys_that_it_uses():
@@ -122,7 +122,7 @@ def test_a_parallel_game_s_method_gives_each_agent_its_mask(by_argument):
 
     batch = start(wrap(Asked, **printed_settings(Asked)).make(1, strict=True))
     for seat, mask in enumerate(masks.values()):
-        assert batch.observe().offer.legal[0, 0].tolist() == mask
+        assert batch.observe().action_mask.legal[0, 0].tolist() == mask
         batch.step(choose(seat))
 
 
@@ -184,7 +184,7 @@ def test_a_misshapen_mask_gets_its_shape_and_the_layout_wanted(actions, mask, me
 def test_other_forms_of_a_mask_are_read_also_by_a_stored_codec(actions, mask, form, expected, strict):
     environment = wrap(masked(actions, mask), mask_form=form)
     assert legal(environment, strict) == expected
-    assert Codec.from_json(environment.codec.to_json()).turn(0, mask).offer.legal[0, 0].tolist() == expected
+    assert Codec.from_json(environment.codec.to_json()).timestep(0, mask).action_mask.legal[0, 0].tolist() == expected
 
 
 def test_gymnasium_s_form_is_recognised_by_a_two_that_comes_late():

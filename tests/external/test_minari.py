@@ -23,7 +23,7 @@ def datasets(tmp_path, monkeypatch):
 
 
 def contents(episode):
-    return vars(episode) | {"turns": dict(episode.turns.arrays())}
+    return vars(episode) | {"turns": dict(episode.timesteps.arrays())}
 
 
 def store(name, env, steps, infos):
@@ -76,7 +76,7 @@ def test_masks_line_up_with_their_observations():
     env = gymnasium.make("Taxi")
     store("taxi-v0", env, 20, slice(None))
     (episode,) = read_minari("taxi-v0", wrap("Taxi"))
-    states, legal = episode.turns.observation.features[:-1, 0], episode.turns.offer.legal[:, 0]
+    states, legal = episode.timesteps.observation.features[:-1, 0], episode.timesteps.action_mask.legal[:, 0]
     assert np.array_equal(legal[:-1], [env.unwrapped.action_mask(int(state)) for state in states])
     assert legal[np.arange(20), episode.picks[:, 0, 1]].all()
     assert not legal[-1].any()
@@ -92,7 +92,7 @@ def test_missing_masks_never_mean_all_legal(infos, message):
 def test_an_environment_without_masks_needs_none():
     store("still-v0", Still(), 3, None)
     (episode,) = read_minari("still-v0", wrap(Still))
-    assert episode.turns.offer.legal[:-1].all()
+    assert episode.timesteps.action_mask.legal[:-1].all()
 
 
 def test_a_dataset_must_exist_and_fit():

@@ -36,7 +36,7 @@ def test_step_the_expert_the_hooks_and_a_stored_codec_use_the_user_s_own_form():
     log = []
     environment = wrap(lambda: Commanded(log), expert=lambda observation, mask: ONLY)
     batch = start(environment.make(1, strict=True))
-    assert np.argwhere(batch.observe().offer.legal[0]).tolist() == PICKS
+    assert np.argwhere(batch.observe().action_mask.legal[0]).tolist() == PICKS
     assert batch.expert("user", np.array([0]), PickRules.of(environment.spec.actions)).tolist() == [PICKS]
     assert [batch.accepts(0, 0, atype) for atype in (0, 1)] == [False, True]
     batch.step(np.array([PICKS]))
@@ -78,4 +78,4 @@ def test_nested_actions_and_other_masks_go_through_minari(env, settings, tmp_pat
     episode = record(environment, 0)
     (read,) = read_minari(write_minari([episode], environment, "orders-v0", tmp_path), environment)
     assert np.array_equal(read.picks, episode.picks)
-    np.testing.assert_equal(dict(read.turns.arrays()), dict(episode.turns.arrays()))
+    np.testing.assert_equal(dict(read.timesteps.arrays()), dict(episode.timesteps.arrays()))

@@ -47,9 +47,9 @@ def kiln(library=gymnasium, spaces=gymnasium.spaces, seeded=False, info=False, r
 
 def third_outcome(environment):
     with start(environment.make(1, strict=True)) as batch:
-        assert batch.observe().offer.legal.tolist() == [[[False, True, True]]]
-        outcome = [batch.step(choose(2)) for _ in range(3)][-1]
-    return outcome.rewards.item(), outcome.terminated.item(), outcome.truncated.item()
+        assert batch.observe().action_mask.legal.tolist() == [[[False, True, True]]]
+        step_result = [batch.step(choose(2)) for _ in range(3)][-1]
+    return step_result.rewards.item(), step_result.terminated.item(), step_result.truncated.item()
 
 
 @pytest.mark.parametrize("wrapper", [lambda env: env, gymnasium.wrappers.OrderEnforcing])

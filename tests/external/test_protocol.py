@@ -10,6 +10,7 @@ from examples.memory import LEFT, Corridor
 from pipeline.actions.constraints import PickRules, first_illegal
 from pipeline.actions.picks import pack
 from pipeline.envs.external import PickSpace, wrap
+from pipeline.envs.protocols import refiner
 from pipeline.errors import ContractViolation, InputError
 from tests.external.toys import Shelf, Still, start
 
@@ -30,10 +31,10 @@ def offering(*offers, space=None):
 def test_an_offer_becomes_arrays():
     conflicts = [[0, 1, 1], [0, 0, 0], [1, 0, 0]]
     environment = offering({"legal": [1, 1, 0], "cost": [[1, 2], [3, 4], [5, 6]], "budget": 4, "conflicts": conflicts})
-    offer, actions = start(environment.make(1)).observe().offer, environment.spec.actions
-    assert offer.legal.tolist() == [[[True, True], [True, True], [False, False]]]
-    assert (offer.cost[0, 1].tolist(), offer.budget.tolist()) == ([3, 4], [4])
-    assert offer.conflicts.tolist() == [[[1, 2], [-1, -1], [0, -1]]]
+    action_mask, actions = start(environment.make(1)).observe().action_mask, environment.spec.actions
+    assert action_mask.legal.tolist() == [[[True, True], [True, True], [False, False]]]
+    assert (action_mask.cost[0, 1].tolist(), action_mask.budget.tolist()) == ([3, 4], [4])
+    assert action_mask.conflicts.tolist() == [[[1, 2], [-1, -1], [0, -1]]]
     assert (actions.layout.names, actions.min_picks, actions.max_picks) == (("a", "b"), 0, 2)
     assert actions.occupies_point
     assert environment.spec.observations.points == 3
@@ -42,22 +43,22 @@ def test_an_offer_becomes_arrays():
 def test_points_vary_in_number_and_a_callback_narrows_them():
     environment = wrap(Shelf)
     batch, rows = start(environment.make(2, strict=True), [0, 2]), np.arange(2)
-    turn, rules = batch.observe(), PickRules.of(environment.spec.actions)
-    assert turn.observation.points[..., 0].tolist() == [[0, 1, 0, 0], [0, 1, 2, 3]]
-    assert turn.offer.legal.any(2).tolist() == [[True, True, False, False], [True] * 4]
+    timestep, rules = batch.observe(), PickRules.of(environment.spec.actions)
+    assert timestep.observation.points[..., 0].tolist() == [[0, 1, 0, 0], [0, 1, 2, 3]]
+    assert timestep.action_mask.legal.any(2).tolist() == [[True, True, False, False], [True] * 4]
     good, bad = pack([[(0, 0), (1, 1)], [(1, 0), (3, 1)]]), pack([[(0, 1)], [(2, 0), (1, 0)]])
-    assert first_illegal(turn.offer, rules, good, batch.refiner(rows)).tolist() == [-1, -1]
-    assert first_illegal(turn.offer, rules, bad, batch.refiner(rows)).tolist() == [0, 1]
+    assert first_illegal(timestep.action_mask, rules, good, refiner(batch, rows)).tolist() == [-1, -1]
+    assert first_illegal(timestep.action_mask, rules, bad, refiner(batch, rows)).tolist() == [0, 1]
     assert batch.step(good).rewards.tolist() == [[1], [4]]
     assert batch.step(pack([[], []])).truncated.all()
     assert batch.observe().observation.points[1, :, 0].tolist() == [0, 1, 2, 3]
-    assert not batch.observe().offer.legal.any()
+    assert not batch.observe().action_mask.legal.any()
 
 
 def test_a_codec_takes_the_user_s_offer():
     codec, env = wrap(Shelf).codec, Shelf()
     observation, _ = env.reset(seed=1)
-    assert codec.turn(observation, env.action_masks()).offer.legal.shape == (1, 3, 2)
+    assert codec.timestep(observation, env.action_masks()).action_mask.legal.shape == (1, 3, 2)
     assert codec.refiner(env.action_masks())(pack([[(1, 0)]]))[0, :, 0].tolist() == [False, False, True]
     assert codec.action(codec.picks([(0, 0), (2, 1)])) == [(0, 0), (2, 1)]
     assert codec.action(codec.picks([])) == []
@@ -65,7 +66,7 @@ def test_a_codec_takes_the_user_s_offer():
 
 def test_an_offer_may_hold_no_point():
     environment = offering({"legal": [], "features": []}, space=PickSpace(["a"], features=["x"]))
-    assert start(environment.make(1, strict=True)).observe().offer.legal.tolist() == [[[False]]]
+    assert start(environment.make(1, strict=True)).observe().action_mask.legal.tolist() == [[[False]]]
 
 
 @pytest.mark.parametrize(

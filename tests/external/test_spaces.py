@@ -71,11 +71,11 @@ def test_a_stored_codec_gives_the_batch_s_turn():
     raw = NESTED.sample()
     environment = wrap(lambda: Still(NESTED, raw, info={"action_mask": [0, 1, 1]}))
     codec = Codec.from_json(json.loads(json.dumps(environment.codec.to_json())))
-    np.testing.assert_equal(dict(codec.turn(raw, [0, 1, 1]).arrays()), dict(first_turn(environment).arrays()))
+    np.testing.assert_equal(dict(codec.timestep(raw, [0, 1, 1]).arrays()), dict(first_turn(environment).arrays()))
     with pytest.raises(InputError, match="a mask is required"):
-        codec.turn(raw, None)
+        codec.timestep(raw, None)
     with pytest.raises(InputError, match=r"'hand.0' is outside its space: 2 is not in \[-1, 1\]"):
-        codec.turn(raw | {"hand": (2, raw["hand"][1])}, [0, 1, 1])
+        codec.timestep(raw | {"hand": (2, raw["hand"][1])}, [0, 1, 1])
     with pytest.raises(InputError, match="format 99"):
         Codec.from_json(codec.to_json() | {"format_version": 99})
 
@@ -93,17 +93,17 @@ def test_frames_stack_oldest_first_and_end_with_the_episode():
     batch.reset(np.array([1]), np.array([0]))
     assert batch.observe().observation.features.tolist() == [[0, 1, 2], [0, 0, 0]]
     frames = codec.frames()
-    turns = [codec.turn({"clock": {"count": [count]}}, [1, 1, 1], frames=frames) for count in (3, 4)]
-    assert turns[-1].observation.features.tolist() == [[3, 3, 4]]
+    timesteps = [codec.timestep({"clock": {"count": [count]}}, [1, 1, 1], frames=frames) for count in (3, 4)]
+    assert timesteps[-1].observation.features.tolist() == [[3, 3, 4]]
     with pytest.raises(InputError, match="frames"):
-        codec.turn({"clock": {"count": [0]}}, [1, 1, 1])
+        codec.timestep({"clock": {"count": [0]}}, [1, 1, 1])
 
 
 def test_stacked_frames_stay_with_their_field():
     environment = showing(spaces.Tuple((spaces.Discrete(9), spaces.Box(0, 9, (2,)))), frame_stack=2)
     codec, frames = environment.codec, environment.codec.frames()
-    codec.turn((1, [2, 3]), None, frames=frames)
-    features = codec.turn((4, [5, 6]), None, frames=frames).observation.features
+    codec.timestep((1, [2, 3]), None, frames=frames)
+    features = codec.timestep((4, [5, 6]), None, frames=frames).observation.features
     assert features.tolist() == [[1, 4, 2, 3, 5, 6]]
     assert environment.spec.observations.fields[0].categories == (9, 9)
     np.testing.assert_equal(codec.observation(features[0]), (4, [5, 6]))
@@ -179,18 +179,18 @@ def by_observation(mask, actions=None):
 def test_a_mask_is_found_in_any_place_and_form(source, mask, strict):
     actions = spaces.MultiDiscrete([1, 2]) if len(mask) == 2 else None
     environment = wrap(lambda: source(mask, actions=actions))
-    assert first_turn(environment, strict).offer.legal.tolist() == [[[True, False, True]]]
+    assert first_turn(environment, strict).action_mask.legal.tolist() == [[[True, False, True]]]
     assert (environment.spec.observations.size, environment.notes) == (1, ())
 
 
 def test_without_a_mask_everything_is_legal_and_a_note_says_so():
     environment = wrap(Still)
-    assert first_turn(environment).offer.legal.all()
+    assert first_turn(environment).action_mask.legal.all()
     assert "no mask" in environment.notes[0]
 
 
 def test_an_empty_mask_is_not_repaired():
-    assert not first_turn(wrap(by_info([0, 0, 0]))).offer.legal.any()
+    assert not first_turn(wrap(by_info([0, 0, 0]))).action_mask.legal.any()
 
 
 @pytest.mark.parametrize(

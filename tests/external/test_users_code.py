@@ -39,8 +39,8 @@ def test_users_code_never_sees_our_torch_modes(no_gradients):
         broken_invariants = spying("hook", lambda self: [])
 
         def action_masks(self):
-            offer = spying("mask", super().action_masks)()
-            return offer | {"refine": spying("refine", offer["refine"])}
+            action_mask = spying("mask", super().action_masks)()
+            return action_mask | {"refine": spying("refine", action_mask["refine"])}
 
     plain = modes()
     torch.set_flush_denormal(True)
@@ -52,8 +52,8 @@ def test_users_code_never_sees_our_torch_modes(no_gradients):
             playthrough(batch, 3)
             batch.violations(0)
             batch.expert("user", ROW, PickRules.of(environment.spec.actions))
-            offer = {"legal": [1], "refine": spying("saved refine", lambda picks: [1])}
-            environment.codec.refiner(offer)(np.zeros((1, 0, 2), np.int64))
+            action_mask = {"legal": [1], "refine": spying("saved refine", lambda picks: [1])}
+            environment.codec.refiner(action_mask)(np.zeros((1, 0, 2), np.int64))
             assert modes() == ours != plain
     finally:
         torch.set_flush_denormal(False)

@@ -13,9 +13,10 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from pipeline.actions.constraints import PickRules, random_picks
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.envs.external import PickSpace
 from pipeline.envs.external.minari import Episode
+from pipeline.envs.protocols import refiner
 
 
 def start(batch, seeds=None):
@@ -34,11 +35,11 @@ def playthrough(batch, steps):
     rng, rules, rows, seen = np.random.default_rng(0), PickRules.of(batch.spec.actions), np.arange(batch.size), []
     start(batch)
     for step in range(steps):
-        turn = batch.observe()
-        seen += [array.tolist() for _, array in turn.arrays()]
-        outcome = batch.step(random_picks(turn.offer, rules, rng, batch.refiner(rows)))
-        seen += [array.tolist() for _, array in outcome.arrays()]
-        done = np.flatnonzero(outcome.done)[::-1]
+        timestep = batch.observe()
+        seen += [array.tolist() for _, array in timestep.arrays()]
+        step_result = batch.step(random_picks(timestep.action_mask, rules, rng, refiner(batch, rows)))
+        seen += [array.tolist() for _, array in step_result.arrays()]
+        done = np.flatnonzero(step_result.done)[::-1]
         seen.append(batch.results(done).scores.tolist())
         batch.reset(done, 100 * step + done)
     return seen
@@ -193,9 +194,9 @@ class Shelf(gymnasium.Env):
 
     def action_masks(self):
         index = np.arange(self.points)
-        offer = {"legal": np.ones((self.points, 2)), "features": index[:, None], "requires": [-1, 0]}
+        action_mask = {"legal": np.ones((self.points, 2)), "features": index[:, None], "requires": [-1, 0]}
         rising = {"refine": lambda picks: index > (picks[-1][0] if picks else -1)}
-        return offer | {"priority": -index} | (rising if self.refined else {})
+        return action_mask | {"priority": -index} | (rising if self.refined else {})
 
     def step(self, action):
         assert self.action_space.contains(action)
@@ -270,10 +271,12 @@ class Knockout(AECEnv):
 
 def record(environment, seed):
     batch, rng = start(environment.make(1), [seed]), np.random.default_rng(seed)
-    turns, picks, outcomes = [batch.observe().copy()], [], []
-    while not (outcomes and outcomes[-1].done[0]):
-        picks.append(random_picks(turns[-1].offer, PickRules.of(environment.spec.actions), rng))
-        outcomes.append(batch.step(picks[-1]))
-        turns.append(batch.observe().copy())
-    rewards = np.array([outcome.rewards[0, 0] for outcome in outcomes])
-    return Episode(Turn.concat(turns), np.concatenate(picks), rewards, bool(outcomes[-1].terminated[0]), seed)
+    timesteps, picks, step_results = [batch.observe().copy()], [], []
+    while not (step_results and step_results[-1].done[0]):
+        picks.append(random_picks(timesteps[-1].action_mask, PickRules.of(environment.spec.actions), rng))
+        step_results.append(batch.step(picks[-1]))
+        timesteps.append(batch.observe().copy())
+    rewards = np.array([step_result.rewards[0, 0] for step_result in step_results])
+    return Episode(
+        TimeStep.concat(timesteps), np.concatenate(picks), rewards, bool(step_results[-1].terminated[0]), seed
+    )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
-from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, Outcome, Results
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
+from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, EpisodeStats, StepResult
 from pipeline.envs.loading import load_environment
 from pipeline.errors import EnvironmentFault
 from pipeline.settings import Settings
@@ -43,7 +43,7 @@ class CorridorBatch(BatchEnv):
         features = np.column_stack([self.steps, self.steps + 10, self.steps + 20]).astype(np.float32)
         points = np.tile(np.float32([[1, 2], [3, 4]]), (self.size, 1, 1))
         legal = self.playing[:, None, None] & np.eye(2, dtype=bool)
-        return Turn(Observation(features, points), Offer(legal), np.zeros(self.size, np.int64))
+        return TimeStep(Observation(features, points), ActionMask(legal), np.zeros(self.size, np.int64))
 
     def step(self, picks):
         assert self.open.wait(20)
@@ -56,10 +56,10 @@ class CorridorBatch(BatchEnv):
         done, cut = moved & (self.steps == self.settings.length), self.settings.cut_short
         self.playing &= ~done
         rewards = (self.steps * moved)[:, None].astype(float)
-        return Outcome(rewards, done & (not cut), done & cut, moved * np.float32(2), np.zeros(self.size, bool))
+        return StepResult(rewards, done & (not cut), done & cut, moved * np.float32(2), np.zeros(self.size, bool))
 
     def results(self, rows):
-        return Results(self.seeds[rows, None].astype(float), {"success": self.seeds[rows, None] % 2.0})
+        return EpisodeStats(self.seeds[rows, None].astype(float), {"success": self.seeds[rows, None] % 2.0})
 
     def expert(self, name, rows, rules):
         return np.full((len(rows), 1, 2), RUN)
@@ -80,9 +80,9 @@ class Corridor(Environment):
     def make(self, size, *, strict=False):
         return CorridorBatch(self, size)
 
-    def digest(self, figures):
-        return {"success_rate": float(figures["success"].mean())}
+    def digest(self, metrics):
+        return {"success_rate": float(metrics["success"].mean())}
 
 
 def joint(score=None, **members):
-    return load_environment({"class": "pipeline.envs.joint:Joint", "members": members, "score": score})
+    return load_environment({"class": "pipeline.games.joint:Joint", "members": members, "score": score})

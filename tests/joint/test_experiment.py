@@ -31,6 +31,6 @@ def test_the_real_games_train_side_by_side_with_scienceworld_in_its_thread(cache
             picks = no_picks(3, env)
             ask(expert, env.observe(), rows[playing & ~env.busy()], picks)
             playing &= ~env.step(picks).done
-        figures = env.training_figures()
-    assert (figures["nethack_decisions"], figures["scienceworld_success_rate"]) == (8, 1)
-    assert figures["minihack_decisions"] > 0
+        metrics = env.training_metrics()
+    assert (metrics["nethack_decisions"], metrics["scienceworld_success_rate"]) == (8, 1)
+    assert metrics["minihack_decisions"] > 0

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.checks.settings import ValidationSettings
 from pipeline.checks.validation import validate
-from pipeline.envs.joint.mix import Mix
 from pipeline.envs.loading import describe_environment, load_environment
 from pipeline.errors import IllegalActionError, InputError
 from pipeline.evaluation.matches import play_match
 from pipeline.evaluation.players import ExpertPlayer
 from pipeline.evaluation.seeds import evaluation_seeds, training_seeds, validation_seeds
+from pipeline.games.joint.mix import Mix
 from tests.belief.vault import LIMIT, ROW, Table
 from tests.joint.games import CORRIDOR, VAULT, joint
 
@@ -58,8 +58,8 @@ def test_a_member_plays_as_it_does_alone_whatever_plays_beside_it():
     described = [seen.point_features.index(name) for name in own.observations.point_features]
     done, steps = False, 0
     while not done:
-        turn, expected = env.observe(), table.env.observe()
-        fields, points = seen.split(turn.observation.features[:1]), expected.offer.legal.shape[1]
+        timestep, expected = env.observe(), table.env.observe()
+        fields, points = seen.split(timestep.observation.features[:1]), expected.action_mask.legal.shape[1]
         for name, values in own.observations.split(expected.observation.features).items():
             assert (fields.pop("vault.goal" if name == "goal" else name) == values).all()
         assert {name: values[0].tolist() for name, values in fields.items()} == {
@@ -67,16 +67,16 @@ def test_a_member_plays_as_it_does_alone_whatever_plays_beside_it():
             "steps": [0],
             "goal": [0, 0],
         }
-        assert (turn.observation.points[0, :points][:, described] == expected.observation.points[0]).all()
-        assert (turn.offer.legal[0, :points][:, types] == expected.offer.legal[0]).all()
-        assert turn.offer.legal[0].sum() == expected.offer.legal.sum()
+        assert (timestep.observation.points[0, :points][:, described] == expected.observation.points[0]).all()
+        assert (timestep.action_mask.legal[0, :points][:, types] == expected.action_mask.legal[0]).all()
+        assert timestep.action_mask.legal[0].sum() == expected.action_mask.legal.sum()
 
-        picks = random_picks(turn.offer, PickRules.of(env.spec.actions), rng)
+        picks = random_picks(timestep.action_mask, PickRules.of(env.spec.actions), rng)
         point, atype = picks[0, 0, 0], types.index(picks[0, 0, 1])
         assert env.describe(0, *picks[0, 0]) == table.env.describe(0, point, atype)
         assert env.draw(0).endswith(table.env.draw(0))
-        outcome, alone = env.step(picks), table.env.step(np.array([[[point, atype]]]))
-        assert all((values[:1] == getattr(alone, name)).all() for name, values in outcome.arrays())
+        step_result, alone = env.step(picks), table.env.step(np.array([[[point, atype]]]))
+        assert all((values[:1] == getattr(alone, name)).all() for name, values in step_result.arrays())
         done, steps = alone.done[0], steps + 1
         # The neighbour changes its game in mid-episode, and leaves a vault behind that is not finished.
         env.reset(np.array([1]), np.array([steps]))
@@ -86,8 +86,8 @@ def test_a_member_plays_as_it_does_alone_whatever_plays_beside_it():
 def test_each_member_is_digested_on_its_own_episodes():
     environment = pair(episodes=2)
     match = expert_match(environment, evaluation_seeds(9))
-    digest, vault = environment.digest(match.figures), environment.members["vault"]
-    alone = vault.digest(expert_match(vault, evaluation_seeds(6)).figures)
+    digest, vault = environment.aggregate_metrics(match.metrics), environment.members["vault"]
+    alone = vault.digest(expert_match(vault, evaluation_seeds(6)).metrics)
     assert {name: digest[f"vault_{name}"] for name in alone} == alone
     assert (digest["corridor_episodes"], digest["corridor_mean"], digest["corridor_success_rate"]) == (3, 1, 1 / 3)
     assert digest["success_rate"] == pytest.approx((1 / 3 + alone["success_rate"]) / 2)
@@ -97,7 +97,7 @@ def test_each_member_is_digested_on_its_own_episodes():
 
 def test_only_rates_and_shares_are_averaged_over_the_members():
     environment = joint(one={"env": VAULT}, two={"env": VAULT})
-    digest = environment.digest(expert_match(environment, evaluation_seeds(2)).figures)
+    digest = environment.aggregate_metrics(expert_match(environment, evaluation_seeds(2)).metrics)
     overall = [name for name in digest if not name.startswith(("one_", "two_"))]
     assert overall == ["success_rate", "query_share", "macro_share", "rejection_rate"]
 
@@ -134,14 +134,14 @@ def test_hindsight_and_the_training_state_pass_through():
         atype = next(at for at, whole in enumerate(names) if whole.endswith(f":{name}"))
         env.step(np.array([[[table.gate.open(name)[0].point, atype]], [[0, 0]]]))
         table.play(name)
-    (turn, picks), (expected, _) = env.hindsight(), table.env.hindsight()
+    (timestep, picks), (expected, _) = env.hindsight(), table.env.hindsight()
     assert [names[atype] for atype in picks[:, 0, 1]] == ["query:pockets", "execute:walk", "execute:unlock"]
-    assert turn.offer.legal[np.arange(3), picks[:, 0, 0], picks[:, 0, 1]].all()
+    assert timestep.action_mask.legal[np.arange(3), picks[:, 0, 0], picks[:, 0, 1]].all()
     assert (
-        turn.observation.features[:, 2 : 2 + table.env.spec.observations.size] == expected.observation.features
+        timestep.observation.features[:, 2 : 2 + table.env.spec.observations.size] == expected.observation.features
     ).all()
-    figures = env.training_figures()
-    assert (figures["vault_decisions"], figures["vault_success_rate"]) == (LIMIT, 0)
+    metrics = env.training_metrics()
+    assert (metrics["vault_decisions"], metrics["vault_success_rate"]) == (LIMIT, 0)
     resumed = environment.make(2)
     resumed.load_training_state(env.training_state())
     assert resumed.members[0].env.weight == table.env.weight != Table().env.weight
@@ -164,7 +164,7 @@ def test_its_description_builds_an_equal_environment_and_null_leaves_a_member_ou
         ({"vault": {"env": VAULT, "rows": 0}}, "rows must be at least 1"),
         ({"vault": {"env": VAULT | {"belif": {}}}}, r"env\.members\.vault\.env\.belif: unknown key"),
         (
-            {"tiles": {"env": {"class": "pipeline.envs.mahjong:Mahjong"}}},
+            {"tiles": {"env": {"class": "pipeline.games.mahjong:Mahjong"}}},
             "tiles cannot be a member: it has several seats",
         ),
     ],

@@ -34,7 +34,7 @@ def learner(env, steps):
 
 def slow_samples(ppo):
     samples = ppo.collect().samples
-    return samples.take(samples.choices.scene.observation.features[:, 1] == 1)
+    return samples.take(samples.actions.inputs.observation.features[:, 1] == 1)
 
 
 def test_the_fast_member_steps_on_while_the_slow_one_is_stuck():
@@ -44,11 +44,11 @@ def test_the_fast_member_steps_on_while_the_slow_one_is_stuck():
         for step in range(1, LAG):
             assert env.step(WAITING).rewards[:, 0].tolist() == [step, 0]
             assert env.busy().tolist() == [False, True]
-            assert not env.observe().offer.legal[1].any()
+            assert not env.observe().action_mask.legal[1].any()
         assert slow.steps[0] == 0
         slow.open.set()
-        outcome = env.step(WAITING)
-        assert (outcome.rewards[:, 0].tolist(), outcome.duration.tolist()) == ([LAG, 1], [2, 2])
+        step_result = env.step(WAITING)
+        assert (step_result.rewards[:, 0].tolist(), step_result.duration.tolist()) == ([LAG, 1], [2, 2])
         assert not env.busy().any()
     assert not any(thread.name.startswith("joint") for thread in threading.enumerate())
 
@@ -60,7 +60,7 @@ def test_the_next_episode_is_started_in_the_thread_and_takes_one_round():
         for _ in range(LAG):
             assert env.busy()[1]
             assert not env.step(WAITING).duration[1]
-        assert env.observe().offer.legal[1].any()
+        assert env.observe().action_mask.legal[1].any()
         slow = env.members[1].env
         assert (slow.seeds[0], [thread is threading.current_thread() for thread in slow.threads]) == (7, [True, False])
 
@@ -128,7 +128,7 @@ def test_a_decision_that_is_open_when_the_rollout_ends_is_left_out_and_its_rewar
     with batch(length=9) as env:
         ppo = learner(env, LAG + 2)
         first, second = slow_samples(ppo), slow_samples(ppo)
-    steps = [samples.choices.scene.observation.features[:, 2].tolist() for samples in (first, second)]
+    steps = [samples.actions.inputs.observation.features[:, 2].tolist() for samples in (first, second)]
     assert steps == [[0], [2]]
     with batch(lag=1, length=9) as env:
         ppo = learner(env, 1)

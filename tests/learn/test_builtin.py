@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pipeline.envs.city import City, CitySettings
-from pipeline.envs.city.settings import Generator
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import evaluation_seeds, training_seeds
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City, CitySettings
+from pipeline.games.city.settings import Generator
+from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.cloning import CloningModule, fit_clone
+from pipeline.learn.demo_dataset import build_dataset
 from pipeline.learn.demonstrations import record_episodes
-from pipeline.learn.lessons import prepare_lessons
 from pipeline.learn.settings import CloningSettings, TrainerSettings
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
@@ -42,7 +42,7 @@ def test_cloning_learns_mahjong():
     decoder = Decoder(network, Decoding.of(MultiActionSettings(), game.spec.actions))
     assert share_of_the_gap(arena, decoder, "scripted") < 0.3
     shards = record_episodes(arena.env, arena.expert("scripted"), training_seeds(np.random.default_rng(0), 128))
-    lessons = prepare_lessons(decoder, shards, len(game.spec.seats))
+    dataset = build_dataset(decoder, shards, len(game.spec.seats))
     module = CloningModule(decoder, CloningSettings(epochs=3, lr=1e-2), lambda *_: None)
-    fit_clone(module, lessons, TrainerSettings(accelerator="cpu"), seed=0)
+    fit_clone(module, dataset, TrainerSettings(accelerator="cpu"), seed=0)
     assert share_of_the_gap(arena, decoder, "scripted") > 0.7

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from pipeline.learn.devices import choose_precision
-from pipeline.learn.losses import ppo_losses
-from pipeline.learn.samples import Samples
+from pipeline.learn.ppo import PPO
+from pipeline.learn.rollout import Samples
 from pipeline.learn.settings import PPOSettings, TrainerSettings
 from pipeline.policy import layers
 from pipeline.policy.network import Network
@@ -21,11 +21,11 @@ def test_a_decision_and_its_loss_stay_on_the_device_and_never_read_a_value(mode)
     """Meta tensors have no values, and refuse to mix with CPU tensors."""
     decoder = make_decoder(mode=mode, candidate_topP=4)
     decoder.network.to("meta")
-    observation, offer = (record.map(lambda tensor: tensor.to("meta")) for record in make_scene(3, 6))
-    decision = decoder.decide(observation, offer, None)
-    values = decoder.network.critic(decision.choices.scene, decision.context).detach()
+    observation, action_mask = (record.map(lambda tensor: tensor.to("meta")) for record in make_scene(3, 6))
+    decision = decoder.decide(observation, action_mask, None)
+    values = decoder.network.critic(decision.choices.inputs, decision.context).detach()
     samples = Samples(decision.choices, decision.log_prob.detach(), values, values, values)
-    ppo_losses(decoder, samples, None, PPOSettings(), 0).total.backward()
+    PPO(Treadmill(1), decoder, PPOSettings(), seed=0).loss(samples, None)["loss"].backward()
     assert decision.picks.is_meta
     assert decision.picks.shape == (3, 5, 2)
     assert all(parameter.grad.is_meta for parameter in decoder.network.parameters())
@@ -42,12 +42,12 @@ def test_training_makes_no_tensor_on_the_default_device(make, recurrent):
 
 
 def test_the_gpus_dense_path_equals_the_cpus_packed_one(monkeypatch):
-    decoder, scene = make_decoder(candidate_topP=5), make_scene(40, 9, density=0.4)
-    packed = decoder.decide(*scene, None)
+    decoder, inputs = make_decoder(candidate_topP=5), make_scene(40, 9, density=0.4)
+    packed = decoder.decide(*inputs, None)
     for module in ("layers", "candidates", "points"):
         monkeypatch.setattr(f"pipeline.policy.{module}.may_branch", lambda _: False)
     assert len(layers.worth_computing(torch.zeros(7, dtype=torch.bool))) == 7
-    dense = decoder.decide(*scene, None)
+    dense = decoder.decide(*inputs, None)
     assert torch.equal(dense.picks[:, : packed.picks.shape[1]], packed.picks)
     torch.testing.assert_close(dense.log_prob, packed.log_prob)
 

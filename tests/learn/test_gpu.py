@@ -13,10 +13,12 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 @pytest.mark.parametrize("device", DEVICES)
 def test_what_a_device_samples_has_the_same_probability_on_the_cpu(device, mode):
     decoder = make_decoder(mode=mode, candidate_topP=5)
-    observation, offer = (record.map(lambda tensor: tensor.to(device)) for record in make_scene(40, 9, density=0.4))
+    observation, action_mask = (
+        record.map(lambda tensor: tensor.to(device)) for record in make_scene(40, 9, density=0.4)
+    )
     decoder.network.to(device)
     with torch.no_grad():
-        decision = decoder.decide(observation, offer, torch.Generator(device).manual_seed(0))
+        decision = decoder.decide(observation, action_mask, torch.Generator(device).manual_seed(0))
     decoder.network.cpu()
     scores = rescore(decoder, decision.choices.map(torch.Tensor.cpu))
     assert decision.log_prob.device.type == device
@@ -25,5 +27,5 @@ def test_what_a_device_samples_has_the_same_probability_on_the_cpu(device, mode)
 
 @pytest.mark.gpu
 def test_latency_is_measured_on_the_gpu():
-    figures = latency.measure("gpu", (200,), latency.STAGES[:3])
-    assert list(figures) == [f"latency_200_{stage}_ms" for stage in latency.STAGES[:3]]
+    metrics = latency.measure("gpu", (200,), latency.STAGES[:3])
+    assert list(metrics) == [f"latency_200_{stage}_ms" for stage in latency.STAGES[:3]]

@@ -8,19 +8,18 @@ import pytest
 import torch
 
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.players import ExpertPlayer
 from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from pipeline.learn.cloning import CloningModule, fit_clone, split_by_episode
+from pipeline.learn.demo_dataset import build_dataset
 from pipeline.learn.demonstrations import record_episodes
-from pipeline.learn.lessons import prepare_lessons
-from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import PPOModule, fit_ppo
 from pipeline.learn.runtime import Checkpoints
 from pipeline.learn.settings import CloningSettings, TrainerSettings
-from tests.learn.toys import Buffet, make_ppo, train
+from pipeline.learn.training import TrainingRun
+from tests.learn.toys import Buffet, make_ppo, train, unstarted_ppo
 from tests.policy.scenes import SMALL
 
 CPU = TrainerSettings(accelerator="cpu", precision="32-true")
@@ -32,19 +31,17 @@ class Killed(Exception):
     pass
 
 
-def fit(env, trainer=CPU, *, scores=None, checkpoints=None, kill_at=None, pretrained=False, **settings):
-    template, scores = make_ppo(env, **settings), iter(scores or range(99))
+def fit(env, trainer=CPU, *, scores=None, checkpoints=None, kill_at=None, **settings):
+    scores = iter(scores or range(99))
 
     def report(steps, share, metrics):
         if steps == kill_at:
             raise Killed
 
-    def start():
-        return PPO(env, template.decoder, template.settings, seed=0, pretrained=pretrained)
-
-    module = PPOModule(template.network, template.settings, start, lambda: next(scores), report, checkpoints)
-    fit_ppo(module, trainer)
-    return module
+    ppo = unstarted_ppo(env, **settings)
+    run = TrainingRun(ppo, trainer, validate=lambda: next(scores), report=report, checkpoints=checkpoints)
+    run.fit()
+    return run.module
 
 
 def fit_city(path, resume=None, kill_at=None, trainer=CPU):
@@ -149,9 +146,9 @@ def clone_city(trainer, policy=SMALL, **settings):
     env = City(CitySettings()).make(24)
     decoder = make_ppo(env, policy=policy).decoder
     expert = ExpertPlayer(env, "payback", PickRules.of(env.spec.actions))
-    lessons = prepare_lessons(decoder, record_episodes(env, expert, np.arange(100, 124)), seats=2)
+    dataset = build_dataset(decoder, record_episodes(env, expert, np.arange(100, 124)), seats=2)
     module = CloningModule(decoder, CloningSettings(**settings), lambda *_: None)
-    fit_clone(module, lessons, trainer, seed=0)
+    fit_clone(module, dataset, trainer, seed=0)
     return module, Arena(env, np.arange(24), EvaluationSettings(), None)
 
 

@@ -9,9 +9,8 @@ import torch
 from pipeline.envs.external import wrap
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.settings import EvaluationSettings
-from pipeline.learn.losses import ppo_losses
 from pipeline.learn.settings import Opponents
-from pipeline.policy.network import Memory
+from pipeline.policy.network import RNNState
 from tests.learn.games import SIGNS, Signs
 from tests.learn.test_lightning import fit
 from tests.learn.toys import make_ppo, train
@@ -37,7 +36,7 @@ def opinionated(env, **settings):
 
 
 def signs_of(samples):
-    return samples.choices.scene.observation.features[:, 0].long().tolist()
+    return samples.actions.inputs.observation.features[:, 0].long().tolist()
 
 
 @pytest.mark.parametrize("leaves_after", [None, 2])
@@ -88,8 +87,8 @@ def test_both_moves_of_one_round_of_rock_paper_scissors_are_learned_from():
 def test_short_rollouts_give_the_decisions_and_returns_of_one_long_one(ending, num_steps):
     def decisions(ppo):
         found = []
-        while ppo.actor.steps < 42:
-            samples = ppo.collect(carry_over=True).samples
+        while ppo.collector.actor.steps < 42:
+            samples = ppo.collect().samples
             found += zip(signs_of(samples), samples.returns.tolist(), strict=True)
         return np.array(sorted(found, key=lambda pair: (pair[0], round(pair[1], 3))))
 
@@ -106,19 +105,19 @@ def test_short_rollouts_give_the_decisions_and_returns_of_one_long_one(ending, n
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_a_carried_decision_starts_at_a_ratio_of_one_and_is_weighted_for_its_age(recurrent):
     ppo = make_ppo(team(4, agents=9, rounds=9), policy=replace(SMALL, recurrent=recurrent), num_steps=12)
-    ppo.collect(carry_over=True)
+    ppo.collect()
     then = ppo.collector.carried.open.samples.log_prob
     ppo.network.soften(0.01)
-    samples = ppo.collect(carry_over=True).samples.take(slice(-len(then), None))
-    memory = Memory(samples.state) if recurrent else None
-    assert ppo_losses(ppo.decoder, samples, memory, ppo.settings, 0).approx_kl.abs() < 1e-6
+    samples = ppo.collect().samples.take(slice(-len(then), None))
+    memory = RNNState(samples.state) if recurrent else None
+    assert ppo.loss(samples, memory)["approx_kl"].abs() < 1e-6
     torch.testing.assert_close(samples.weight, (samples.log_prob - then).exp().clamp_max(1))
     assert samples.weight.min() < 0.95
 
 
 def test_a_restart_gives_up_the_open_decisions_of_its_rows():
     ppo = make_ppo(team(2, agents=5), num_steps=7)
-    ppo.collect(carry_over=True)
+    ppo.collect()
     ppo.collector.restart(np.array([0]))
     assert ppo.collector.carried.open.row.tolist() == [1] * 4
 

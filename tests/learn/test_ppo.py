@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.envs.city import City
-from pipeline.envs.city.settings import CitySettings
 from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault
+from pipeline.games.city import City
+from pipeline.games.city.settings import CitySettings
 from pipeline.learn.batches import Batches, Sequences
-from pipeline.learn.descent import Descent, make_optimizer
 from pipeline.learn.league import Role
-from pipeline.learn.losses import ppo_losses
+from pipeline.learn.optimizer import ClippedAdam
+from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import Opponents
 from pipeline.policy.layers import Moments
 from pipeline.policy.settings import Curriculum, EntropyWeights
@@ -44,7 +44,7 @@ def test_a_reset_adds_no_step_to_the_loss():
 
     samples = make_ppo(wrap(TwoSteps).make(2), gamma=0.0).collect().samples
     assert samples.returns.tolist() == pytest.approx([1.0] * 32)
-    assert set(samples.choices.scene.observation.features.flatten().tolist()) == {0, 1}
+    assert set(samples.actions.inputs.observation.features.flatten().tolist()) == {0, 1}
 
 
 def test_a_minibatch_of_one_stays_finite():
@@ -62,9 +62,9 @@ def test_a_nan_reward_names_the_environment_and_step():
 
 def test_the_pick_penalty_reaches_the_return_and_not_the_score():
     rollout = make_ppo(Buffet(8), multi_action={"penalty_k": 0.25}, gamma=0.0).collect()
-    picks = (rollout.samples.choices.first > 0).sum(1).float()
+    picks = (rollout.samples.actions.first > 0).sum(1).float()
     torch.testing.assert_close(rollout.samples.returns, picks - 0.25 * (picks - 1).clamp_min(0))
-    assert np.concatenate(rollout.tally.scores).sum() == picks.sum()
+    assert np.concatenate(rollout.stats.scores).sum() == picks.sum()
 
 
 @pytest.mark.parametrize(("penalty", "low", "high"), [(0.0, 4.7, 5), (3.0, 0.7, 1.3)])
@@ -84,9 +84,10 @@ def test_stop_point_and_type_have_their_own_entropy_weights():
     ppo = make_ppo(Buffet(4), multi_action={"entropy_weights": EntropyWeights(stop=0, point=2, type=3)})
     samples = ppo.collect().samples
     without, with_bonus = (
-        ppo_losses(ppo.decoder, samples, None, replace(ppo.settings, ent_coef=coef), 0).total for coef in (0, 1)
+        PPO(ppo.env, ppo.decoder, replace(ppo.settings, ent_coef=coef), 0).loss(samples, None)["loss"]
+        for coef in (0, 1)
     )
-    _, of_point, of_type = rescore(ppo.decoder, samples.choices).entropies.mean(0)
+    _, of_point, of_type = rescore(ppo.decoder, samples.actions).entropies.mean(0)
     torch.testing.assert_close(without - with_bonus, 2 * of_point + 3 * of_type, atol=1e-3, rtol=0)
 
 
@@ -116,7 +117,7 @@ def test_the_anchor_holds_the_policy_near_the_clone_and_then_lets_go():
 
 def test_a_clones_rate_ramps_up_after_the_warm_up():
     ppo = make_ppo(Buffet(2), pretrained=True, updates=6, critic_warmup=0.1, clone_lr_ramp=2, anneal_lr=False)
-    optimizer, rates = make_optimizer(ppo.network, ppo.settings), []
+    optimizer, rates = ClippedAdam(ppo.network, ppo.settings), []
     for _ in range(6):
         ppo.learn(ppo.collect(), optimizer, lambda loss: None)
         rates.append(optimizer.param_groups[0]["lr"])
@@ -138,7 +139,7 @@ def test_recurrent_ratios_start_at_one_for_several_seats():
     runs = Sequences(rollout.stream, rollout.samples.state, length=4)
     seen = []
     for index, memory in Batches(len(rollout.stream), 30, torch.device("cpu"), runs).draw(np.random.default_rng(0)):
-        assert ppo_losses(ppo.decoder, rollout.samples.take(index), memory, ppo.settings, 0).approx_kl.abs() < 1e-6
+        assert ppo.loss(rollout.samples.take(index), memory)["approx_kl"].abs() < 1e-6
         seen += index.tolist()
     assert sorted(seen) == list(range(len(rollout.stream)))
 
@@ -147,11 +148,11 @@ def test_only_the_learners_own_moves_are_learned_from():
     opponents = Opponents(latest=0, past=1, random=1, pool_size=2, snapshot_every=1)
     ppo = make_ppo(wrap("tictactoe_v3").make(8), opponents=opponents, updates=4)
     train(ppo, 3)
-    rollout, roles = ppo.collect(), ppo.league.roles
+    rollout, roles = ppo.collect(), ppo.collector.league.roles
     assert ((roles == Role.LEARNER).sum(1) == 1).all()
     assert set(roles.flatten()) == {Role.LEARNER, Role.PAST, Role.RANDOM}
     assert 0.35 < len(rollout.stream) / ppo.settings.steps_per_update < 0.6
-    assert len(ppo.league.pool) == 2
+    assert len(ppo.collector.league.pool) == 2
 
 
 def test_rescaling_returns_keeps_the_predictions():
@@ -172,15 +173,14 @@ def test_running_moments_equal_those_of_all_the_samples():
 @pytest.mark.parametrize("users_mode", [False, True])
 def test_an_update_leaves_no_denormals_in_adam_and_the_threads_mode_as_it_was(users_mode):
     ppo = make_ppo(Treadmill(2), update_epochs=1)
-    optimizer = make_optimizer(ppo.network, ppo.settings)
-    descend = Descent(optimizer, ppo.settings)
-    ppo.learn(ppo.collect(), optimizer, descend)
+    optimizer = ClippedAdam(ppo.network, ppo.settings)
+    ppo.learn(ppo.collect(), optimizer, optimizer.minimise)
     means = [state["exp_avg"] for state in optimizer.state.values()]
     for mean in means:
         mean.fill_(1e-40)
     torch.set_flush_denormal(users_mode)
     try:
-        ppo.learn(ppo.collect(), optimizer, descend)
+        ppo.learn(ppo.collect(), optimizer, optimizer.minimise)
         assert bool(torch.tensor(1e-30) * 1e-10 == 0) == users_mode
     finally:
         torch.set_flush_denormal(False)

@@ -4,6 +4,7 @@ import torch
 
 from pipeline.envs.external import wrap
 from pipeline.errors import InputError
+from pipeline.learn.ppo_state import save_state, start_from
 from tests.learn.games import Echo
 from tests.learn.toys import make_ppo, train
 
@@ -32,7 +33,7 @@ def test_a_resumed_run_keeps_its_statistics_or_still_waits_for_a_reward():
     for silent, awaited in ((0, False), (99, True)):
         ppo, resumed = learner(1e-9, silent), learner(1e-9, silent)
         train(ppo, 1)
-        resumed.load_state_dict(ppo.state_dict())
+        start_from(resumed, save_state(ppo))
         assert resumed.collector.first_reward.awaited == awaited
 
 

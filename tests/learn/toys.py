@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
 from pipeline.actions.picks import count_picks
-from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
-from pipeline.learn.descent import Descent, make_optimizer
+from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
+from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
@@ -30,7 +30,9 @@ class Treadmill(BatchEnv):
 
     def observe(self):
         legal = np.ones((self.size, self.spec.observations.points, 2), bool)
-        return Turn(Observation(np.ones((self.size, 1), np.float32)), Offer(legal), np.zeros(self.size, np.int64))
+        return TimeStep(
+            Observation(np.ones((self.size, 1), np.float32)), ActionMask(legal), np.zeros(self.size, np.int64)
+        )
 
     def pay(self, picks):
         return np.full(self.size, self.reward)
@@ -39,10 +41,10 @@ class Treadmill(BatchEnv):
         rewards, never = self.pay(picks), np.zeros(self.size, bool)
         self.age += 1
         self.score += rewards
-        return Outcome(rewards[:, None], never, self.age == 8, np.ones(self.size, np.float32), never)
+        return StepResult(rewards[:, None], never, self.age == 8, np.ones(self.size, np.float32), never)
 
     def results(self, rows):
-        return Results(self.score[rows, None])
+        return EpisodeStats(self.score[rows, None])
 
 
 class Buffet(Treadmill):
@@ -54,7 +56,11 @@ class Buffet(Treadmill):
         return count_picks(picks) * 1.0
 
 
-def make_ppo(env, *, seed=0, policy=SMALL, multi_action=None, pretrained=False, expert=None, **settings):
+def make_ppo(env, **options):
+    return unstarted_ppo(env, **options).start()
+
+
+def unstarted_ppo(env, *, seed=0, policy=SMALL, multi_action=None, pretrained=False, expert=None, **settings):
     network = Network.seeded(env.spec.observations, env.spec.actions, policy, seed)
     decoder = Decoder(network, Decoding.of(MultiActionSettings(**multi_action or {}), env.spec.actions))
     updates = settings.pop("updates", 1)
@@ -65,6 +71,5 @@ def make_ppo(env, *, seed=0, policy=SMALL, multi_action=None, pretrained=False, 
 
 def train(ppo, updates=None):
     """The plain loop that the Lightning module must equal."""
-    optimizer = make_optimizer(ppo.network, ppo.settings)
-    step = Descent(optimizer, ppo.settings)
-    return [ppo.learn(ppo.collect(), optimizer, step) for _ in range(updates or ppo.settings.updates)]
+    optimizer = ClippedAdam(ppo.network, ppo.settings)
+    return [ppo.learn(ppo.collect(), optimizer, optimizer.minimise) for _ in range(updates or ppo.settings.updates)]

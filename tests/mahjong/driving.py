@@ -5,12 +5,12 @@ import os
 import numpy as np
 
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.invariants import special_flags
-from pipeline.envs.mahjong.state import OVER
-from pipeline.envs.mahjong.tables import HONOUR_KEYS
-from pipeline.envs.mahjong.tiles import TILE_NAMES
+from pipeline.games.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.invariants import special_flags
+from pipeline.games.mahjong.state import OVER
+from pipeline.games.mahjong.tables import HONOUR_KEYS
+from pipeline.games.mahjong.tiles import TILE_NAMES
 
 TILE = {name: tile for tile, name in enumerate(TILE_NAMES)}
 

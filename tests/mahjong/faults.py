@@ -10,13 +10,13 @@ import numpy as np
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
 from pipeline.envs.loading import describe_environment
-from pipeline.envs.mahjong import Mahjong
-from pipeline.envs.mahjong.batch import MahjongBatch, as_picks
-from pipeline.envs.mahjong.invariants import special_flags
-from pipeline.envs.mahjong.layouts import CODECS, KONG_LAZY, KONG_RED, KONG_SKIN, Action
-from pipeline.envs.mahjong.state import AFTER_CLAIM, AFTER_DRAW
-from pipeline.envs.mahjong.tiles import KINDS, RED
 from pipeline.files import read_json, write_json
+from pipeline.games.mahjong import Mahjong
+from pipeline.games.mahjong.batch import MahjongBatch, as_picks
+from pipeline.games.mahjong.invariants import special_flags
+from pipeline.games.mahjong.layouts import CODECS, KONG_LAZY, KONG_RED, KONG_SKIN, Action
+from pipeline.games.mahjong.state import AFTER_CLAIM, AFTER_DRAW
+from pipeline.games.mahjong.tiles import KINDS, RED
 from tests.mahjong.driving import in_play, reindex
 
 NEW, OLD = CODECS[145], CODECS[211]
@@ -148,9 +148,11 @@ class SkinsBeforeWild(Planted):
         return batch
 
     class batch_type(MahjongBatch):
-        def _turn(self):
-            turn = super()._turn()
-            return replace(turn, offer=replace(turn.offer, legal=turn.offer.legal[..., ORDER]))
+        def _timestep(self):
+            timestep = super()._timestep()
+            return replace(
+                timestep, action_mask=replace(timestep.action_mask, legal=timestep.action_mask.legal[..., ORDER])
+            )
 
         def step(self, picks):
             return super().step(renumbered(picks, ORDER))

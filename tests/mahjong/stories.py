@@ -9,8 +9,8 @@ from collections import Counter
 
 import numpy as np
 
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.state import AFTER_DRAW, OVER
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.state import AFTER_DRAW, OVER
 from tests.mahjong.driving import TILE, dealt
 
 SPECIAL = {"south", "east", "west", "red"}

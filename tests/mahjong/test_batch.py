@@ -9,14 +9,14 @@ import pytest
 import yaml
 
 from pipeline.envs.loading import load_environment
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from pipeline.envs.mahjong.batch import as_picks
 from pipeline.errors import IllegalActionError, InputError
+from pipeline.games.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong.batch import as_picks
 from pipeline.parsing import plain
 from tests.mahjong.driving import dealt, in_play, mixed_actions, play_out
 
 ROOT = Path(__file__).parents[2]
-CLASS = {"class": "pipeline.envs.mahjong:Mahjong"}
+CLASS = {"class": "pipeline.games.mahjong:Mahjong"}
 
 
 def test_the_yaml_holds_every_default():
@@ -61,12 +61,12 @@ def test_an_illegal_pick_raises_and_changes_no_row(decision):
 def test_rewards_come_once_and_finished_rows_sit_out():
     batch, rng, total = dealt(32, reward_scale=50), np.random.default_rng(0), 0
     while (live := in_play(batch)).any():
-        turn = batch.observe()
-        assert not turn.offer.legal[~live].any()
-        outcome = batch.step(as_picks(mixed_actions(batch, rng, 1)))
-        assert not outcome.rewards[~outcome.terminated].any()
-        assert (outcome.duration == live).all()
-        total += outcome.rewards
+        timestep = batch.observe()
+        assert not timestep.action_mask.legal[~live].any()
+        step_result = batch.step(as_picks(mixed_actions(batch, rng, 1)))
+        assert not step_result.rewards[~step_result.terminated].any()
+        assert (step_result.duration == live).all()
+        total += step_result.rewards
     assert total * 50 == pytest.approx(batch.results(np.arange(32)).scores)
 
 
@@ -74,8 +74,8 @@ def test_the_digest_adds_up():
     batch = dealt(300)
     list(play_out(batch, np.random.default_rng(0), 0.8))
     results = batch.results(np.arange(300))
-    digest = Mahjong(MahjongSettings()).digest(results.figures)
-    assert ((results.scores > 0) == results.figures["win"]).all()
+    digest = Mahjong(MahjongSettings()).digest(results.metrics)
+    assert ((results.scores > 0) == results.metrics["win"]).all()
     assert 4 * digest["win_rate"] + digest["draw_rate"] == pytest.approx(1)
     assert digest["deal_in_rate"] == pytest.approx(digest["win_rate"] * (1 - digest["self_draw_share"]))
     assert 0 < digest["kong_bloom_share"] <= digest["big_win_share"] < 1
@@ -90,6 +90,6 @@ def test_frames_are_small_and_show_the_result():
 
 
 def test_the_simulator_needs_no_framework():
-    code = "import sys; from pipeline.envs.mahjong import Mahjong; print(*sys.modules)"
+    code = "import sys; from pipeline.games.mahjong import Mahjong; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
     assert not {"torch", "gymnasium", "pettingzoo", "rich"}.intersection(loaded.stdout.split())

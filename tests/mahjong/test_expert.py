@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.state import AFTER_DRAW, ON_DISCARD
-from pipeline.envs.mahjong.tiles import TILE_NAMES
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.state import AFTER_DRAW, ON_DISCARD
+from pipeline.games.mahjong.tiles import TILE_NAMES
 from tests.mahjong.driving import dealt, in_play, mixed_actions, play_out
 from tests.mahjong.reference import EYES, PLAYABLE, arrangements
 from tests.mahjong.stories import tell
@@ -40,7 +40,7 @@ def test_it_beats_random_players():
     while in_play(batch).any():
         batch.step(as_picks(mixed_actions(batch, rng, batch.games["actor"] == 0)))
     results = batch.results(np.arange(400))
-    assert results.figures["win"][:, 0].mean() > 0.85
+    assert results.metrics["win"][:, 0].mean() > 0.85
     assert results.scores[:, 0].mean() > 500
 
 

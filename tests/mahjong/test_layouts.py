@@ -7,10 +7,10 @@ from pipeline.checks.regression import check_regression
 from pipeline.checks.settings import RegressionSettings, ValidationSettings
 from pipeline.checks.validation import validate
 from pipeline.envs.loading import load_environment
-from pipeline.envs.mahjong import Mahjong, MahjongSettings
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.layouts import CODECS
 from pipeline.errors import IllegalActionError
+from pipeline.games.mahjong import Mahjong, MahjongSettings
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.layouts import CODECS
 from tests.mahjong.driving import dealt, in_play, play_out
 
 BUDGET = ValidationSettings(
@@ -65,7 +65,7 @@ def test_the_layouts_play_in_lockstep():
     for actions in play_out(old, np.random.default_rng(0), 0.6):
         before, after = old.observe(), new.observe()
         table = migration.table(before)
-        assert (migration.convert_mask(table, before.offer.legal) == after.offer.legal).all()
+        assert (migration.convert_mask(table, before.action_mask.legal) == after.action_mask.legal).all()
         assert (before.observation.features == after.observation.features).all()
         picks = migration.convert_picks(table, as_picks(actions))
         merged += (in_play(old) & (actions < 34) & (picks[:, 0, 1] >= 34)).sum()

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.mahjong import features
-from pipeline.envs.mahjong.layouts import KONG_CONCEALED
-from pipeline.envs.mahjong.legality import NO_CLAIM
-from pipeline.envs.mahjong.state import SEATS
+from pipeline.games.mahjong import features
+from pipeline.games.mahjong.layouts import KONG_CONCEALED
+from pipeline.games.mahjong.legality import NO_CLAIM
+from pipeline.games.mahjong.state import SEATS
 from tests.mahjong.driving import TILE, dealt, in_play, play_out, reindex
 from tests.mahjong.stories import tell
 
@@ -52,7 +52,7 @@ def test_only_phase_1_notices_a_reshuffle_of_hidden_tiles(phase):
         seen, other = batch.observe(), twin.observe()
         changed = (seen.observation.features != other.observation.features).any(axis=1)
         assert (changed[rows] == (phase == 1)).all()
-        assert (seen.offer.legal == other.offer.legal).all()
+        assert (seen.action_mask.legal == other.action_mask.legal).all()
         assert (batch.expert("scripted", rows, rules) == twin.expert("scripted", rows, rules)).all()
     assert kongs or phase == 1
 
@@ -152,7 +152,7 @@ def test_observing_some_seats_gives_them_what_observing_all_does():
         whole, part = batch.observe(), twin.observe_for(watched)
         rows = np.flatnonzero(watched[0, whole.seat])
         np.testing.assert_equal(dict(part.take(rows).arrays()), dict(whole.take(rows).arrays()))
-        np.testing.assert_equal(part.offer.legal, whole.offer.legal)
+        np.testing.assert_equal(part.action_mask.legal, whole.action_mask.legal)
 
 
 def test_observing_some_seats_leaves_the_other_rows_as_they_were():

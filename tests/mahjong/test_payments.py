@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipeline.envs.mahjong import Rules
+from pipeline.games.mahjong import Rules
 from tests.mahjong.stories import legal_names, tell
 
 PONG_1M, PONG_9M = "0 DISCARD:1m, 1 PONG", "2 DISCARD:9m, 1 PONG"

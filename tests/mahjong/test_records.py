@@ -7,9 +7,9 @@ import re
 import numpy as np
 import pytest
 
-from pipeline.envs.mahjong import Mahjong, MahjongSettings, Rules, replay_record
-from pipeline.envs.mahjong.batch import as_picks
 from pipeline.errors import InputError
+from pipeline.games.mahjong import Mahjong, MahjongSettings, Rules, replay_record
+from pipeline.games.mahjong.batch import as_picks
 from tests.mahjong.driving import dealt, play_out
 
 
@@ -61,9 +61,9 @@ def test_a_bad_file_is_refused(text, cause, tmp_path):
         replay_record(tmp_path / "hand.json")
 
 
-def last_legal(turn):
-    assert not turn.observation.features[0, REVEALED]
-    weights = turn.offer.legal.ravel() * np.arange(1, 146)
+def last_legal(timestep):
+    assert not timestep.observation.features[0, REVEALED]
+    weights = timestep.action_mask.legal.ravel() * np.arange(1, 146)
     return weights / weights.sum()
 
 

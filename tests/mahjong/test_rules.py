@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.envs.mahjong import Rules
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.invariants import violations
-from pipeline.envs.mahjong.layouts import TYPE_NAMES
-from pipeline.envs.mahjong.scene import Scene
-from pipeline.envs.mahjong.tiles import TILE_NAMES
+from pipeline.games.mahjong import Rules
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.invariants import violations
+from pipeline.games.mahjong.layouts import TYPE_NAMES
+from pipeline.games.mahjong.scene import Scene
+from pipeline.games.mahjong.tiles import TILE_NAMES
 from tests.mahjong.driving import TILE, dealt, in_play, mixed_actions, play_out, reindex, sample_size
 from tests.mahjong.reference import Table
 from tests.mahjong.stories import legal_names, tell
@@ -129,5 +129,5 @@ def test_a_closed_hand_cannot_win():
 def test_an_empty_wall_ends_the_hand_without_claims_or_payment(last_move):
     batch = tell(["", "", "3m red", "33m"], last_move, rules=Rules(wall_reserve=80))
     assert not in_play(batch)[0]
-    assert batch.results([0]).figures["draw"].all()
+    assert batch.results([0]).metrics["draw"].all()
     assert not batch.results([0]).scores.any()

@@ -5,8 +5,8 @@ import pytest
 from gymnasium import spaces
 from pettingzoo.test import api_test, seed_test
 
-from pipeline.envs.mahjong import WuhanMahjongAECEnv, WuhanMahjongEnv, WuhanMahjongSeatEnv
 from pipeline.errors import IllegalActionError, InputError
+from pipeline.games.mahjong import WuhanMahjongAECEnv, WuhanMahjongEnv, WuhanMahjongSeatEnv
 
 
 def test_an_index_and_a_pair_are_the_same_action():

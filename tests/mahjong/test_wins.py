@@ -5,11 +5,11 @@ from collections import Counter
 
 import numpy as np
 
-from pipeline.envs.mahjong import Rules
-from pipeline.envs.mahjong.batch import as_picks
-from pipeline.envs.mahjong.layouts import TYPE_NAMES
-from pipeline.envs.mahjong.state import AFTER_DRAW, BIG_HANDS, ON_DISCARD, ON_KONG
-from pipeline.envs.mahjong.tiles import TILE_NAMES
+from pipeline.games.mahjong import Rules
+from pipeline.games.mahjong.batch import as_picks
+from pipeline.games.mahjong.layouts import TYPE_NAMES
+from pipeline.games.mahjong.state import AFTER_DRAW, BIG_HANDS, ON_DISCARD, ON_KONG
+from pipeline.games.mahjong.tiles import TILE_NAMES
 from tests.mahjong.driving import TILE, dealt, reindex, sample_size
 from tests.mahjong.reference import EYES, HONOUR_CYCLE, PLAYABLE, SUITED, Meld, Table, run_from
 

@@ -101,17 +101,17 @@ def assert_replays(folder):
     for index in np.flatnonzero(~steps.final):
         if steps.step[index] == 0:
             env.reset(row, np.array([stored.contents.seeds[steps.episode[index]]]))
-        assert (env.observe().offer.legal[0] == steps.turn.offer.legal[index]).all()
+        assert (env.observe().action_mask.legal[0] == steps.timestep.action_mask.legal[index]).all()
         assert (env.step(steps.picks[[index]]).rewards[0] == steps.rewards[index]).all()
     return steps
 
 
 def test_a_migrated_policy_agrees_and_its_moved_rows_are_exact(old_run):
     assert main(["migrate", "source=old/clone", "target=clone", *NEW]) == 0
-    figures = read("clone/manifest.json")["training"]["migration"]
-    assert figures["agreement"] >= 0.99
-    assert figures["merged_agreement"] >= 0.95
-    assert figures["merged_states"] > 200
+    metrics = read("clone/manifest.json")["training"]["migration"]
+    assert metrics["agreement"] >= 0.99
+    assert metrics["merged_agreement"] >= 0.95
+    assert metrics["merged_states"] > 200
     old, new = (SavedPolicy.load(Path(folder)).network for folder in ("old/clone", "clone"))
     assert torch.equal(new.type_head.logits.weight[143:], old.type_head.logits.weight[209:])
     assert torch.equal(new.type_head.logits.weight[:107], old.type_head.logits.weight[:107])
@@ -162,8 +162,10 @@ def test_a_reorder_of_a_multi_pick_policy_keeps_every_decision(mode):
     layout = ActionLayout(tuple(Segment(f"t{index}") for index in order))
     rows = RowMap.of(Migration(old.network.actions.layout, layout))
     new.network.load_state_dict(rows.move_all(old.network, old.network.state_dict()))
-    observation, offer = make_scene(50, 6, types=3, constraints=("budget",))
-    before = old.decide(observation, offer, None)
-    after = new.decide(observation, replace(offer, legal=offer.legal[..., order], cost=offer.cost[..., order]), None)
+    observation, action_mask = make_scene(50, 6, types=3, constraints=("budget",))
+    before = old.decide(observation, action_mask, None)
+    after = new.decide(
+        observation, replace(action_mask, legal=action_mask.legal[..., order], cost=action_mask.cost[..., order]), None
+    )
     assert torch.equal(torch.tensor([*order, -1])[after.picks[..., 1]], before.picks[..., 1])
     torch.testing.assert_close(after.log_prob, before.log_prob)

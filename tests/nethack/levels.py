@@ -4,8 +4,8 @@ import numpy as np
 from nle import nethack
 
 from benchmarks.nethack_soak import at_top_level
-from pipeline.envs.nethack import NetHack
-from pipeline.envs.nethack.settings import NetHackSettings
+from pipeline.games.nethack import NetHack
+from pipeline.games.nethack.settings import NetHackSettings
 from pipeline.parsing import parse
 
 ROW = np.array([0])
@@ -73,12 +73,12 @@ class Player:
             return result
 
         game.perform = listening
-        outcome = self.env.step(np.array([[[option.point, option.operator]]]))
+        step_result = self.env.step(np.array([[[option.point, option.operator]]]))
         self.said = "\n".join(said)
         if name in self.episode.graph.sections[1]:
-            assert (self.turn, outcome.duration[0]) == (turn, 0)
+            assert (self.turn, step_result.duration[0]) == (turn, 0)
         assert self.episode.game.over or at_top_level(self.hero.terminal)
-        return outcome
+        return step_result
 
     def works(self, name, *words):
         return not self.do(name, *words).rejected[0]

@@ -7,16 +7,16 @@ import pytest
 
 from benchmarks.nethack_soak import soak
 from pipeline.actions.constraints import PickRules
-from pipeline.envs.nethack import NetHack, NetHackKeyboard
-from pipeline.envs.nethack.items import read_item
-from pipeline.envs.nethack.keyboard import KEYBOARD
-from pipeline.envs.nethack.settings import NetHackSettings
-from pipeline.envs.nethack.tasks import SUITE
-from pipeline.envs.nethack.terminal import Terminal
 from pipeline.errors import InputError
 from pipeline.evaluation.matches import play_match
 from pipeline.evaluation.players import ExpertPlayer
 from pipeline.evaluation.seeds import validation_seeds
+from pipeline.games.nethack import NetHack, NetHackKeyboard
+from pipeline.games.nethack.items import read_item
+from pipeline.games.nethack.keyboard import KEYBOARD
+from pipeline.games.nethack.settings import NetHackSettings
+from pipeline.games.nethack.tasks import SUITE
+from pipeline.games.nethack.terminal import Terminal
 from tests.nethack.levels import ROW, level, thing
 from tests.workflow.runs import read, run
 
@@ -27,7 +27,7 @@ def expert_figures(episodes, **settings):
         player = ExpertPlayer(env, "scripted", PickRules.of(env.spec.actions))
         match = play_match(env, player, validation_seeds(episodes))
     assert match.illegal_actions == 0
-    return environment.digest(match.figures)
+    return environment.aggregate_metrics(match.metrics)
 
 
 def test_the_layout_has_26_execute_actions_18_queries_and_12_macros():
@@ -48,15 +48,15 @@ def test_random_play_leaves_no_prompt_open_and_is_seldom_refused():
 
 
 def test_the_expert_solves_the_suite_and_needs_its_queries():
-    figures = expert_figures(54, tasks=tuple(SUITE))
-    assert figures["success_rate"] > 0.9
-    assert 0 < figures["query_share"] < 0.2
+    metrics = expert_figures(54, tasks=tuple(SUITE))
+    assert metrics["success_rate"] > 0.9
+    assert 0 < metrics["query_share"] < 0.2
 
 
 def test_the_expert_reaches_level_5():
-    figures = expert_figures(6, max_steps=3_000)
-    assert figures["success_rate"] > 0.6
-    assert figures["depth"] > 4
+    metrics = expert_figures(6, max_steps=3_000)
+    assert metrics["success_rate"] > 0.6
+    assert metrics["depth"] > 4
 
 
 @pytest.mark.parametrize("task", SUITE)
@@ -105,9 +105,9 @@ def test_the_keyboard_baseline_plays_the_same_level(tmp_path):
     with NetHackKeyboard(NetHackSettings(tasks=(str(path),), target_depth=2)).make(1) as env:
         env.reset(ROW, np.array([1]))
         before = env.observe().observation.features.copy()
-        outcomes = [env.step(np.array([[[0, KEYBOARD.index(ord(key))]]])) for key in "l>"]
-        assert [outcome.terminated[0] for outcome in outcomes] == [False, True]
-        assert env.results(ROW).figures["success_rate"].item() == 1
+        step_results = [env.step(np.array([[[0, KEYBOARD.index(ord(key))]]])) for key in "l>"]
+        assert [step_result.terminated[0] for step_result in step_results] == [False, True]
+        assert env.results(ROW).metrics["success_rate"].item() == 1
         assert not np.array_equal(before, env.observe().observation.features)
 
 

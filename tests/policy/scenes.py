@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.observations import Field, Observation, ObservationSpec
 from pipeline.actions.picks import pack
@@ -46,7 +46,7 @@ def make_scene(batch, points, types=2, *, seed=0, constraints=("budget", "confli
         parts["conflicts"] = rng.integers(-1, points, (batch, points, 1))
     if "requires" in constraints:
         parts["requires"] = np.tile([-1] * (types - 1) + [0], (batch, 1))
-    return observation.map(torch.from_numpy), Offer(**parts).map(torch.from_numpy)
+    return observation.map(torch.from_numpy), ActionMask(**parts).map(torch.from_numpy)
 
 
 def repeat(record, count):
@@ -54,29 +54,30 @@ def repeat(record, count):
 
 
 def rescore(decoder, choices):
-    return decoder.score(choices, decoder.network(choices.scene))
+    return decoder.evaluate_actions(choices, decoder.network(choices.inputs))
 
 
-def log_probs_of(decoder, observation, offer, decisions):
-    """Of each of several decisions, in the one state that `observation` and `offer` hold."""
+def log_probs_of(decoder, observation, action_mask, decisions):
+    """Of each of several decisions, in the one state that `observation` and `action_mask` hold."""
     count = len(decisions)
-    followed = decoder.follow(repeat(observation, count), repeat(offer, count), torch.from_numpy(pack(decisions)))
+    followed = decoder.follow(repeat(observation, count), repeat(action_mask, count), torch.from_numpy(pack(decisions)))
     assert not followed.pruned.any()
     assert not followed.barred.any()
     return rescore(decoder, followed.choices).log_prob.detach()
 
 
-def legal_next(offer, picks, dup_policy):
+def legal_next(action_mask, picks, dup_policy):
     """The rules in plain Python, for row 0."""
-    spent = 0 if offer.cost is None else sum(float(offer.cost[0, point, kind]) for point, kind in picks)
+    spent = 0 if action_mask.cost is None else sum(float(action_mask.cost[0, point, kind]) for point, kind in picks)
     found = []
-    for point, kind in np.argwhere(offer.legal[0].numpy()).tolist():
-        needs = -1 if offer.requires is None else int(offer.requires[0, kind])
+    for point, kind in np.argwhere(action_mask.legal[0].numpy()).tolist():
+        needs = -1 if action_mask.requires is None else int(action_mask.requires[0, kind])
         barred = [
             dup_policy != "no_repeat_type" and point in [earlier for earlier, _ in picks],
             dup_policy != "no_repeat_point" and kind in [earlier for _, earlier in picks],
-            offer.cost is not None and spent + offer.cost[0, point, kind] > offer.budget[0],
-            offer.conflicts is not None and any(point in offer.conflicts[0, earlier] for earlier, _ in picks),
+            action_mask.cost is not None and spent + action_mask.cost[0, point, kind] > action_mask.budget[0],
+            action_mask.conflicts is not None
+            and any(point in action_mask.conflicts[0, earlier] for earlier, _ in picks),
             needs >= 0 and needs not in [earlier for _, earlier in picks],
         ]
         if not any(barred):
@@ -84,9 +85,9 @@ def legal_next(offer, picks, dup_policy):
     return found
 
 
-def every_decision(offer, dup_policy, least, most, picks=()):
-    following = legal_next(offer, picks, dup_policy) if len(picks) < most else []
+def every_decision(action_mask, dup_policy, least, most, picks=()):
+    following = legal_next(action_mask, picks, dup_policy) if len(picks) < most else []
     if len(picks) >= least or not following:
         yield picks
     for pick in following:
-        yield from every_decision(offer, dup_policy, least, most, (*picks, pick))
+        yield from every_decision(action_mask, dup_policy, least, most, (*picks, pick))

@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from pipeline.actions.constraints import Offer, PickRules, first_illegal, random_picks
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.constraints import ActionMask, PickRules, first_illegal, random_picks
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import pack
 from pipeline.checks.baseline import digest_limits
 from pipeline.deploy.onnx import model_inputs
@@ -62,10 +62,10 @@ def peak_bytes(function):
 @pytest.mark.parametrize(("count", "share"), [(1, 0.0), (2, 0.5), (13, 0.0), (13, 0.2), (13, 1.0)])
 def test_every_form_gives_the_same_conflicts(form, count, share):
     matrix = np.random.default_rng(0).random((count, count)) < share
-    offer, features = read(FORMS[form](matrix), count)
-    listed = [[point for point in closed if point >= 0] for closed in offer.conflicts[0].tolist()]
+    action_mask, features = read(FORMS[form](matrix), count)
+    listed = [[point for point in closed if point >= 0] for closed in action_mask.conflicts[0].tolist()]
     assert listed == [np.flatnonzero(row).tolist() for row in matrix]
-    assert np.array_equal(ACTIONS.write(offer, features)["conflicts"][0], matrix)
+    assert np.array_equal(ACTIONS.write(action_mask, features)["conflicts"][0], matrix)
 
 
 def test_a_stored_zero_is_no_conflict():
@@ -103,9 +103,11 @@ def test_sparse_conflicts_take_memory_in_proportion_to_their_number(make):
 
     def play():
         ACTIONS.blank()
-        offer, _ = read(conflicts, count)
-        assert first_illegal(offer, rules, random_picks(offer, rules, np.random.default_rng(0))).tolist() == [-1]
-        assert first_illegal(offer, rules, pack([[(0, 0), (1, 0)]])).tolist() == [1]
+        action_mask, _ = read(conflicts, count)
+        assert first_illegal(
+            action_mask, rules, random_picks(action_mask, rules, np.random.default_rng(0))
+        ).tolist() == [-1]
+        assert first_illegal(action_mask, rules, pack([[(0, 0), (1, 0)]])).tolist() == [1]
 
     assert peak_bytes(play) < 400 * count
 
@@ -117,8 +119,8 @@ def test_a_dense_matrix_is_not_copied():
 
 def test_a_pick_that_closes_many_points_is_not_compared_with_each_point():
     count = 1_000
-    offer, _ = read(np.ones((count, count), bool), count)
-    audit = lambda: first_illegal(offer, PickRules.of(SPEC), pack([[(0, 0), (1, 0)]]))  # noqa: E731
+    action_mask, _ = read(np.ones((count, count), bool), count)
+    audit = lambda: first_illegal(action_mask, PickRules.of(SPEC), pack([[(0, 0), (1, 0)]]))  # noqa: E731
     assert audit().tolist() == [1]
     assert peak_bytes(audit) < 100 * count
 
@@ -127,11 +129,13 @@ def test_a_pick_that_closes_many_points_is_not_compared_with_each_point():
 def test_the_decoder_heeds_conflicts_among_the_points_that_it_keeps(limit):
     rng, count = np.random.default_rng(0), 20
     matrix = rng.random((count, count)) < 0.3
-    offer, _ = ACTIONS.read({"legal": rng.random(count) < 0.6, "features": np.zeros((count, 2)), "conflicts": matrix})
-    many = offer.take(np.zeros(3_000, int)).map(torch.from_numpy)
+    action_mask, _ = ACTIONS.read(
+        {"legal": rng.random(count) < 0.6, "features": np.zeros((count, 2)), "conflicts": matrix}
+    )
+    many = action_mask.take(np.zeros(3_000, int)).map(torch.from_numpy)
     seen = Observation(torch.zeros(3_000, 4), torch.zeros(3_000, count, 2))
     decision = make_decoder(actions=SPEC, candidate_topP=limit).decide(seen, many, torch.Generator().manual_seed(0))
-    kept = np.flatnonzero(offer.legal[0].any(1))[:limit].tolist()
+    kept = np.flatnonzero(action_mask.legal[0].any(1))[:limit].tolist()
     openings = {(first, second) for first, second in decision.picks[:, :2, 0].tolist() if second >= 0}
     assert openings == {(one, other) for one in kept for other in kept if one != other and not matrix[one, other]}
 
@@ -142,14 +146,14 @@ def test_long_lists_that_are_held_apart_mean_the_same_to_every_reader(monkeypatc
     seen = Observation(np.zeros((300, 4), np.float32), np.zeros((300, count, 2), np.float32))
 
     def readings(apart):
-        three = Offer.concat([read(matrix, count)[0] for matrix in matrices])
+        three = ActionMask.concat([read(matrix, count)[0] for matrix in matrices])
         assert (three.more_conflicts is not None) == apart
-        offer = three.take(np.arange(300) % 3)
+        action_mask = three.take(np.arange(300) % 3)
         decoder, generator = make_decoder(actions=SPEC, candidate_topP=20), torch.Generator().manual_seed(0)
-        exported = model_inputs(Turn(seen, three, None))["conflicts"]
+        exported = model_inputs(TimeStep(seen, three, None))["conflicts"]
         return (
-            decoder.decide(seen.map(torch.from_numpy), offer.map(torch.from_numpy), generator).picks.tolist(),
-            random_picks(offer, PickRules.of(SPEC), np.random.default_rng(0)).tolist(),
+            decoder.decide(seen.map(torch.from_numpy), action_mask.map(torch.from_numpy), generator).picks.tolist(),
+            random_picks(action_mask, PickRules.of(SPEC), np.random.default_rng(0)).tolist(),
             ACTIONS.write(three, None)["conflicts"].tolist(),
             [set(closed) - {-1} for closed in exported.reshape(3 * count, -1).tolist()],
             digest_limits(three),

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.actions.constraints import Offer, first_illegal, random_picks
+from pipeline.actions.constraints import ActionMask, first_illegal, random_picks
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
 from pipeline.actions.picks import AtomicAction, CandidateIndex, Sequence, count_picks, pack, unpack
 from pipeline.errors import EmptyMaskError, EnvironmentFault, IllegalActionError, InputError
 from pipeline.policy.actor import Actor
-from pipeline.policy.network import Memory, Network
+from pipeline.policy.network import Network, RNNState
 from pipeline.policy.settings import Curriculum, PolicySettings
 from tests.policy.scenes import SMALL, every_decision, layout, log_probs_of, make_decoder, make_scene, rescore
 
@@ -28,28 +28,28 @@ def uniform_decoder(**settings):
 @pytest.mark.parametrize(("stop", "picks"), [(0.1, 1), (0.49, 1), (0.51, 0)])
 def test_greedy_stops_only_when_stop_outweighs_everything_else(mode, stop, picks):
     decoder = uniform_decoder(mode=mode, max_actions_per_step=1, stop_bias=float(np.log(100 * stop / (1 - stop))))
-    scene = make_scene(1, 100, types=1, constraints=(), density=1)
-    assert log_probs_of(decoder, *scene, [()]).exp() == pytest.approx(stop, abs=1e-4)
-    assert count_picks(decoder.decide(*scene, None).picks) == picks
+    inputs = make_scene(1, 100, types=1, constraints=(), density=1)
+    assert log_probs_of(decoder, *inputs, [()]).exp() == pytest.approx(stop, abs=1e-4)
+    assert count_picks(decoder.decide(*inputs, None).picks) == picks
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_greedy_takes_the_likeliest_pair(seed):
     decoder = make_decoder(types=3, max_actions_per_step=1, min_actions_per_step=1)
-    scene = make_scene(1, 6, types=3, seed=seed, constraints=())
-    decisions = list(every_decision(scene[1], "no_repeat_point", 1, 1))
-    chances = log_probs_of(decoder, *scene, decisions).exp()
-    assert tuple(unpack(decoder.decide(*scene, None).picks[0].numpy())) == decisions[chances.argmax()]
-    opening = decoder.opening(*scene)[1][0]
-    torch.testing.assert_close(torch.stack([opening[decision[0]] for decision in decisions]), chances)
+    inputs = make_scene(1, 6, types=3, seed=seed, constraints=())
+    decisions = list(every_decision(inputs[1], "no_repeat_point", 1, 1))
+    probs = log_probs_of(decoder, *inputs, decisions).exp()
+    assert tuple(unpack(decoder.decide(*inputs, None).picks[0].numpy())) == decisions[probs.argmax()]
+    opening = decoder.first_pick_probs(*inputs)[1][0]
+    torch.testing.assert_close(torch.stack([opening[decision[0]] for decision in decisions]), probs)
 
 
 def test_the_order_of_points_does_not_matter():
-    decoder, (observation, offer) = make_decoder(), make_scene(20, 9, constraints=("budget",))
+    decoder, (observation, action_mask) = make_decoder(), make_scene(20, 9, constraints=("budget",))
     order = torch.randperm(9, generator=torch.Generator().manual_seed(0))
-    shuffled = replace(offer, legal=offer.legal[:, order], cost=offer.cost[:, order])
-    before = decoder.opening(observation, offer)[1]
-    after = decoder.opening(replace(observation, points=observation.points[:, order]), shuffled)[1]
+    shuffled = replace(action_mask, legal=action_mask.legal[:, order], cost=action_mask.cost[:, order])
+    before = decoder.first_pick_probs(observation, action_mask)[1]
+    after = decoder.first_pick_probs(replace(observation, points=observation.points[:, order]), shuffled)[1]
     torch.testing.assert_close(after, before[:, order])
 
 
@@ -65,37 +65,39 @@ def test_later_picks_depend_on_earlier_ones_by_more_than_the_mask():
 
 def test_points_without_features_are_told_apart_by_their_index():
     decoder = make_decoder(seen=replace(VECTOR, points=5))
-    chances = decoder.opening(Observation(torch.ones(1, 4)), Offer(torch.ones(1, 5, 2, dtype=torch.bool)))[1].sum(2)
-    assert len(chances.unique()) == 5
+    probs = decoder.first_pick_probs(Observation(torch.ones(1, 4)), ActionMask(torch.ones(1, 5, 2, dtype=torch.bool)))[
+        1
+    ].sum(2)
+    assert len(probs.unique()) == 5
 
 
 def test_pruning_keeps_the_best_legal_points_and_breaks_ties_by_index():
     observation, _ = make_scene(1, 6)
     legal = torch.tensor([False, True, True, True, True, True])[None, :, None].expand(1, 6, 2)
-    offer = Offer(legal, priority=torch.tensor([[9.0, 1, 5, 3, 3, 7]]))
-    scene, _ = make_decoder(candidate_topP=3).stage(observation, offer)
-    assert scene.ids.tolist() == [[2, 3, 5]]
+    action_mask = ActionMask(legal, priority=torch.tensor([[9.0, 1, 5, 3, 3, 7]]))
+    inputs, _ = make_decoder(candidate_topP=3).stage(observation, action_mask)
+    assert inputs.ids.tolist() == [[2, 3, 5]]
 
 
 def test_pruning_never_leaves_only_points_that_cannot_be_picked():
     observation, _ = make_scene(1, 3)
-    offer = Offer(
+    action_mask = ActionMask(
         legal=torch.tensor([[[False, True], [True, False], [True, False]]]),
         cost=torch.tensor([[[1.0, 1], [9, 9], [1, 1]]]),
         budget=torch.tensor([2.0]),
         requires=torch.tensor([[-1, 0]]),
         priority=torch.tensor([[3.0, 2, 1]]),
     )
-    decision = make_decoder(candidate_topP=1, min_actions_per_step=1).decide(observation, offer, None)
+    decision = make_decoder(candidate_topP=1, min_actions_per_step=1).decide(observation, action_mask, None)
     assert unpack(decision.picks[0].numpy()) == [(2, 0)]
 
 
 def test_expert_picks_out_of_the_policys_reach_are_counted_and_cut_off():
     observation, _ = make_scene(4, 4)
-    offer = Offer(torch.ones(4, 4, 2, dtype=torch.bool))
+    action_mask = ActionMask(torch.ones(4, 4, 2, dtype=torch.bool))
     decisions = [[(0, 0), (1, 1)], [(0, 0), (3, 1)], [(0, 0), (1, 0)], [(0, 0), (1, 1), (2, 0)]]
     decoder = make_decoder(candidate_topP=3, max_actions_per_step=2, dup_policy="both")
-    followed = decoder.follow(observation, offer, torch.from_numpy(pack(decisions)))
+    followed = decoder.follow(observation, action_mask, torch.from_numpy(pack(decisions)))
     assert followed.pruned.tolist() == [False, True, False, False]
     assert followed.barred.tolist() == [False, False, True, True]
     assert followed.choices.valid.sum(1).tolist() == [2, 1, 1, 2]
@@ -107,8 +109,8 @@ def test_a_callback_narrows_every_pick():
         last = picks[:, -1, 0] if picks.shape[1] else np.ones(len(picks))
         return np.broadcast_to((np.arange(6) > last[:, None])[..., None], (len(picks), 6, 2)).copy()
 
-    decoder, scene = make_decoder(stop_bias=-3.0), make_scene(200, 6, constraints=(), density=1)
-    decision = decoder.decide(*scene, torch.Generator().manual_seed(0), refine=ascending)
+    decoder, inputs = make_decoder(stop_bias=-3.0), make_scene(200, 6, constraints=(), density=1)
+    decision = decoder.decide(*inputs, torch.Generator().manual_seed(0), refine=ascending)
     chosen = [[point for point, _ in unpack(picks)] for picks in decision.picks.numpy()]
     assert all(points == sorted(points) and min(points, default=2) >= 2 for points in chosen)
     assert max(map(len, chosen)) >= 3
@@ -117,14 +119,14 @@ def test_a_callback_narrows_every_pick():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_host_audit_and_random_play_agree_with_the_plain_rules(seed):
-    rules, (_, offer) = (
+    rules, (_, action_mask) = (
         make_decoder(max_actions_per_step=2, min_actions_per_step=1).decoding.rules,
         make_scene(1, 3, seed=seed),
     )
-    legal = set(every_decision(offer, "no_repeat_point", 1, 2))
+    legal = set(every_decision(action_mask, "no_repeat_point", 1, 2))
     pairs = [(point, kind) for point in range(4) for kind in range(2)]
     tried = [(), *((one,) for one in pairs), *((one, two) for one in pairs for two in pairs)]
-    many = offer.map(torch.Tensor.numpy).take(np.zeros(len(tried), int))
+    many = action_mask.map(torch.Tensor.numpy).take(np.zeros(len(tried), int))
     assert (first_illegal(many, rules, pack(tried)) < 0).tolist() == [decision in legal for decision in tried]
     assert {tuple(unpack(picks)) for picks in random_picks(many, rules, np.random.default_rng(0))} <= legal
 
@@ -160,7 +162,7 @@ def test_legacy_ids_go_through_the_snapshot_of_candidates():
 
 def act(features, legal):
     actor = Actor(make_decoder(seen=VECTOR, actions=ActionSpec(layout(2))), 1, 1, "maze")
-    return actor.decide(Turn(Observation(features), Offer(legal), ROW), ROW, torch.Generator())
+    return actor.decide(TimeStep(Observation(features), ActionMask(legal), ROW), ROW, torch.Generator())
 
 
 def test_a_required_pick_with_an_empty_mask_is_a_named_error():
@@ -175,21 +177,21 @@ def test_nan_is_reported_by_environment_step_and_field():
 
 def test_stored_masks_survive_an_environment_that_reuses_its_arrays():
     features, legal = np.ones((1, 4), np.float32), np.array([[[True, False]]])
-    scene = act(features, legal)[1].choices.scene
+    inputs = act(features, legal)[1].choices.inputs
     features[:], legal[:] = 0, ~legal
-    assert scene.present.tolist() == [[True, False]]
-    assert scene.observation.features.all()
+    assert inputs.present.tolist() == [[True, False]]
+    assert inputs.observation.features.all()
 
 
 def test_a_sequence_scores_as_its_steps_were_sampled():
     decoder = make_decoder(policy=replace(SMALL, recurrent=True))
     state, made = torch.zeros(1, SMALL.hidden), []
     for step in range(4):
-        made.append(decoder.decide(*make_scene(1, 5, seed=step), torch.Generator().manual_seed(0), Memory(state)))
+        made.append(decoder.decide(*make_scene(1, 5, seed=step), torch.Generator().manual_seed(0), RNNState(state)))
         state = made[-1].state
     choices = type(made[0].choices).concat([decision.choices for decision in made])
-    memory = Memory(torch.zeros(1, SMALL.hidden), torch.tensor([[True] * 4 + [False] * 2]))
-    again = decoder.score(choices, decoder.network(choices.scene, memory)).log_prob
+    memory = RNNState(torch.zeros(1, SMALL.hidden), torch.tensor([[True] * 4 + [False] * 2]))
+    again = decoder.evaluate_actions(choices, decoder.network(choices.inputs, memory)).log_prob
     torch.testing.assert_close(again, torch.cat([decision.log_prob for decision in made]))
 
 

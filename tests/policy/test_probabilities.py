@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy import stats
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.observations import Field, Observation, ObservationSpec
 from pipeline.actions.picks import count_picks, unpack
@@ -21,18 +21,18 @@ def generator():
     return torch.Generator().manual_seed(0)
 
 
-def assert_exact(decoder, observation, offer, dup_policy="no_repeat_point", least=0):
+def assert_exact(decoder, observation, action_mask, dup_policy="no_repeat_point", least=0):
     """All legal decisions sum to 1, nothing else is drawn, and the draws follow the recorded probabilities."""
-    decisions = list(every_decision(offer, dup_policy, least, 3))
+    decisions = list(every_decision(action_mask, dup_policy, least, 3))
     assert len(decisions) > 5
-    chances = log_probs_of(decoder, observation, offer, decisions).double().exp().numpy()
-    assert chances.sum() == pytest.approx(1, abs=1e-5)
+    probs = log_probs_of(decoder, observation, action_mask, decisions).double().exp().numpy()
+    assert probs.sum() == pytest.approx(1, abs=1e-5)
     with torch.no_grad():
-        sampled = decoder.decide(repeat(observation, DRAWS), repeat(offer, DRAWS), generator())
+        sampled = decoder.decide(repeat(observation, DRAWS), repeat(action_mask, DRAWS), generator())
     drawn = [decisions.index(tuple(unpack(picks))) for picks in sampled.picks.numpy()]
-    np.testing.assert_allclose(sampled.log_prob.exp(), chances[drawn], rtol=1e-4)
-    counts, common = np.bincount(drawn, minlength=len(decisions)), chances * DRAWS >= 5
-    observed, expected = counts[common], chances[common]
+    np.testing.assert_allclose(sampled.log_prob.exp(), probs[drawn], rtol=1e-4)
+    counts, common = np.bincount(drawn, minlength=len(decisions)), probs * DRAWS >= 5
+    observed, expected = counts[common], probs[common]
     assert stats.chisquare(observed, expected / expected.sum() * observed.sum()).pvalue > 1e-3
 
 
@@ -66,9 +66,9 @@ def test_renormalising_a_sigmoid_stop_is_caught(monkeypatch):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_stop_can_be_nearly_certain_and_has_a_gradient(mode):
-    decoder, scene = make_decoder(mode=mode, stop_bias=8.0), make_scene(1, 3)
-    assert log_probs_of(decoder, *scene, [()]).exp() > 0.9
-    followed = decoder.follow(*scene, torch.full((1, 1, 2), -1))
+    decoder, inputs = make_decoder(mode=mode, stop_bias=8.0), make_scene(1, 3)
+    assert log_probs_of(decoder, *inputs, [()]).exp() > 0.9
+    followed = decoder.follow(*inputs, torch.full((1, 1, 2), -1))
     rescore(decoder, followed.choices).log_prob.sum().backward()
     assert decoder.network.pick_head.out.bias.grad[0] > 0
 
@@ -88,12 +88,12 @@ def test_every_ratio_is_one_before_an_update(mode, precision):
 
 def test_entropies_split_by_the_chain_rule():
     decoder = make_decoder(mode="flat", max_actions_per_step=1)
-    observation, offer = make_scene(1, 3, constraints=(), density=1)
+    observation, action_mask = make_scene(1, 3, constraints=(), density=1)
     pairs = [((point, kind),) for point in range(3) for kind in range(2)]
-    stop, *rest = log_probs_of(decoder, observation, offer, [(), *pairs]).exp().tolist()
+    stop, *rest = log_probs_of(decoder, observation, action_mask, [(), *pairs]).exp().tolist()
     of_stop, of_points = stats.entropy([stop, 1 - stop]), stats.entropy([stop, *np.reshape(rest, (3, 2)).sum(1)])
     expected = [of_stop, of_points - of_stop, stats.entropy([stop, *rest]) - of_points]
-    entropies = rescore(decoder, decoder.decide(observation, offer, None).choices).entropies[0]
+    entropies = rescore(decoder, decoder.decide(observation, action_mask, None).choices).entropies[0]
     assert entropies.tolist() == pytest.approx(expected, abs=1e-5)
 
 
@@ -114,7 +114,7 @@ def test_entropy_and_gradients_are_finite_and_illegal_actions_get_none(count, pr
     decoder = make_decoder(seen=ObservationSpec((Field("x", (4,)),)), actions=ActionSpec(layout(10_050)))
     legal = torch.arange(10_050).expand(2, 1, -1) < count
     with torch.autocast("cpu", precision, enabled=precision is not None):
-        scores = rescore(decoder, decoder.decide(Observation(torch.ones(2, 4)), Offer(legal), generator()).choices)
+        scores = rescore(decoder, decoder.decide(Observation(torch.ones(2, 4)), ActionMask(legal), generator()).choices)
     (scores.log_prob.sum() + scores.entropies.sum()).backward()
     gradient = decoder.network.type_head.logits.bias.grad
     assert torch.isfinite(scores.entropies).all()
@@ -127,11 +127,13 @@ def test_entropy_and_gradients_are_finite_and_illegal_actions_get_none(count, pr
 @pytest.mark.parametrize("mode", MODES)
 def test_garbage_in_padded_points_or_after_stop_changes_nothing(mode):
     decoder = make_decoder(mode=mode)
-    observation, offer = make_scene(50, 8, density=0.4)
-    noisy = replace(observation, points=observation.points.masked_fill(~offer.legal.any(2, keepdim=True), torch.nan))
-    clean, dirty = (decoder.decide(seen, offer, generator()) for seen in (observation, noisy))
+    observation, action_mask = make_scene(50, 8, density=0.4)
+    noisy = replace(
+        observation, points=observation.points.masked_fill(~action_mask.legal.any(2, keepdim=True), torch.nan)
+    )
+    clean, dirty = (decoder.decide(seen, action_mask, generator()) for seen in (observation, noisy))
     assert torch.equal(clean.picks, dirty.picks)
-    assert torch.equal(*(decoder.network.critic(made.choices.scene, made.context) for made in (clean, dirty)))
+    assert torch.equal(*(decoder.network.critic(made.choices.inputs, made.context) for made in (clean, dirty)))
 
     choices = clean.choices
     over = ~choices.valid
@@ -158,9 +160,11 @@ def test_each_segment_is_its_own_categorical():
     )
     legal = torch.tensor([[[True, False, True, True, True]]])
     with torch.no_grad():
-        decision = decoder.decide(Observation(torch.ones(DRAWS, 4) / 4), Offer(legal.expand(DRAWS, 1, 5)), generator())
+        decision = decoder.decide(
+            Observation(torch.ones(DRAWS, 4) / 4), ActionMask(legal.expand(DRAWS, 1, 5)), generator()
+        )
     drawn = [tuple(types) for types in decision.picks[..., 1].tolist()]
-    chances = dict(zip(drawn, decision.log_prob.exp().tolist(), strict=True))
-    assert set(chances) == {(0, 3), (0, 4), (2, 3), (2, 4)}
-    assert sum(chances.values()) == pytest.approx(1, abs=1e-5)
-    assert {key: count / DRAWS for key, count in Counter(drawn).items()} == pytest.approx(chances, abs=0.02)
+    probs = dict(zip(drawn, decision.log_prob.exp().tolist(), strict=True))
+    assert set(probs) == {(0, 3), (0, 4), (2, 3), (2, 4)}
+    assert sum(probs.values()) == pytest.approx(1, abs=1e-5)
+    assert {key: count / DRAWS for key, count in Counter(drawn).items()} == pytest.approx(probs, abs=0.02)

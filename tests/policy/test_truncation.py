@@ -32,12 +32,16 @@ class Stall(gymnasium.Env):
 
     def draw(self):
         random, count = self.np_random.random, self.np_random.integers(6, 12)
-        self.offer = {"legal": random((count, 2)) < 0.6, "features": random((count, 1)), "priority": random(count)}
-        self.offer |= {"cost": random((count, 2)), "budget": 0.8, "requires": [-1, 0]}
+        self.action_mask = {
+            "legal": random((count, 2)) < 0.6,
+            "features": random((count, 1)),
+            "priority": random(count),
+        }
+        self.action_mask |= {"cost": random((count, 2)), "budget": 0.8, "requires": [-1, 0]}
         return 0
 
     def action_masks(self):
-        return self.offer
+        return self.action_mask
 
     def step(self, action):
         self.left -= 1
@@ -56,7 +60,7 @@ def test_a_truncated_offer_is_valued_as_if_the_episode_went_on(kept):
         with wrap(lambda limit=limit: Stall(limit)).make(4) as env:
             env.reset(ROWS, ROWS)
             assert env.step(pack([[]] * 4)).truncated.tolist() == truncated
-            assert (~env.observe().offer.legal.any((1, 2))).tolist() == truncated
+            assert (~env.observe().action_mask.legal.any((1, 2))).tolist() == truncated
             found.append(values(env, ROWS, candidate_topP=kept))
     assert torch.equal(*found)
     assert len(found[0].unique()) == 4  # the observation is constant, so only the points tell the states apart
@@ -70,10 +74,10 @@ def test_plain_ppo_values_truncated_offers_alike():
 def test_a_belief_game_shows_the_critic_its_points_at_the_step_limit():
     table = Table()
     assert table.play(*["wait"] * LIMIT).truncated[0]
-    assert not table.env.observe().offer.legal.any()
+    assert not table.env.observe().action_mask.legal.any()
     at_the_limit = values(table.env, ROW)
-    table.env._playing[0], table.env._truncated[0], table.env._turn = True, False, None
-    assert table.env.observe().offer.legal.any()
+    table.env._playing[0], table.env._truncated[0], table.env._timestep = True, False, None
+    assert table.env.observe().action_mask.legal.any()
     assert torch.equal(at_the_limit, values(table.env, ROW))
 
 
@@ -82,8 +86,8 @@ def test_a_joint_game_passes_on_what_a_member_withholds():
         env.reset(ROW, ROW)
         wait = next(index for index, name in enumerate(env.spec.actions.layout.names) if name.endswith(":wait"))
         for _ in range(LIMIT):
-            outcome = env.step(pack([[(env.observe().offer.legal[0, :, wait].argmax(), wait)]]))
-        assert outcome.truncated[0]
-        offer = env.observe().offer
-        assert not offer.legal.any()
-        assert offer.withheld.sum() == env.members[0].env.observe().offer.withheld.sum() > 0
+            step_result = env.step(pack([[(env.observe().action_mask.legal[0, :, wait].argmax(), wait)]]))
+        assert step_result.truncated[0]
+        action_mask = env.observe().action_mask
+        assert not action_mask.legal.any()
+        assert action_mask.withheld.sum() == env.members[0].env.observe().action_mask.withheld.sum() > 0

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.axes import Axes
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.evaluation.matches import MIX_STEPS, play_match
 from pipeline.evaluation.players import Player
@@ -94,11 +94,11 @@ class Wide(Treadmill):
         self.spec = replace(self.spec, actions=ActionSpec(ActionLayout(segments)))
 
     def observe(self):
-        return replace(super().observe(), offer=Offer(np.ones((1, 1, self.actions), bool)))
+        return replace(super().observe(), action_mask=ActionMask(np.ones((1, 1, self.actions), bool)))
 
 
 class Waiting(Player):
-    def act(self, turn, rows):
+    def act(self, timestep, rows):
         return np.array([[[0, Wide.actions - 1]]])
 
 

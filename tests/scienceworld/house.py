@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.envs.scienceworld import ScienceWorld
-from pipeline.envs.scienceworld.settings import ScienceWorldSettings
-from pipeline.envs.scienceworld.simulator import Variation
+from pipeline.games.scienceworld import ScienceWorld
+from pipeline.games.scienceworld.settings import ScienceWorldSettings
+from pipeline.games.scienceworld.simulator import Variation
 from pipeline.parsing import parse
 
 ROW = np.array([0])
@@ -37,9 +37,9 @@ class Player:
 
     def play(self, *actions):
         for action in actions:
-            outcome = self.take(self.gate.options[self.open.index(action)])
-            assert not outcome.rejected[0], self.game.text()
-        return outcome
+            step_result = self.take(self.gate.options[self.open.index(action)])
+            assert not step_result.rejected[0], self.game.text()
+        return step_result
 
     def follow_expert(self):
         played = []

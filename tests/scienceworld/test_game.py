@@ -12,9 +12,9 @@ from benchmarks.scienceworld_masks import follow
 from pipeline.belief.language.passages import Reader, Statement
 from pipeline.belief.tables import Source
 from pipeline.composition import compose_config
-from pipeline.envs.scienceworld.settings import TASKS
-from pipeline.envs.scienceworld.simulator import Simulator, Variation, World
 from pipeline.evaluation.seeds import evaluation_seeds, training_seeds, validation_seeds
+from pipeline.games.scienceworld.settings import TASKS
+from pipeline.games.scienceworld.simulator import Simulator, Variation, World
 from tests.scienceworld.house import ROW, Player, environment
 
 SIX = list(compose_config(["experiment=scienceworld"]).env["tasks"])
@@ -138,8 +138,8 @@ def test_a_wrong_focus_ends_the_episode_and_scores_nothing():
     player = Player()
     assert player.play("pick_up(axe)", "focus(wood)").terminated[0]
     results = player.env.results(ROW)
-    assert results.scores[0, 0] == results.figures["success"][0, 0] == 0
-    assert (results.figures["failure_rate"][0, 0], results.figures["best_score"][0, 0]) == (1, 8)
+    assert results.scores[0, 0] == results.metrics["success"][0, 0] == 0
+    assert (results.metrics["failure_rate"][0, 0], results.metrics["best_score"][0, 0]) == (1, 8)
 
 
 def test_the_step_limit_truncates():

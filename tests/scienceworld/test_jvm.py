@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from pipeline.cli import main
-from pipeline.envs.scienceworld.jvm import Jvm
 from pipeline.errors import EnvironmentFault, InputError
+from pipeline.games.scienceworld.jvm import Jvm
 
 
 def gone(process):
@@ -64,7 +64,7 @@ def test_the_jvm_listens_on_loopback_alone_and_stops_with_its_owner():
 
 
 def test_the_jvm_does_not_outlive_a_parent_that_is_killed():
-    script = "from pipeline.envs.scienceworld.jvm import Jvm; jvm = Jvm(); print(jvm.process.pid, flush=True); input()"
+    script = "from pipeline.games.scienceworld.jvm import Jvm; jvm = Jvm(); print(jvm.process.pid, flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         jvm = psutil.Process(int(parent.stdout.readline()))
         parent.kill()

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from pipeline.envs.scienceworld.commands import choose
-from pipeline.envs.scienceworld.gold import Step, step_of
-from pipeline.envs.scienceworld.reading import read_list, read_room, read_things
-from pipeline.envs.scienceworld.vocabulary import is_named
 from pipeline.errors import InputError
+from pipeline.games.scienceworld.commands import choose
+from pipeline.games.scienceworld.gold import Step, step_of
+from pipeline.games.scienceworld.reading import read_list, read_room, read_things
+from pipeline.games.scienceworld.vocabulary import is_named
 from tests.scienceworld.house import environment
 
 
@@ -100,7 +100,7 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_without_the_extra_the_experiment_says_what_to_install():
-    script = "import sys; sys.modules['scienceworld'] = None; import pipeline.envs.city, pipeline.envs.scienceworld"
+    script = "import sys; sys.modules['scienceworld'] = None; import pipeline.games.city, pipeline.games.scienceworld"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (
         'InputError: ScienceWorld needs the scienceworld extra: pip install "maskwright[scienceworld]"' in done.stderr

@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from pipeline.checks.rollback import check_rollback
 from pipeline.cli import main
-from pipeline.envs.city import City
 from pipeline.envs.loading import describe_environment
+from pipeline.games.city import City
 
 TINY = [
     "effort=smoke",
@@ -24,6 +24,7 @@ TINY = [
     "ppo={total_steps:512,num_envs:8,num_steps:32,validation_episodes:4}",
     "evaluation.episodes=8",
     "policy.hidden=16",
+    "trainer.accelerator=cpu",
 ]
 SHORT_CITY = ["env={months:8,generator:{slots_per_hub:12}}", "evaluation.bound_episodes=0"]
 
@@ -86,14 +87,15 @@ def wait_for_death(out_dir):
 @contextmanager
 def before_update(number, action):
     """Calls `action` once, as the training run proper comes to that update."""
+    from pipeline.learn.ppo import PPO
     from pipeline.learn.ppo_module import PPOModule
 
     step, actions = PPOModule.training_step, [action]
 
     def training_step(module, batch):
-        if module.ppo.updates == number and actions:
+        if type(module.ppo) is PPO and module.ppo.updates == number and actions:  # the rollback check has a subclass
             actions.pop()()
-        step(module, batch)
+        return step(module, batch)
 
     with patch.object(PPOModule, "training_step", training_step):
         yield

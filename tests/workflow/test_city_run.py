@@ -7,8 +7,8 @@ import yaml
 
 import pipeline
 from pipeline.cli import main
-from pipeline.envs.city import CityEnv
 from pipeline.errors import InputError
+from pipeline.games.city import CityEnv
 from pipeline.workflow.stages import STAGES
 from tests.folders import working_in
 from tests.workflow.runs import mlflow_runs, read, run

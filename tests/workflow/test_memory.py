@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionSpec
-from pipeline.actions.observations import Field, Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
 from pipeline.composition import compose_config
 from pipeline.envs.contract import EnvSpec
 from pipeline.errors import InputError
@@ -45,8 +45,10 @@ def test_jobs_that_fit_in_memory_only_one_at_a_time_are_refused(monkeypatch):
 def needs(size, *overrides):
     """The estimate for a `Discrete` action of this size, in bytes."""
     spec = EnvSpec("wide", ActionSpec(layout(size)), ObservationSpec((Field("x", (8,)),)))
-    turn = Turn(Observation(np.zeros((1, 8), np.float32)), Offer(np.ones((1, 1, size), bool)), np.zeros(1, np.int64))
-    return sum(memory.estimate(compose_config(["experiment=gym", *overrides]), spec, turn).values())
+    timestep = TimeStep(
+        Observation(np.zeros((1, 8), np.float32)), ActionMask(np.ones((1, 1, size), bool)), np.zeros(1, np.int64)
+    )
+    return sum(memory.estimate(compose_config(["experiment=gym", *overrides]), spec, timestep).values())
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,8 @@ def learn(ppo, rollout, optimizer, descend, original=PPO.learn):
     steps = []
     metrics = original(ppo, rollout, optimizer, lambda loss: steps.append(descend(loss)))
     seen = {"weights": ppo.network.state_dict(), "decisions": len(rollout.stream), "steps": len(steps)}
-    torch.save(seen, f"rank{ppo.ranks.own}-{ppo.updates}.pt")
-    if ppo.ranks.own == 0 and os.environ.get("STOP_AFTER") == str(ppo.updates):
+    torch.save(seen, f"rank{ppo.ranks.rank}-{ppo.updates}.pt")
+    if ppo.ranks.rank == 0 and os.environ.get("STOP_AFTER") == str(ppo.updates):
         signal.raise_signal(signal.SIGTERM)
     return metrics
 

@@ -24,7 +24,7 @@ from pathlib import Path
 ROOT = str(Path(__file__).parents[2])
 LIBRARIES = """
     scipy.optimize matplotlib.backends.backend_svg pettingzoo dvc.cli dvc.repo.experiments dvc.repo.reproduce
-    dvc.repo.index dvc.scm dulwich.porcelain pygit2 mlflow.cli flask uvicorn pipeline.envs.city pipeline.sweeps.driver
+    dvc.repo.index dvc.scm dulwich.porcelain pygit2 mlflow.cli flask uvicorn pipeline.games.city pipeline.sweeps.driver
 """
 MODULES = ("stages.", "pipeline.cli", "pipeline.workflow.crew", "dvc", "submitit.core", "joblib", "mlflow", "uvicorn")
 COMMAND = """\

@@ -68,7 +68,7 @@ class LocalBatch(SteppingBatch):
 
     def refine(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
         if not (isinstance(self._masks, PickOffers) and self.spec.actions.refined):
-            return super().refine(rows, picks)
+            raise Unsupported("the environment has no mask callback")
         allowed = self._masks.nothing(len(rows))
         with set_aside(self._scratch), self._guard:
             for position in np.flatnonzero(self._live[rows]):

@@ -18,6 +18,7 @@ from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.external.batch import LocalBatch
 from pipeline.envs.external.drivers import Driver
+from pipeline.envs.protocols import Experts, required
 
 MOST_STATE_BYTES = 2**22
 """The state is read once for each seed, so a larger one could cost more than the episodes."""
@@ -68,7 +69,7 @@ def draws_chance(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts:
     try:
         for decision in picks:
             if name := experts.get(own.driver.seat):
-                batch.expert(name, rows, PickRules.of(batch.spec.actions))
+                required(batch, Experts).expert(name, rows, PickRules.of(batch.spec.actions))
             everyone = np.full((batch.size, *decision.shape), NO_PICK)
             everyone[row] = decision
             batch.step(everyone)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pipeline.actions.constraints import Refine
-from pipeline.actions.observations import Observation, ObservationSpec, Turn
+from pipeline.actions.observations import Observation, ObservationSpec, TimeStep
 from pipeline.envs.external.features import FeatureMap, FrameStack
 from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.modes import UserModes
@@ -57,10 +57,10 @@ class Codec:
         return self.features.stacking_order(self.frame_stack)
 
     def frames(self) -> FrameStack:
-        """A new episode's memory of observations, for `turn`."""
+        """A new episode's memory of observations, for `timestep`."""
         return FrameStack(self.frame_stack, self._stacking_order)
 
-    def turn(self, observation: Any, mask: Any, seat: int | str = 0, frames: FrameStack | None = None) -> Turn:
+    def timestep(self, observation: Any, mask: Any, seat: int | str = 0, frames: FrameStack | None = None) -> TimeStep:
         """A batch of one, without the critic's features. For a `PickSpace`, `mask` is the offer.
 
         `seat` is an index or an agent's name. With frame stacking, pass the episode's `frames()`.
@@ -70,14 +70,14 @@ class Codec:
         index = self.seats.index(seat) if seat in self.seats else seat
         require(index in range(len(self.seats)), f"unknown seat {seat!r}: the seats are {', '.join(self.seats)}")
         require(frames or self.frame_stack == 1, "observations are stacked: pass the episode's frames")
-        offer, points = self.actions.read(mask)
+        action_mask, points = self.actions.read(mask)
         features = self.features.encode(observation)
         if frames is not None:
             features = frames.push(features, int(index))
-        return Turn(Observation(features[None], points), offer, np.array([index], np.int64))
+        return TimeStep(Observation(features[None], points), action_mask, np.array([index], np.int64))
 
     def refiner(self, mask: Any) -> Refine | None:
-        """The callback of the offer that `turn` was given, for that batch of one."""
+        """The callback of the offer that `timestep` was given, for that batch of one."""
         actions = self.actions
         if not isinstance(actions, PickActions) or "refine" not in actions.keys:
             return None

@@ -1,4 +1,4 @@
-"""The `conflicts` of a user's offer, in any of their three forms, as the lists that `Offer.conflicts` holds.
+"""The `conflicts` of a user's offer, in any of their three forms, as the lists that `ActionMask.conflicts` holds.
 
 On the way, a conflict is one number, its cell: `point * count + closed`, for `count` points.
 """
@@ -21,7 +21,7 @@ SMALL_TABLE, MOST_PADDING = 2**14, 4
 
 
 def read_conflicts(value: Any, count: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """The points that each of `count` points closes, as an `Offer`'s `conflicts` and `more_conflicts` for one row."""
+    """The points that each of `count` points closes, as one row's `conflicts` and `more_conflicts`."""
     points, closed = np.divmod(_cells(value, count), count)
     degrees = np.bincount(points, minlength=count)
     places = np.arange(len(points)) - (degrees.cumsum() - degrees)[points]

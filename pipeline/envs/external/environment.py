@@ -30,6 +30,7 @@ from pipeline.envs.external.sources import user_files
 from pipeline.envs.external.stepping import Seeding
 from pipeline.envs.external.survey import survey
 from pipeline.envs.external.workers import WorkerBatch
+from pipeline.envs.protocols import refiner
 from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
 from pipeline.parsing import locate
 from pipeline.settings import require
@@ -243,12 +244,12 @@ class ExternalEnvironment(Environment):
             try:
                 batch.reset(row, row)
                 while len(seconds) < TRIAL_STEPS and sum(seconds) < TRIAL_SECONDS:
-                    picks = random_picks(batch.observe().offer, rules, rng, batch.refiner(row))
+                    picks = random_picks(batch.observe().action_mask, rules, rng, refiner(batch, row))
                     started = time.perf_counter()
-                    outcome = batch.step(picks)
-                    if outcome.duration[0]:
+                    step_result = batch.step(picks)
+                    if step_result.duration[0]:
                         seconds.append(time.perf_counter() - started)
-                    if outcome.done[0]:
+                    if step_result.done[0]:
                         batch.reset(row, row + len(seconds))
             except EnvironmentFault:  # left for the caller's own episodes to meet, with their seeds
                 return "apart", 0.0

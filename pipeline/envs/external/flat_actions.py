@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.picks import POINT, TYPE
 from pipeline.envs.external.flat_masks import MaskForm, MaskLayout, is_nested, unboxed
@@ -168,10 +168,10 @@ class FlatActions:
             return False
         return True
 
-    def read(self, mask: Any) -> tuple[Offer, None]:
+    def read(self, mask: Any) -> tuple[ActionMask, None]:
         """The offer of a batch of one, and its point features. With no mask, everything is legal."""
         legal = np.ones(self.size, bool) if mask is None else self.legal(mask)
-        return Offer(legal[None, None]), None
+        return ActionMask(legal[None, None]), None
 
     def first_legal(self, mask: Any) -> Any:
         """The raw action that takes the first legal value of each dimension."""

@@ -60,7 +60,7 @@ class History:
         size, capacity, *pick_shape = self._picks.shape
         if capacity >= self._most_steps:
             return False
-        grown = np.empty((size, min(2 * capacity, self._most_steps), *pick_shape), np.int32)
+        grown: np.ndarray = np.empty((size, min(2 * capacity, self._most_steps), *pick_shape), np.int32)
         grown[:, :capacity] = self._picks
         self._picks = grown
         return True

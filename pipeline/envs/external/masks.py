@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.envs.external.drivers import Driver
 from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.mask_sources import MaskSource
@@ -25,7 +25,7 @@ class FlatMasks:
         self._others = others
         self._strict = strict
         self._table = np.zeros((size, actions.size), bool)
-        self._offer = Offer(self._table[:, None])
+        self._offer = ActionMask(self._table[:, None])
         self._earlier: list[dict[int, dict[MaskSource, np.ndarray]]] = [{} for _ in range(size)]
         """For each row and seat, what each source gave at the seat's last turn."""
 
@@ -59,7 +59,7 @@ class FlatMasks:
         self._table[row] = False
         self._earlier[row].clear()
 
-    def offer(self) -> tuple[Offer, None]:
+    def action_mask(self) -> tuple[ActionMask, None]:
         return self._offer, None
 
     def legal(self, row: int) -> np.ndarray:
@@ -98,13 +98,13 @@ class PickOffers:
 
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
         """The points of a state that was cut short are part of what its value is estimated from."""
-        offer, features = self._actions.read(self._source.fetch(driver)) if truncated else self._blank
-        self._rows[row] = (offer.cut_short() if truncated else offer, features)
+        action_mask, features = self._actions.read(self._source.fetch(driver)) if truncated else self._blank
+        self._rows[row] = (action_mask.cut_short() if truncated else action_mask, features)
         self._raw[row] = None
 
-    def offer(self) -> tuple[Offer, np.ndarray | None]:
+    def action_mask(self) -> tuple[ActionMask, np.ndarray | None]:
         offers, features = zip(*self._rows, strict=True)
-        return Offer.concat(offers), concat_padded(features, 0) if self._actions.features else None
+        return ActionMask.concat(offers), concat_padded(features, 0) if self._actions.features else None
 
     def legal(self, row: int) -> np.ndarray:
         return self._rows[row][0].legal[0]
@@ -114,7 +114,7 @@ class PickOffers:
 
     def nothing(self, count: int) -> np.ndarray:
         """bool [count, P, T], as wide as the batch's offer."""
-        points = max(offer.legal.shape[1] for offer, _ in self._rows)
+        points = max(action_mask.legal.shape[1] for action_mask, _ in self._rows)
         return np.zeros((count, points, len(self._actions.types)), bool)
 
     def narrow(self, row: int, picks: np.ndarray) -> np.ndarray:

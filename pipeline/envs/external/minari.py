@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from pipeline.actions.observations import Turn
+from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, unpack
 from pipeline.envs.contract import Environment
 from pipeline.envs.external.blueprint import Blueprint
@@ -36,7 +36,7 @@ class Episode:
     rewards  float64 [N]
     """
 
-    turns: Turn
+    timesteps: TimeStep
     picks: np.ndarray
     rewards: np.ndarray
     terminated: bool
@@ -146,18 +146,21 @@ def _episode(stored: Any, blueprint: Blueprint, seed: int | None) -> Episode:
     codec = _stored_codec(blueprint)
     steps = len(stored.rewards)
     require(steps, "it has no steps")
-    masks, frames, turns, picks = _masks(stored, blueprint, steps), codec.frames(), [], []
+    masks, frames, timesteps, picks = _masks(stored, blueprint, steps), codec.frames(), [], []
     for step, mask in enumerate(masks):
         try:
-            turns.append(codec.turn(_at(stored.observations, step), mask, frames=frames))
+            timesteps.append(codec.timestep(_at(stored.observations, step), mask, frames=frames))
             if step < steps:
                 action = _at(stored.actions, step)
                 picks.append(codec.picks(unpack(action) if isinstance(codec.actions, PickActions) else action))
         except InputError as error:
             raise InputError(f"step {step}: {error}") from None
-    turns[-1] = replace(turns[-1], offer=replace(turns[-1].offer, legal=np.zeros_like(turns[-1].offer.legal)))
+    timesteps[-1] = replace(
+        timesteps[-1],
+        action_mask=replace(timesteps[-1].action_mask, legal=np.zeros_like(timesteps[-1].action_mask.legal)),
+    )
     rewards = shaped(finite(stored.rewards, "the reward"), (steps,), "the reward").astype(np.float64)
-    return Episode(Turn.concat(turns), np.stack(picks), rewards, bool(stored.terminations[-1]), seed)
+    return Episode(TimeStep.concat(timesteps), np.stack(picks), rewards, bool(stored.terminations[-1]), seed)
 
 
 def _stored_codec(blueprint: Blueprint) -> Codec:
@@ -220,21 +223,21 @@ def _columns(values: Sequence[Any]) -> Any:
 def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
     from minari.data_collector import EpisodeBuffer
 
-    codec, turns, steps = _stored_codec(blueprint), episode.turns, len(episode.picks)
+    codec, timesteps, steps = _stored_codec(blueprint), episode.timesteps, len(episode.picks)
     require(
-        steps and len(turns.seat) == steps + 1 and len(episode.rewards) == steps,
+        steps and len(timesteps.seat) == steps + 1 and len(episode.rewards) == steps,
         f"an episode needs at least one step, a reward for each, and one more turn than steps: got {steps} steps, "
-        f"{len(episode.rewards)} rewards and {len(turns.seat)} turns",
+        f"{len(episode.rewards)} rewards and {len(timesteps.seat)} turns",
     )
-    latest = codec.latest(turns.observation.features)
+    latest = codec.latest(timesteps.observation.features)
     leaves = zip(codec.features.leaves, codec.features.spans, strict=True)
     observations = {leaf.path: leaf.decode(latest[:, span]) for leaf, span in leaves}
     masks: Any
     if isinstance(codec.actions, PickActions):
-        masks = codec.actions.write(turns.offer, turns.observation.points)
+        masks = codec.actions.write(timesteps.action_mask, timesteps.observation.points)
         actions = np.stack([codec.picks(unpack(picks)) for picks in episode.picks])
     else:
-        legal = turns.offer.legal[:, 0]
+        legal = timesteps.action_mask.legal[:, 0]
         masks = (~legal if codec.actions.mask_form == "inverted" else legal).astype(np.int8)
         actions = _columns(codec.actions.actions(episode.picks))
     observations = _with_masks(blueprint.observation_space, observations, masks, blueprint)
@@ -256,7 +259,7 @@ def _with_masks(space: Any, features: Any, masks: Any, blueprint: Blueprint, pat
         return _in_space(masks, space, blueprint)
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return features[path]
-    keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+    keys: Any = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
     parts = {key: _with_masks(space[key], features, masks, blueprint, (*path, key)) for key in keys}
     return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
 
@@ -279,7 +282,7 @@ def _split(masks: np.ndarray, space: Any, action_space: Any) -> Any:
         return masks.reshape(-1, *space.shape).astype(space.dtype)
     mirrored = type(space) is type(action_space) and len(space) == len(action_space)
     ordered = action_space if mirrored else space
-    keys = list(ordered.spaces if isinstance(ordered, spaces.Dict) else range(len(ordered)))
+    keys: list[Any] = list(ordered.spaces if isinstance(ordered, spaces.Dict) else range(len(ordered)))
     ends = np.cumsum([spaces.flatdim(space[key]) for key in keys])
     columns = zip(keys, np.split(masks, ends[:-1], axis=1), strict=True)
     parts = {key: _split(own, space[key], action_space[key] if mirrored else None) for key, own in columns}

@@ -1,4 +1,4 @@
-"""Actions of a `PickSpace`: a user's offer as an `Offer`, and picks as a list of pairs."""
+"""Actions of a `PickSpace`: a user's offer as an `ActionMask`, and picks as a list of pairs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.actions.constraints import Offer
+from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.picks import NO_PICK, POINT, TYPE, pack, unpack
 from pipeline.envs.external.conflicts import read_conflicts
@@ -19,17 +19,17 @@ PLAIN_KEYS = ("features", "cost", "budget", "requires", "priority")
 """Those whose values are arrays of numbers."""
 
 
-def offer_keys(offer: Any, featured: bool) -> tuple[str, ...]:
+def offer_keys(action_mask: Any, featured: bool) -> tuple[str, ...]:
     """The keys of an environment's first offer, which every later one must have."""
-    if not isinstance(offer, Mapping) or "legal" not in offer:
-        raise Malformed(f"with a PickSpace the mask is a dict with the key 'legal', got {offer!r:.80}")
-    if unknown := [key for key in offer if key not in KEYS]:
+    if not isinstance(action_mask, Mapping) or "legal" not in action_mask:
+        raise Malformed(f"with a PickSpace the mask is a dict with the key 'legal', got {action_mask!r:.80}")
+    if unknown := [key for key in action_mask if key not in KEYS]:
         raise Malformed(f"the offer has the unknown key {unknown[0]!r}; the keys are {', '.join(KEYS)}")
-    if ("cost" in offer) != ("budget" in offer):
+    if ("cost" in action_mask) != ("budget" in action_mask):
         raise Malformed("the offer needs both 'cost' and 'budget', or neither")
-    if ("features" in offer) != featured:
+    if ("features" in action_mask) != featured:
         raise Malformed("the offer holds 'features' exactly when its PickSpace names some")
-    return tuple(key for key in KEYS if key in offer)
+    return tuple(key for key in KEYS if key in action_mask)
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,22 @@ class PickActions:
             refined="refine" in self.keys,
         )
 
-    def read(self, offer: Any) -> tuple[Offer, np.ndarray | None]:
+    def read(self, action_mask: Any) -> tuple[ActionMask, np.ndarray | None]:
         """A verified copy of an offer as a batch of one, and its point features."""
         keys = self.keys
-        if not isinstance(offer, Mapping) or offer.keys() != set(keys):
-            found = ", ".join(offer_keys(offer, bool(self.features)))
+        if not isinstance(action_mask, Mapping) or action_mask.keys() != set(keys):
+            found = ", ".join(offer_keys(action_mask, bool(self.features)))
             raise Malformed(f"every offer must have the keys {', '.join(keys)}, got {found}")
-        legal = binary(offer["legal"], "the offer's 'legal'")
+        legal = binary(action_mask["legal"], "the offer's 'legal'")
         count = self.points or len(np.atleast_1d(legal))
         if not count and not legal.size:
-            return self.blank(offer.get("budget", 0.0))
-        entries: dict[str, Any] = {key: self._entry(key, offer[key], count) for key in keys if key in PLAIN_KEYS}
+            return self.blank(action_mask.get("budget", 0.0))
+        entries: dict[str, Any] = {key: self._entry(key, action_mask[key], count) for key in keys if key in PLAIN_KEYS}
         if "conflicts" in keys:
-            entries["conflicts"], entries["more_conflicts"] = read_conflicts(offer["conflicts"], count)
+            entries["conflicts"], entries["more_conflicts"] = read_conflicts(action_mask["conflicts"], count)
         arrays = {key: array[None] for key, array in entries.items() if array is not None}
         features = arrays.pop("features", None)
-        return Offer(self._table(legal, count, "the offer's 'legal'")[None], **arrays), features
+        return ActionMask(self._table(legal, count, "the offer's 'legal'")[None], **arrays), features
 
     def _entry(self, key: str, value: Any, count: int) -> np.ndarray:
         what, types = f"the offer's {key!r}", len(self.types)
@@ -91,11 +91,11 @@ class PickActions:
             return array[:, None].repeat(len(self.types), axis=1)
         return shaped(array, (count, len(self.types)), what)
 
-    def blank(self, budget: float = 0.0) -> tuple[Offer, np.ndarray | None]:
+    def blank(self, budget: float = 0.0) -> tuple[ActionMask, np.ndarray | None]:
         """An offer in which nothing is legal."""
         count = self.points or 1
         zeros = np.zeros(count)
-        offer = {
+        action_mask = {
             "legal": zeros,
             "features": np.zeros((count, len(self.features))),
             "cost": zeros,
@@ -105,16 +105,16 @@ class PickActions:
             "priority": zeros,
             "refine": None,
         }
-        return self.read({key: offer[key] for key in self.keys})
+        return self.read({key: action_mask[key] for key in self.keys})
 
-    def write(self, offer: Offer, features: np.ndarray | None) -> dict[str, np.ndarray]:
+    def write(self, action_mask: ActionMask, features: np.ndarray | None) -> dict[str, np.ndarray]:
         """The inverse of `read` for a whole batch: each array has the batch's axis first."""
-        arrays = {**dict(offer.arrays()), "features": features}
-        if offer.conflicts is not None:
-            size, count, _ = offer.legal.shape
+        arrays = {**dict(action_mask.arrays()), "features": features}
+        if action_mask.conflicts is not None:
+            size, count, _ = action_mask.legal.shape
             arrays["conflicts"] = np.zeros((size, count, count), bool)
             for row, matrix in enumerate(arrays["conflicts"]):
-                matrix[tuple(offer.conflict_pairs(row).T)] = True
+                matrix[tuple(action_mask.conflict_pairs(row).T)] = True
         return {key: np.asarray(arrays[key]) for key in self.keys}
 
     def narrow(self, refine: Callable[..., Any], picks: np.ndarray, count: int) -> np.ndarray:

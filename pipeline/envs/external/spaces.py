@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -193,4 +193,4 @@ class SpaceCheck:
                 raise Malformed(f"{outside}: expected {len(space)} entries, got {value!r:.80}")
         for key in keys:
             if key not in masks:
-                self._check_nesting(space[key], value[key], (*path, key))
+                self._check_nesting(cast(Any, space)[key], value[key], (*path, key))

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.actions.observations import Observation, Turn
+from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import TYPE
-from pipeline.envs.contract import BatchEnv, Outcome, Results
+from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINATED, TRUNCATED, Driver
 from pipeline.envs.external.features import FrameStack
@@ -128,7 +128,7 @@ class SteppingBatch(BatchEnv):
         if row.generators:
             row.generators.leave()
 
-    def step(self, picks: np.ndarray) -> Outcome:
+    def step(self, picks: np.ndarray) -> StepResult:
         live = np.flatnonzero(self._live)
         table = np.zeros((self.size, REWARDS + len(self.spec.seats)))
         if len(live):
@@ -144,7 +144,7 @@ class SteppingBatch(BatchEnv):
         rewards, terminated = table[:, REWARDS:], table[:, TERMINATED] > 0
         self._scores += rewards
         truncated = (table[:, TRUNCATED] > 0) & ~terminated
-        return Outcome(rewards, terminated, truncated, table[:, DURATION].astype(np.float32), table[:, REJECTED] > 0)
+        return StepResult(rewards, terminated, truncated, table[:, DURATION].astype(np.float32), table[:, REJECTED] > 0)
 
     def _step_row(self, row: Row, action: Any) -> tuple[Any, ...]:
         self._guard.at("step()", row.seed, row.steps + 1, row.index)
@@ -201,20 +201,20 @@ class SteppingBatch(BatchEnv):
         self._guard.at("step()" if row.steps else "reset()", row.seed, row.steps, row.index)
         return row
 
-    def observe(self) -> Turn:
-        offer, points = self._masks.offer()
-        return Turn(Observation(self._features, points, self._critic), offer, self._seat)
+    def observe(self) -> TimeStep:
+        action_mask, points = self._masks.action_mask()
+        return TimeStep(Observation(self._features, points, self._critic), action_mask, self._seat)
 
-    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, Turn]:
+    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, TimeStep]:
         """It changes nothing, so it also serves rows that are still playing."""
         with set_aside(self._scratch), self._guard:
             present = np.array([self._rows[index].driver.in_game(seat) for index in rows], bool)
-            turn = self.observe().take(rows[present])
+            timestep = self.observe().take(rows[present])
             for position, index in enumerate(rows[present]):
                 if seat != self._seat[index]:
-                    turn.observation.features[position] = self._features_of(self._rows[index], seat)
-        nothing = replace(turn.offer, legal=np.zeros_like(turn.offer.legal))
-        return present, replace(turn, offer=nothing, seat=np.full_like(turn.seat, seat))
+                    timestep.observation.features[position] = self._features_of(self._rows[index], seat)
+        nothing = replace(timestep.action_mask, legal=np.zeros_like(timestep.action_mask.legal))
+        return present, replace(timestep, action_mask=nothing, seat=np.full_like(timestep.seat, seat))
 
     def _features_of(self, row: Row, seat: int) -> np.ndarray:
         if row.frames and row.driver.was_shown(seat):
@@ -224,15 +224,15 @@ class SteppingBatch(BatchEnv):
         features = self._codec.features.encode(row.driver.observation_of(seat))
         return row.frames.peek(features, seat) if row.frames else features
 
-    def results(self, rows: np.ndarray) -> Results:
+    def results(self, rows: np.ndarray) -> EpisodeStats:
         scores = self._scores[rows]
         steps = np.array([self._rows[index].steps for index in rows], np.float64)
-        figures = {"episode_steps": steps[:, None] + np.zeros_like(scores)}
+        metrics = {"episode_steps": steps[:, None] + np.zeros_like(scores)}
         if self.spec.competitive:
             best = scores == scores.max(1, keepdims=True)
             alone = best.sum(1, keepdims=True) == 1
-            figures |= {"win_rate": 1.0 * (best & alone), "draw_rate": 1.0 * (best & ~alone)}
-        return Results(scores, figures)
+            metrics |= {"win_rate": 1.0 * (best & alone), "draw_rate": 1.0 * (best & ~alone)}
+        return EpisodeStats(scores, metrics)
 
     @property
     def closed(self) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.constraints import PickRules
-from pipeline.actions.observations import Turn
-from pipeline.envs.blanks import blank_outcome
-from pipeline.envs.contract import BatchEnv, EnvSpec, Outcome, Results
+from pipeline.actions.observations import TimeStep
+from pipeline.envs.blanks import blank_step_result
+from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
 from pipeline.envs.external.history import History
 from pipeline.envs.external.processes import Worker
 from pipeline.errors import EnvironmentFault, MaskwrightError
@@ -30,8 +30,8 @@ class WorkerBatch(BatchEnv):
         self.closed = False
         self._live = np.zeros(size, bool)
         self._history = History(size, spec.actions.max_picks)  # a worker that dies takes its own with it
-        self._turns: dict[int, Turn] = {}
-        self._turn: Turn | None = None
+        self._timesteps: dict[int, TimeStep] = {}
+        self._timestep: TimeStep | None = None
         self._workers: list[Worker] = []
         try:
             self._workers.extend(start())
@@ -57,9 +57,9 @@ class WorkerBatch(BatchEnv):
             raise
         errors = {index: answer for index, answer in answers.items() if isinstance(answer, Exception)}
         if method in CHANGING:
-            self._turn = None
+            self._timestep = None
             for index in answers.keys() - errors.keys():
-                answers[index], self._turns[index] = answers[index]
+                answers[index], self._timesteps[index] = answers[index]
         for index, error in errors.items():
             worker = self._workers[index]
             if isinstance(error, EnvironmentFault) and not worker.stop.alive and worker.row >= 0:
@@ -83,34 +83,34 @@ class WorkerBatch(BatchEnv):
         self._live[rows] = True
         self._ask("reset", {index: (own, seeds[at]) for index, (own, at) in self._split(rows)[0].items()})
 
-    def observe(self) -> Turn:
-        if self._turn is None:
-            self._turn = Turn.concat([self._turns[index] for index in range(len(self._workers))])
-        return self._turn
+    def observe(self) -> TimeStep:
+        if self._timestep is None:
+            self._timestep = TimeStep.concat([self._timesteps[index] for index in range(len(self._workers))])
+        return self._timestep
 
-    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, Turn]:
+    def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, TimeStep]:
         shares, order = self._split(rows)
         parts = self._ask("final_views", {index: (own, seat) for index, (own, _) in shares.items()})
         present = np.concatenate([flags for flags, _ in parts])
         positions = np.concatenate([at for _, at in shares.values()])[present]
-        return present[order], Turn.concat([turn for _, turn in parts]).take(np.argsort(positions))
+        return present[order], TimeStep.concat([timestep for _, timestep in parts]).take(np.argsort(positions))
 
-    def step(self, picks: np.ndarray) -> Outcome:
+    def step(self, picks: np.ndarray) -> StepResult:
         live = np.flatnonzero(self._live)
         self._history.add(live, picks[live])
         shares = np.split(picks, self._starts[1:-1])
         playing = np.flatnonzero(np.logical_or.reduceat(self._live, self._starts[:-1])).tolist()
         answers = dict(zip(playing, self._ask("step", {index: (shares[index],) for index in playing}), strict=True))
-        parts = [answers.get(index) or blank_outcome(self.spec, len(share)) for index, share in enumerate(shares)]
-        outcome = Outcome.concat(parts)
-        self._live &= ~outcome.done
-        return outcome
+        parts = [answers.get(index) or blank_step_result(self.spec, len(share)) for index, share in enumerate(shares)]
+        step_result = StepResult.concat(parts)
+        self._live &= ~step_result.done
+        return step_result
 
-    def results(self, rows: np.ndarray) -> Results:
+    def results(self, rows: np.ndarray) -> EpisodeStats:
         shares, order = self._split(rows)
         parts = self._ask("results", {index: (own,) for index, (own, _) in shares.items()})
-        figures = {name: np.concatenate([part.figures[name] for part in parts])[order] for name in parts[0].figures}
-        return Results(np.concatenate([part.scores for part in parts])[order], figures)
+        metrics = {name: np.concatenate([part.metrics[name] for part in parts])[order] for name in parts[0].metrics}
+        return EpisodeStats(np.concatenate([part.scores for part in parts])[order], metrics)
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         shares, order = self._split(rows)
@@ -120,7 +120,7 @@ class WorkerBatch(BatchEnv):
     def refine(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
         shares, order = self._split(rows)
         parts = self._ask("refine", {index: (own, picks[at]) for index, (own, at) in shares.items()})
-        return concat_padded([self.observe().offer.legal[:0], *parts], False)[order]
+        return concat_padded([self.observe().action_mask.legal[:0], *parts], False)[order]
 
     def place(self, row: int, point: int, atype: int) -> None:
         self._history.load(row, None)
@@ -148,7 +148,7 @@ class WorkerBatch(BatchEnv):
 
     def close(self) -> None:
         try:
-            self._ask("close", {index: () for index in self._turns if self._workers[index].stop.alive})
+            self._ask("close", {index: () for index in self._timesteps if self._workers[index].stop.alive})
         finally:
             self._stop()
 

@@ -1,5 +1,0 @@
-"""Several environments as one, for a single policy. See docs/joint.md."""
-
-from pipeline.envs.joint.environment import Joint
-
-__all__ = ["Joint"]

@@ -1,0 +1,77 @@
+"""Invariants of a row, worked out again from its buildings and not from the kernels' running totals."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.games.city.state import NONE
+
+if TYPE_CHECKING:
+    from pipeline.games.city.batch import CityBatch
+
+CENT = 0.01
+
+
+def violations(batch: "CityBatch", row: int) -> list[str]:
+    found = [] if _close(batch.state.accounts["transfer"][row].sum(), 0) else ["rent transfers do not cancel"]
+    for agent, name in enumerate(batch.spec.seats):
+        checks = _books(batch, row, agent) | _placement(batch, row, agent)
+        found += [f"{name}: {fault}" for fault, holds in checks.items() if not holds]
+    return found
+
+
+def _close(actual: float, expected: float) -> bool:
+    return bool(np.isclose(actual, expected, rtol=1e-9, atol=CENT))
+
+
+def _holdings(batch: "CityBatch", row: int, agent: int) -> tuple[np.ndarray, np.ndarray]:
+    """The agent's slots, and their LOT records."""
+    slots = np.flatnonzero(batch.state.lots["owner"][row] == agent)
+    return slots, batch.state.lots[row, slots]
+
+
+def _books(batch: "CityBatch", row: int, agent: int) -> dict[str, bool]:
+    state, rules = batch.state, batch.city.rules
+    slots, lots = _holdings(batch, row, agent)
+    account, history = state.accounts[row, agent], state.history[row, agent]
+    terms, owned = state.terms[row, agent, slots, lots["kind"]], state.owned[row, agent]
+    spent = terms["cost"][lots["built"] != NONE].sum()
+    earned = terms["income"] @ (state.clock["month"][row] - np.maximum(lots["built"], 0))
+    return {
+        "money is not conserved": _close(
+            account["budget"], batch.city.economy.agents["budget"][agent] - spent + history.sum()
+        ),
+        "income is not that of its buildings": _close(account["income"], terms["income"].sum()),
+        "the income history is not what its buildings paid": (
+            agent in (rules.payer, rules.receiver) or _close(history.sum(), earned)
+        ),
+        "its buildings are miscounted": (
+            account["buildings"] == len(slots)
+            and np.array_equal(owned, np.bincount(lots["kind"], minlength=len(owned)))
+        ),
+        # Only a month that loses money can take a budget further down than a build may.
+        "its debt is over the limit": account["budget"] >= np.minimum(history, 0).sum() - rules.max_debt - CENT,
+    }
+
+
+def _placement(batch: "CityBatch", row: int, agent: int) -> dict[str, bool]:
+    """Buildings that stood from the start are exempt."""
+    state, rules, sites = batch.state, batch.city.rules, batch.maps.sites[row]
+    slots, lots = _holdings(batch, row, agent)
+    new = lots["built"] != NONE
+    slots, kinds, months = slots[new], lots["kind"][new], lots["built"][new]
+    needed = rules.kinds["requires"][kinds]
+    others = np.flatnonzero(state.lots["owner"][row] != NONE)
+    squared = sum((sites[axis][slots, None] - sites[axis][others]) ** 2 for axis in "xy")
+    return {
+        "it built out of range or off its bank": all(state.access[row, agent, slots] <= months),
+        "it built out of turn": all((months - agent) % rules.stride == 0),
+        "it built too much in one month": np.bincount(months).max(initial=0) <= rules.max_picks,
+        "it built above a slot's level": all(
+            sites["level"][slots] >= batch.city.economy.buildings["min_level"][agent, kinds]
+        ),
+        "it built without a required type": all(state.owned[row, agent, needed[needed != NONE]] > 0),
+        "it built too close to another building": not np.any(
+            (squared < rules.spacing * rules.spacing) & (slots[:, None] != others)
+        ),
+    }

@@ -1,0 +1,78 @@
+"""Assembles the turns of a batch, in arrays that it reuses."""
+
+import numpy as np
+
+from pipeline.actions.constraints import ActionMask
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
+from pipeline.games.city.offers import TYPE_FEATURES, Offers, write_offers
+from pipeline.games.city.outlook import CALENDAR_SIZE, OUTLOOK_SIZE, calendar, write_outlooks
+from pipeline.games.city.settings import CitySettings
+from pipeline.games.city.state import NONE, Rules, State
+
+
+def observation_spec(settings: CitySettings) -> ObservationSpec:
+    """The critic's features are those of the actor, with every agent's outlook if it is central."""
+    agents = len(settings.agents)
+    points = [f"{kind}:{feature}" for kind in settings.types for feature in TYPE_FEATURES]
+    points += ["transfer_nearness"] * settings.rent_transfer.enabled
+    return ObservationSpec(
+        fields=(
+            Field("seat", (agents,)),
+            Field("calendar", (CALENDAR_SIZE,)),
+            Field("outlook", (OUTLOOK_SIZE,)),
+        ),
+        point_features=tuple(points),
+        critic_features=agents + CALENDAR_SIZE + OUTLOOK_SIZE * (agents if settings.central_critic else 1),
+    )
+
+
+class Observer:
+    def __init__(self, settings: CitySettings, rules: Rules, state: State, conflict_width: int) -> None:
+        size, agents, slots, types = state.terms.shape
+        self._rules, self._state, self._central = rules, state, settings.central_critic
+        self._has_requirements = bool((rules.kinds["requires"] != NONE).any())
+        self._seats = np.eye(agents, dtype=np.float32)
+        self._calendar = calendar(rules.months)
+        self._outlooks = np.empty((size, agents, OUTLOOK_SIZE), np.float32)
+        self._offers = Offers(
+            legal=np.empty((size, slots, types), bool),
+            cost=np.empty((size, slots, types)),
+            budget=np.empty(size),
+            conflicts=np.empty((size, slots, conflict_width), np.int32),
+            requires=np.empty((size, types), np.int64),
+            priority=np.empty((size, slots), np.float32),
+            points=np.empty((size, slots, len(observation_spec(settings).point_features)), np.float32),
+        )
+
+    def timestep(self, sites: np.ndarray) -> TimeStep:
+        """A finished row is all zeros."""
+        clock = self._state.clock
+        rows, seat = np.flatnonzero(clock["playing"]), clock["seat"] * clock["playing"]
+        action_mask = self._offer(sites, rows)
+        self._outlooks.fill(0)
+        write_outlooks(self._rules, self._state, rows, self._central, self._outlooks)
+        when = np.hstack([self._seats[seat], self._calendar[clock["month"]]]) * clock["playing"][:, None]
+        own = self._outlooks[np.arange(len(seat)), seat]
+        seen_by_critic = self._outlooks.reshape(len(seat), -1) if self._central else own
+        observation = Observation(
+            features=np.hstack([when, own]),
+            points=self._offers.points,
+            critic=np.hstack([when, seen_by_critic]),
+        )
+        return TimeStep(observation, action_mask, seat)
+
+    def _offer(self, sites: np.ndarray, rows: np.ndarray) -> ActionMask:
+        out = self._offers
+        for array in (out.legal, out.cost, out.budget, out.priority, out.points):
+            array.fill(0)
+        out.conflicts.fill(NONE)
+        out.requires.fill(NONE)
+        write_offers(self._rules, sites, self._state, rows, out)
+        return ActionMask(
+            legal=out.legal,
+            cost=out.cost,
+            budget=out.budget,
+            conflicts=out.conflicts if self._rules.spacing > 0 else None,
+            requires=out.requires if self._has_requirements else None,
+            priority=out.priority,
+        )

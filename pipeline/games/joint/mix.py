@@ -1,0 +1,42 @@
+"""Deals seeds and rows out to the members, by whole weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.envs.contract import SEED_BLOCK
+
+SCORED_BLOCKS = 2
+"""Those of the evaluation and the validation seeds. A seed stays in its block."""
+
+
+class Cycle:
+    """Each member comes `weight` times in a round, evenly spread. A round opens with every member once."""
+
+    def __init__(self, weights: Sequence[int]) -> None:
+        places = sorted(
+            (timestep / weight, member, timestep) for member, weight in enumerate(weights) for timestep in range(weight)
+        )
+        _, self._member, self._timestep = map(np.array, zip(*places, strict=True))
+        self._weights = np.array(weights)
+
+    def deal(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The member that each number goes to, and how many smaller numbers go to that member."""
+        rounds, place = np.divmod(numbers, len(self._member))
+        member = self._member[place]
+        return member, rounds * self._weights[member] + self._timestep[place]
+
+
+class Mix:
+    def __init__(self, episodes: Sequence[int], demonstrations: Sequence[int], rows: Sequence[int]) -> None:
+        self._episodes, self._demonstrations, self._rows = Cycle(episodes), Cycle(demonstrations), Cycle(rows)
+
+    def of_seeds(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each seed's member and its seed there. Seeds that count up give each member seeds that count up too."""
+        block, offset = np.divmod(seeds, SEED_BLOCK)
+        scored, cloned = self._episodes.deal(offset), self._demonstrations.deal(offset)
+        member, own = np.where(block < SCORED_BLOCKS, scored, cloned)
+        return member, block * SEED_BLOCK + own
+
+    def of_rows(self, rows: np.ndarray) -> np.ndarray:
+        return self._rows.deal(rows)[0]

@@ -1,0 +1,74 @@
+"""One frame of a replay. Tiles are set in a common font's digits, letters and shapes, so any browser shows them."""
+
+from collections.abc import Iterable
+
+from pipeline.games.mahjong.scene import Scene, Seat
+from pipeline.games.mahjong.state import Game
+from pipeline.games.mahjong.tiles import RANKS
+
+_RED, _GREEN, _BLUE, _INK = "#b22", "#173", "#15a", "#222"
+_SUITS = (("m", _RED), ("s", _GREEN), ("p", _BLUE))
+_HONOURS = (("E", _INK), ("S", _INK), ("W", _INK), ("N", _INK), ("Rd", _RED), ("Gr", _GREEN), ("Wh", _BLUE))
+_FACES = (*((f"{rank + 1}<small>{mark}</small>", ink) for mark, ink in _SUITS for rank in range(RANKS)), *_HONOURS)
+_IVORY, _GOLD, _LILAC, _GREY = "#fffdf3", "#fd5", "#dcf", "#bcc"
+
+# Tiles inherit what they share from their strip, which keeps a frame small.
+_STRIP = (
+    "display:inline-grid;grid-template-columns:repeat({columns},1.9em);gap:2px;line-height:2.3;text-align:center;"
+    "font-size:{size}px;vertical-align:middle;margin:2px 8px 2px 0;border-radius:4px;filter:drop-shadow(0 2px #0005)"
+)
+_TABLE = (
+    "background:radial-gradient(#1f7a58,#11503a);color:#e8f5ee;font:14px system-ui,sans-serif;padding:12px;"
+    "border:6px solid #6b4526;border-radius:14px;max-width:900px;overflow-x:auto"
+)
+_SEAT = (
+    "display:grid;grid-template-columns:90px 1fr 260px;align-items:center;min-height:70px;"
+    "padding:2px 8px;border-radius:8px"
+)
+_LARGE, _SMALL, _RIVER_COLUMNS = 15, 11, 11
+
+
+def draw_table(game: Game) -> str:
+    """Every hand is shown. Wilds are gold; red dragons and skins, lilac."""
+    scene = Scene.of(game)
+    seats = "".join(_seat(scene, number, seat) for number, seat in enumerate(scene.seats))
+    return f'<div style="{_TABLE}">{_heading(scene)}{seats}</div>'
+
+
+def _strip(scene: Scene, tiles: Iterable[int], size: int, *, columns: int = 14, paper: str = _IVORY) -> str:
+    faces = []
+    for tile in tiles:
+        label, ink = _FACES[tile]
+        colour = _GOLD if tile == scene.wild else _LILAC if scene.is_spare(tile) else paper
+        faces.append(f'<b style="color:{ink};background:{colour};border-radius:4px">{label}</b>')
+    style = _STRIP.format(columns=min(len(faces), columns), size=size)
+    return f'<span style="{style}">{"".join(faces)}</span>' if faces else ""
+
+
+def _heading(scene: Scene) -> str:
+    shown = {"Turned": [scene.turned], "Wild": [scene.wild], "Skins": scene.skins}
+    specials = " ".join(f"{name} {_strip(scene, tiles, _SMALL)}" for name, tiles in shown.items())
+    if scene.result:
+        news = scene.result
+    elif scene.offered is None:
+        news = f"Seat {scene.actor} to play"
+    else:
+        news = f"Seat {scene.actor} may claim {_strip(scene, [scene.offered], _SMALL)}from seat {scene.turn}"
+    return (
+        '<div style="display:flex;justify-content:space-between;align-items:center;gap:16px;padding:0 8px 8px">'
+        f"<span>{specials} {scene.tiles_left} in the wall</span><b>{news}</b></div>"
+    )
+
+
+def _seat(scene: Scene, number: int, seat: Seat) -> str:
+    lit = number == scene.actor or seat.payment > 0
+    label = f"<b>Seat {number}</b><br>&times;{seat.multiplier}{' dealer' if number == scene.dealer else ''}"
+    if scene.result:
+        label += f'<br><b style="color:{_GOLD}">{seat.payment:+}</b>'
+    hand = _strip(scene, seat.hand, _LARGE) + _strip(scene, [] if seat.fresh is None else [seat.fresh], _LARGE)
+    melds = "".join(_strip(scene, meld.tiles, _SMALL, paper=_GREY if meld.concealed else _IVORY) for meld in seat.melds)
+    return (
+        f'<div style="{_SEAT};background:{"#fff2" if lit else "none"}"><div>{label}</div>'
+        f"<div>{hand}<br>{melds}{_strip(scene, seat.singles, _SMALL)}</div>"
+        f'<div style="opacity:.8">{_strip(scene, seat.river, _SMALL, columns=_RIVER_COLUMNS)}</div></div>'
+    )

@@ -1,0 +1,213 @@
+"""The memory of one level, and the ways across it. Cells are numbered row by row, with a border two cells wide."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from nle import nethack
+from numba import njit
+
+from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing
+
+ROWS, COLUMNS = nethack.DUNGEON_SHAPE
+BORDER = 2
+WIDTH = COLUMNS + 2 * BORDER
+CELLS = (ROWS + 2 * BORDER) * WIDTH
+DIRECTIONS = ("north", "east", "south", "west", "north-east", "south-east", "south-west", "north-west")
+KEYS = "kljhunby"
+STRAIGHT = 4
+"""The first four directions are orthogonal."""
+SHIFTS = np.array([-WIDTH, 1, WIDTH, -1, 1 - WIDTH, 1 + WIDTH, WIDTH - 1, -WIDTH - 1])
+NOWHERE = -1
+DETOUR = 25
+"""The steps that it is worth walking to avoid a trap, a boulder or a monster that is best left alone."""
+SEARCH_COST = 3.0
+
+CELL = np.dtype(
+    [
+        *((name, "i2") for name in ("glyph", "distance", "searched")),
+        *((name, "i1") for name in ("terrain", "occupant", "thing", "heading")),
+        ("barred", "u1"),
+        *((name, "?") for name in ("wanted", "visited", "near", "inspected", "locked", "shunned")),
+    ],
+    align=True,
+)
+"""`near` cells were seen from beside them, so an unknown one is rock. `barred` has a bit for each direction in which a
+step failed. `heading` is the first step of the way here. `inspected` things were stood on, and `shunned` doors
+are shops'.
+"""
+WAY = np.dtype([("cell", "i8"), ("distance", "i8"), ("heading", "i8"), ("score", "f8")])
+
+
+class Place(IntEnum):
+    STAIRS = 0
+    FRONTIER = 1
+    DOOR = 2
+    LOCKED = 3
+    ITEM = 4
+    WANTED = 5
+    SEARCH = 6
+    MONSTER = 7
+    CONTAINER = 8
+    ALTAR = 9
+    CORPSE = 10
+
+
+def new_chart() -> np.ndarray:
+    cells = np.zeros((ROWS + 2 * BORDER, WIDTH), CELL)
+    cells["near"], cells["glyph"] = True, nethack.GLYPH_CMAP_OFF
+    cells["near"][BORDER:-BORDER, BORDER:-BORDER] = False
+    return cells.ravel()
+
+
+def cell_at(x: int, y: int) -> int:
+    return (y + BORDER) * WIDTH + x + BORDER
+
+
+@njit(cache=True)
+def absorb(cells: np.ndarray, glyphs: np.ndarray, meanings: np.ndarray, hero: int, blind: bool) -> None:
+    """Remember what the map shows. What a monster or a thing covers keeps its last terrain."""
+    for y in range(ROWS):
+        for x in range(COLUMNS):
+            at = (y + BORDER) * WIDTH + x + BORDER
+            cell = cells[at]
+            if cell.glyph == glyphs[y, x] and not cell.occupant:
+                continue
+            meaning, cell.glyph = meanings[glyphs[y, x]], glyphs[y, x]
+            cell.occupant = 0 if at == hero else meaning.occupant
+            if meaning.terrain:
+                if meaning.terrain != cell.terrain:
+                    cell.barred = 0
+                cell.terrain, cell.thing, cell.wanted, cell.inspected = meaning.terrain, 0, False, False
+            elif meaning.thing:
+                cell.thing, cell.wanted = meaning.thing, meaning.wanted
+            elif not meaning.occupant:
+                cell.thing, cell.wanted = 0, False
+            if meaning.thing or (meaning.occupant and meaning.occupant != Occupant.ENGULFER):
+                _must_be_open(cell)
+    _must_be_open(cells[hero])
+    cells[hero].visited = cells[hero].near = True
+    for shift in SHIFTS:
+        cells[hero + shift].near |= not blind
+
+
+@njit(cache=True)
+def _must_be_open(cell: Any) -> None:
+    if cell.terrain == Terrain.CLOSED_DOOR:
+        cell.terrain, cell.locked = Terrain.OPEN_DOOR, False
+    elif cell.terrain == Terrain.UNKNOWN:
+        cell.terrain = Terrain.FLOOR
+
+
+@njit(cache=True, forceinline=True)
+def can_step(cells: np.ndarray, origin: int, direction: int, floating: bool) -> bool:
+    """As far as the terrain and boulders go."""
+    start, shift = cells[origin], SHIFTS[direction]
+    cell = cells[origin + shift]
+    if cell.terrain < (Terrain.LIQUID.value if floating else Terrain.FLOOR.value) or start.barred >> direction & 1:
+        return False
+    if direction >= STRAIGHT and (cell.terrain == Terrain.OPEN_DOOR or start.terrain == Terrain.OPEN_DOOR):
+        return False
+    if cell.occupant == Occupant.BOULDER:
+        beyond = cells[origin + 2 * shift]
+        solid = beyond.terrain < Terrain.LIQUID.value and (beyond.terrain != Terrain.UNKNOWN or beyond.near)
+        return not (floating or solid or beyond.occupant == Occupant.BOULDER)
+    return True
+
+
+@njit(cache=True)
+def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> None:
+    """Fill `ways`, by `Place`. Cells that are best avoided are entered only when all others have been."""
+    for at in range(CELLS):
+        cells[at].distance = NOWHERE
+    for way in ways:
+        way.cell, way.distance, way.heading, way.score = NOWHERE, NOWHERE, NOWHERE, np.inf
+    queue, avoided = np.empty(CELLS, np.int64), np.empty(CELLS, np.int64)
+    queue[0], cells[hero].distance, cells[hero].heading = hero, 0, NOWHERE
+    done, count, braved, put_off = 0, 1, 0, 0
+    while done < count or braved < put_off:
+        if done == count:
+            queue[count] = avoided[braved]
+            count, braved = count + 1, braved + 1
+        origin = queue[done]
+        done += 1
+        _note_places(cells, origin, ways)
+        for direction in range(len(SHIFTS)):
+            cell = cells[origin + SHIFTS[direction]]
+            if cell.distance != NOWHERE or not can_step(cells, origin, direction, floating):
+                continue
+            cell.distance = cells[origin].distance + 1
+            cell.heading = direction if origin == hero else cells[origin].heading
+            if cell.terrain == Terrain.TRAP or Occupant.BOULDER.value <= cell.occupant <= Occupant.PASSIVE.value:
+                cell.distance += DETOUR
+                avoided[put_off] = origin + SHIFTS[direction]
+                put_off += 1
+            else:
+                queue[count] = origin + SHIFTS[direction]
+                count += 1
+    if ways[Place.FRONTIER.value].cell == NOWHERE:
+        for at in queue[:count]:
+            _consider(cells, at, ways[Place.SEARCH.value], _search_penalty(cells, at))
+
+
+@njit(cache=True, forceinline=True)
+def _consider(cells: np.ndarray, at: int, way: Any, penalty: float) -> None:
+    cell = cells[at]
+    if cell.distance + penalty < way.score:
+        way.cell, way.distance, way.heading, way.score = at, cell.distance, cell.heading, cell.distance + penalty
+
+
+@njit(cache=True, forceinline=True)
+def _note_places(cells: np.ndarray, at: int, ways: np.ndarray) -> None:
+    cell, unseen = cells[at], 0
+    for direction in range(len(SHIFTS)):
+        beside = cells[at + SHIFTS[direction]]
+        unseen += beside.terrain == Terrain.UNKNOWN and not beside.near
+        if beside.terrain == Terrain.CLOSED_DOOR and direction < STRAIGHT and not beside.shunned:
+            _consider(cells, at, ways[Place.LOCKED.value if beside.locked else Place.DOOR.value], 0.0)
+    if unseen and not cell.visited:
+        _consider(cells, at, ways[Place.FRONTIER.value], -0.3 * unseen)
+    elif cell.thing and not cell.visited:  # it may lie on the stairs
+        _consider(cells, at, ways[Place.FRONTIER.value], 4.0 * DETOUR)
+    if cell.terrain == Terrain.DOWN:
+        _consider(cells, at, ways[Place.STAIRS.value], 0.0)
+    if cell.terrain == Terrain.ALTAR:
+        _consider(cells, at, ways[Place.ALTAR.value], 0.0)
+    if cell.occupant == Occupant.HOSTILE:
+        _consider(cells, at, ways[Place.MONSTER.value], 0.0)
+    if cell.thing and cell.wanted:
+        _consider(cells, at, ways[Place.WANTED.value], 0.0)
+    if cell.thing == Thing.CORPSE:
+        _consider(cells, at, ways[Place.CORPSE.value], 0.0)
+    if cell.thing >= Thing.CONTAINER.value and not cell.inspected:
+        _consider(cells, at, ways[Place.ITEM.value if cell.thing == Thing.USEFUL else Place.CONTAINER.value], 0.0)
+
+
+@njit(cache=True)
+def _search_penalty(cells: np.ndarray, at: int) -> float:
+    """Dead ends come first, then walls with room behind them. A place loses its appeal as it is searched."""
+    cell, exits, best = cells[at], 0, np.inf
+    for shift in SHIFTS[:STRAIGHT]:
+        exits += cells[at + shift].terrain >= Terrain.CLOSED_DOOR.value
+    if exits <= 1 and cell.terrain in (Terrain.CORRIDOR.value, Terrain.DOORWAY.value, Terrain.OPEN_DOOR.value):
+        best = SEARCH_COST * cell.searched
+    for shift in SHIFTS[:STRAIGHT]:
+        beside = cells[at + shift]
+        if beside.terrain <= Terrain.WALL.value:
+            room = _room_beyond(cells, at, shift)
+            reluctance = 60.0 if beside.terrain == Terrain.WALL else 140.0
+            best = min(best, reluctance + 3 * SEARCH_COST * beside.searched - 1.5 * room + 100.0 * (room < 6))
+    return best
+
+
+@njit(cache=True)
+def _room_beyond(cells: np.ndarray, at: int, shift: int) -> int:
+    """Unknown cells in three lines that lead away through a wall."""
+    room, aside = 0, 1 if abs(shift) == WIDTH else WIDTH
+    for line in (at - 2 * aside, at, at + 2 * aside):
+        for step in range(2, 12):
+            cell = cells[line + step * shift]
+            if cell.terrain != Terrain.UNKNOWN or cell.near:
+                break
+            room += 1
+    return room

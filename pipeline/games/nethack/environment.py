@@ -1,0 +1,32 @@
+"""NetHack as the pipeline loads it."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from pipeline.belief.atoms import Belief
+from pipeline.belief.environment import BeliefEnvironment
+from pipeline.games.nethack.game import NetHackGame, Terminals
+from pipeline.games.nethack.settings import NetHackSettings
+from pipeline.games.nethack.tasks import game_name, level_files, load_dungeon
+
+
+class NetHack(BeliefEnvironment):
+    settings_type = NetHackSettings
+    settings: NetHackSettings
+
+    def __init__(self, settings: NetHackSettings) -> None:
+        self._levels = level_files(settings.tasks)
+        super().__init__(settings, "nethack", Path(__file__).with_name("hypergraph.yaml"), settings.tasks)
+        # The observations keep their names, so that one policy plays both games.
+        self.spec = replace(self.spec, name=game_name(settings.tasks))
+
+    @cached_property
+    def terminals(self) -> Terminals:
+        return Terminals([load_dungeon(name, self.settings) for name in self.tasks])
+
+    def make_game(self, belief: Belief) -> NetHackGame:
+        return NetHackGame(belief, self.terminals, self.settings.stride)
+
+    def sources(self) -> list[Path]:
+        return super().sources() + self._levels

@@ -1,0 +1,210 @@
+"""The hero's senses and memory: types commands, and takes in the map and the messages that follow."""
+
+import re
+
+import numpy as np
+from nle import nethack
+
+from pipeline.belief.atoms import Belief
+from pipeline.games.nethack import sight
+from pipeline.games.nethack.chart import DIRECTIONS, NOWHERE, SHIFTS, WAY, Place, absorb, cell_at, new_chart, survey
+from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing, meanings, named_in
+from pipeline.games.nethack.items import read_item
+from pipeline.games.nethack.pack import Pack
+from pipeline.games.nethack.settings import FULL_GAME
+from pipeline.games.nethack.terminal import Answers, Chooser, Reply, Terminal
+
+FIRST_PRAYER, PRAYER_GAP = 120, 900
+"""Turns after which a prayer in trouble is likely to be heard."""
+MOST_REPLIES = 8
+LANDMARKS = {Place.STAIRS: "stairs", Place.LOCKED: "locked door", Place.ITEM: "item", Place.MONSTER: "monster"}
+_ON_FLOOR = re.compile(r"You (?:see|feel) here (.+?)\.(?:  |$)")
+_FEATURE = re.compile(
+    r"There is an? (?:(\w+) )?(staircase up|staircase down|ladder up|ladder down|altar|door)\b.*? here"
+)
+_FEATURES = {"up": Terrain.UP, "down": Terrain.DOWN, "altar": Terrain.ALTAR, "door": Terrain.OPEN_DOOR}
+_ATTACKED = re.compile(r" (?:hits|bites|stings|kicks|butts|misses|thrusts|swings)\b")
+_LOST = re.compile(
+    r" stole | steals | boils? and explodes?| freezes? and shatters?|catch(?:es)? fire and burns?|slips? from"
+)
+_SHOP = re.compile(r"Welcome(?: again)? to .*'s? .*!|for sale, ")
+_KILLED = re.compile(r"You (?:kill|destroy) ")
+
+
+class Hero:
+    """One episode's. `deeds` are the facts that stay true once they have happened."""
+
+    def __init__(self, terminal: Terminal, belief: Belief, seed: int) -> None:
+        self.terminal, self.belief, self.goal = terminal, belief, terminal.dungeon.task.text
+        self.role = terminal.dungeon.character[:3]
+        self.pack = Pack(belief, self.goal, martial=self.role == "mon")
+        self.ways = np.zeros(len(Place), WAY)
+        self.directions = [belief.add("direction", name) for name in DIRECTIONS]
+        self.spells: dict[int, tuple[str, int]] = {}
+        self.deeds = dict.fromkeys(("ate", "dressed", "killed", "opened", "in_shop"), False)
+        self.replies: list[Reply] = []
+        self.steps, self.next_prayer, self.price_here, self.two_weapons = 0, FIRST_PRAYER, 0, False
+        self.too_little_gold = 0
+        self._level, self.at, self._grounded_at = (0, 0), NOWHERE, NOWHERE
+        self._prepare_sight()
+        belief.tell(belief.add("manner", "at length"), "prolonged", True)
+        self._take_in(terminal.start(seed))
+
+    def _prepare_sight(self) -> None:
+        kinds = self.belief.kinds
+        parts = {"direction": sight.DIRECTION, "here": sight.HERE, "level": sight.LEVEL, "self": sight.SELF}
+        self._sights = [
+            (
+                kinds.span(kind)[0],
+                np.array([kinds.column(kind, name) for name in names]),
+                np.zeros((len(DIRECTIONS) if kind == "direction" else 1, len(names)), np.float32),
+            )
+            for kind, names in parts.items()
+        ]
+        self._buffers = tuple(values for _, _, values in self._sights)
+        self.here, self.level = kinds.single["here"], kinds.single["level"]
+        self._landmarks: dict[Place, int] = {}
+        self._own = [
+            *self.deeds,
+            "deep",
+            "descended",
+            "in_trouble",
+            "prayer_safe",
+            "can_pay",
+            "can_jump",
+            "whole_game",
+            "can_dual_wield",
+            "time_used",
+        ]
+        self._own_columns = np.array([kinds.column("self", name) for name in self._own])
+        self._fleeting = [kinds.column("direction", name) for name in ("identified", "trap_named", "trap_leads_down")]
+
+    def command(self, keys: str, answers: Answers = (), choose: Chooser | None = None, *, timed: bool = True) -> Reply:
+        """A timed command is one game step, or as many as the turns that it took."""
+        reply = self.terminal.command(keys, answers, choose)
+        self.steps += max(reply.turns, timed)
+        self._take_in(reply)
+        return reply
+
+    def status(self, index: int) -> int:
+        return self.terminal.last_status.item(index)
+
+    def direction(self, entity: int) -> int:
+        return entity - self.directions[0]
+
+    def beside(self, direction: int) -> int:
+        return self.at + SHIFTS.item(direction)
+
+    def calm(self, cell: int) -> None:
+        """The monster there is peaceful, and so, until one attacks, are those like it on this level."""
+        if self.cells["occupant"][cell] > Occupant.PEACEFUL:
+            self.meanings["occupant"][self.cells["glyph"][cell]] = self.cells["occupant"][cell] = Occupant.PEACEFUL
+            self.look_around()
+
+    def look_around(self) -> None:
+        survey(self.cells, self.at, bool(self.status(sight.CONDITION) & sight.FLOATING), self.ways)
+
+    def _take_in(self, reply: Reply) -> None:
+        if reply.messages or reply.lines:
+            self.replies = [*self.replies[1 - MOST_REPLIES :], reply]
+        text = reply.text
+        self.deeds["killed"] |= bool(text and _KILLED.search(text))
+        if self.terminal.over and not self.terminal.won:
+            return
+        status = self.terminal.last_status.tolist()
+        if (level := (status[nethack.NLE_BL_DNUM], status[nethack.NLE_BL_DLEVEL])) != self._level:
+            self._enter(level)
+        before, self.at = self.at, cell_at(status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y])
+        if text and _ATTACKED.search(text) and not sight.danger(self.cells, self.at):
+            self.meanings = meanings(self.goal).copy()
+        absorb(self.cells, self.terminal.glyphs, self.meanings, self.at, bool(status[sight.CONDITION] & sight.BLIND))
+        if before != self.at:
+            self._arrive()
+        if text or reply.lines:
+            self._read(text, reply.lines)
+        self.look_around()
+
+    def _enter(self, level: tuple[int, int]) -> None:
+        self._level, self.at, self.deeds["in_shop"] = level, NOWHERE, False
+        self.cells, self.meanings = new_chart(), meanings(self.goal).copy()
+        self._things, self._terrain = self.cells["thing"], self.cells["terrain"]
+        self.belief.forget(self.level)
+
+    def _arrive(self) -> None:
+        """Whatever lies here, the game will say so."""
+        self._things[self.at] = self.price_here = 0
+        if self.deeds["in_shop"] and self._terrain[self.at] == Terrain.CORRIDOR:
+            self.deeds["in_shop"] = False
+
+    def _read(self, text: str, lines: list[str]) -> None:
+        cell, shown = self.cells[self.at], "  ".join([text, *lines[:2]])
+        if " - " in text:
+            self.pack.read([text])
+        if "here" in shown:
+            if feature := _FEATURE.search(shown):
+                cell["terrain"] = Terrain.DOORWAY if feature[1] == "broken" else _FEATURES[feature[2].split()[-1]]
+            heading = next((at for at, line in enumerate(lines) if line.startswith("Things that")), None)
+            if names := _ON_FLOOR.findall(text) or (lines[heading + 1 :] if heading is not None else []):
+                self._see_floor(names)
+            elif "objects here" in text:
+                cell["thing"] = Thing.NONE if " no objects" in text else Thing.OTHER
+        if _SHOP.search(text):
+            self.deeds["in_shop"] = True
+        if "for inventory" in text.lower():
+            self.cells["shunned"][self.at + SHIFTS] = True
+        if _LOST.search(text):
+            self.pack.doubt()
+
+    def _see_floor(self, names: list[str]) -> None:
+        items, cell = [read_item(name) for name in names], self.cells[self.at]
+        cell["thing"], self.price_here = max(item.sort.thing for item in items), sum(item.price for item in items)
+        cell["wanted"] = any(named_in(self.goal, item.sort.name) for item in items)
+        cell["inspected"] |= self.price_here > 0
+
+    def ground(self) -> None:
+        belief, terminal = self.belief, self.terminal
+        sight.see_all(self.cells, self.meanings, self.at, terminal.last_status, self.ways, self._buffers)
+        if self.at != self._grounded_at:
+            self._grounded_at, start = self.at, self.directions[0]
+            belief.atoms["confidence"][start : start + len(DIRECTIONS), self._fleeting] = 0
+            belief.forget(self.here, "examined")
+        for entity, columns, values in self._sights:
+            belief.see(entity, columns, values)
+        self.pack.publish()
+        self._ground_self()
+        self._ground_landmarks()
+        power = self.status(nethack.NLE_BL_ENE)
+        for entity, (_, level) in self.spells.items():
+            belief.tell(entity, "affordable", power >= 5 * level)
+
+    def _ground_self(self) -> None:
+        belief, depth, gold = self.belief, self.status(nethack.NLE_BL_DEPTH), self.status(nethack.NLE_BL_GOLD)
+        belief.tell(self.here, "affordable", 0 < self.price_here <= gold)
+        values = (
+            *self.deeds.values(),
+            depth >= (self.terminal.dungeon.target_depth or np.inf),
+            depth > 1,
+            belief.value(0, "critical") or belief.value(0, "weak"),
+            self.status(nethack.NLE_BL_TIME) >= self.next_prayer,
+            self.deeds["in_shop"]
+            and gold > self.too_little_gold
+            and 0 < sum(item.price for item in self.pack.items.values()) <= gold,
+            self.role == "kni" or belief.value(0, "jumping_boots"),
+            self.terminal.dungeon.task.name == FULL_GAME,
+            self.role in ("arc", "bar", "kni", "rog", "sam", "tou", "val") and not self.two_weapons,
+            belief.now / self.terminal.dungeon.task.limit,
+        )
+        belief.see(0, self._own_columns, np.array([values], np.float32))
+
+    def _ground_landmarks(self) -> None:
+        cells = self.ways["cell"].tolist()
+        for place, name in LANDMARKS.items():
+            if cells[place] == NOWHERE and place in self._landmarks:
+                self.belief.remove(self._landmarks.pop(place))
+            elif cells[place] != NOWHERE and place not in self._landmarks:
+                self._landmarks[place] = self.belief.add("landmark", name)
+
+    def distance_to(self, landmark: int) -> int:
+        return next(
+            int(self.ways["distance"][place]) for place, entity in self._landmarks.items() if entity == landmark
+        )

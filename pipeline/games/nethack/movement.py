@@ -1,0 +1,183 @@
+"""Key sequences for getting about: steps, walks, doors, stairs, searching and jumps."""
+
+import re
+
+from nle import nethack
+
+from pipeline.belief.game import Act
+from pipeline.games.nethack.chart import KEYS, NOWHERE, SHIFTS, STRAIGHT, WIDTH, Place
+from pipeline.games.nethack.glyphs import Occupant, Terrain
+from pipeline.games.nethack.hero import Hero
+from pipeline.games.nethack.outcomes import Done, unless
+from pipeline.games.nethack.sight import danger
+from pipeline.games.nethack.terminal import ESCAPE, cursor_answer
+
+LONG_SEARCH = 10
+WHICH_WAY = "what direction"
+_STRUGGLING = re.compile(
+    r"You (?:hit|miss|kill|destroy|stop|are (?:still|caught)|crawl|disentangle)|Wait!|finally wriggle"
+)
+
+
+def move(hero: Hero, act: Act) -> Done:
+    return _step(hero, hero.direction(act.first), run=act.variant == "run")
+
+
+def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
+    origin, level = hero.at, hero.cells
+    reply = hero.command("G" + KEYS[direction] if run else KEYS[direction])
+    if hero.at != origin or hero.cells is not level or hero.terminal.over or _STRUGGLING.search(reply.text):
+        return Done.FULLY
+    if "Really attack" in reply.text:
+        hero.calm(hero.beside(direction))
+    elif reply.turns and "in vain" not in reply.text:
+        return Done.FULLY
+    elif not (hero.belief.value(0, "confused") or run):
+        hero.cells["barred"][origin] |= 1 << direction
+        hero.look_around()
+    return Done.REFUSED
+
+
+def walk(hero: Hero, act: Act, stride: int) -> Done:
+    """Stops short when a monster comes close, at a wound, and when exploring has found something."""
+    place, began, level = Place[act.variant.upper()], hero.steps, hero.cells
+    health, found = hero.status(nethack.NLE_BL_HP), _finds(hero)
+    while True:
+        direction = hero.ways["heading"].item(place)
+        if direction == NOWHERE:
+            return Done.FULLY if hero.ways["cell"].item(place) != NOWHERE or place == Place.FRONTIER else Done.PARTLY
+        if hero.cells["occupant"].item(hero.beside(direction)) >= Occupant.PEACEFUL:
+            hero.command("s")  # it may move out of the way
+            return Done.PARTLY
+        if _step(hero, direction) == Done.REFUSED:
+            return Done.PARTLY
+        interrupted = hero.terminal.over or hero.cells is not level or danger(hero.cells, hero.at)
+        if interrupted or hero.status(nethack.NLE_BL_HP) < health or hero.steps - began >= min(stride, act.budget):
+            return Done.PARTLY
+        if place == Place.FRONTIER and (
+            _finds(hero) - found or hero.ways["score"][Place.DOOR] < hero.ways["score"][place]
+        ):
+            return Done.PARTLY
+
+
+def _finds(hero: Hero) -> set[Place]:
+    cells = hero.ways["cell"].tolist()
+    return {place for place in (Place.STAIRS, Place.WANTED, Place.ITEM) if cells[place] != NOWHERE}
+
+
+def search(hero: Hero, act: Act) -> Done:
+    turns = min(LONG_SEARCH if act.variant != "once" else 1, act.budget)
+    at, cells, began = hero.at, hero.cells, hero.steps
+    hero.command(f"{turns}s" if turns > 1 else "s")
+    for around in (at, at + SHIFTS):
+        cells["searched"][around] = (cells["searched"][around] + hero.steps - began).clip(max=1_000)
+    cells["barred"][at] = 0
+    hero.look_around()
+    return Done.FULLY
+
+
+def wait(hero: Hero, act: Act) -> Done:
+    hero.command(".")
+    return Done.FULLY
+
+
+def stairs(hero: Hero, act: Act) -> Done:
+    level, down = hero.cells, act.operator == "downstairs"
+    hero.command(">" if down else "<")
+    if hero.cells is level and not hero.terminal.over:
+        return Done.REFUSED
+    hero.cells["terrain"][hero.at] = Terrain.UP if down else Terrain.DOWN
+    hero.look_around()
+    return Done.FULLY
+
+
+def open_door(hero: Hero, direction: int) -> Done:
+    text = hero.command("o", [(WHICH_WAY, KEYS[direction])]).text
+    if "is locked" in text:
+        hero.cells["locked"][hero.beside(direction)] = True
+        hero.look_around()
+    hero.deeds["opened"] |= "door opens" in text
+    return Done.FULLY if "door opens" in text else Done.PARTLY if "resists" in text else Done.REFUSED
+
+
+def close(hero: Hero, act: Act) -> Done:
+    text = hero.command("c", [(WHICH_WAY, KEYS[hero.direction(act.first)])]).text
+    return Done.FULLY if "door closes" in text else Done.PARTLY if "resists" in text else Done.REFUSED
+
+
+def kick(hero: Hero, direction: int) -> Done:
+    reply = hero.command(chr(nethack.Command.KICK), [(WHICH_WAY, KEYS[direction])])
+    if "Really attack" in reply.text:
+        hero.calm(hero.beside(direction))
+    hero.deeds["opened"] |= "crashes open" in reply.text or "shatters" in reply.text
+    return unless(not reply.answered or "Really attack" in reply.text)
+
+
+def door_beside(hero: Hero, *, locked: bool) -> int | None:
+    shut = (hero.cells[hero.beside(direction)] for direction in range(STRAIGHT))
+    fitting = [
+        cell["terrain"] == Terrain.CLOSED_DOOR and cell["locked"] == locked and not cell["shunned"] for cell in shut
+    ]
+    return fitting.index(True) if any(fitting) else None
+
+
+def door(hero: Hero, act: Act) -> Done:
+    """The door beside the hero: `open`, `kick` or `enter` it. A door that resists is no reason to break off."""
+    if act.variant == "enter":
+        ways = [
+            way
+            for way in range(STRAIGHT)
+            if hero.cells["terrain"][hero.beside(way)] in (Terrain.OPEN_DOOR, Terrain.DOORWAY)
+        ]
+        fresh = [
+            way
+            for way in ways
+            if not hero.cells["visited"][hero.beside(way)] and not hero.cells["occupant"][hero.beside(way)]
+        ]
+        return _step(hero, fresh[0]) if fresh else Done.PARTLY
+    direction = door_beside(hero, locked=act.variant == "kick")
+    if direction is None:
+        return Done.PARTLY
+    return kick(hero, direction) if act.variant == "kick" else open_door(hero, direction)
+
+
+def unlock(hero: Hero, act: Act) -> Done:
+    direction = door_beside(hero, locked=True)
+    if direction is None:
+        return Done.PARTLY
+    answers = [
+        ("What do you want to use", hero.pack.letter(act.first)),
+        (WHICH_WAY, KEYS[direction]),
+        ("Unlock it", "y"),
+    ]
+    reply = hero.command("a", answers)
+    if "You succeed" in reply.text or "Lock it" in reply.text:
+        hero.cells["locked"][hero.beside(direction)] = False
+        hero.look_around()
+        return Done.FULLY
+    if not reply.answered:
+        hero.pack.doubt()
+    return Done.PARTLY if "Unlock it" in reply.answered else Done.REFUSED
+
+
+def landing(hero: Hero) -> tuple[str, str]:
+    """The answer that jumps past an adjacent trap, by a knight's move, which every way of jumping allows."""
+    terrain, occupant = hero.cells["terrain"], hero.cells["occupant"]
+    for trap in (way for way in range(len(SHIFTS)) if terrain[hero.beside(way)] == Terrain.TRAP):
+        for onward in range(len(SHIFTS)):
+            shift = SHIFTS[trap] + SHIFTS[onward]
+            down, right = divmod(shift + 2, WIDTH)
+            there = hero.at + shift
+            if (
+                down**2 + (right - 2) ** 2 == 5
+                and Terrain.FLOOR <= terrain[there] < Terrain.TRAP
+                and not occupant[there]
+            ):
+                return cursor_answer(KEYS[trap] + KEYS[onward])
+    return cursor_answer("")[0], ESCAPE
+
+
+def jump(hero: Hero, act: Act) -> Done:
+    origin = hero.at
+    hero.command(chr(nethack.Command.JUMP), [landing(hero)])
+    return unless(hero.at == origin)

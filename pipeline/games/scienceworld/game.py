@@ -1,0 +1,116 @@
+"""ScienceWorld as the belief layer plays it."""
+
+import re
+from collections.abc import Callable
+
+from pipeline.belief.atoms import Belief
+from pipeline.belief.game import Act, Ending, Game, Result, Task
+from pipeline.belief.gate import Gate, Option
+from pipeline.belief.tables import NOBODY
+from pipeline.games.scienceworld.commands import LINKS, TEMPLATES, send
+from pipeline.games.scienceworld.expert import Expert
+from pipeline.games.scienceworld.reading import read_list, read_room
+from pipeline.games.scienceworld.scene import Scene
+from pipeline.games.scienceworld.simulator import World
+
+FULL_SCORE = 100
+_CHANGES_CONTENTS = {"move", "put_down", "pour", "dunk", "mix", "eat", "open", "close", "activate", "deactivate"}
+
+
+class ScienceWorldGame(Game):
+    """The room is seen after every command, as the package shows it. The inventory is not."""
+
+    def __init__(self, belief: Belief, load: Callable[[int], World], limit: int) -> None:
+        super().__init__(belief)
+        self._load, self._limit = load, limit
+
+    def begin(self, seed: int) -> Task:
+        self.world = world = self._load(seed)
+        self.scene = Scene(self.belief, world.description, wiring="connect" in world.templates)
+        self.over, self.progress, self._score, self._best = False, 0.0, 0, 0
+        self._reply, self._look, self._inventory = "", world.look(), ""
+        self._expert: Expert | None = None
+        self.belief.tell(0, "can_teleport", "teleport" in world.templates)
+        return Task(world.variation.task, "solve", " ".join(world.description.split()), self._limit)
+
+    def perform(self, act: Act) -> Result:
+        operator = LINKS.get(act.operator, act.operator)
+        arguments = [entity for entity in (act.first, act.second) if entity != NOBODY]
+        if operator == "inventory":
+            self._reply, self._inventory = "", self.world.inventory()
+            return Result(0)
+        if operator == "look_at":
+            self._reply = send(self.world.ask, self.scene, operator, arguments)
+            self._inventory = self.world.inventory() if self.scene.things[act.first].room is None else ""
+            self.belief.tell(act.first, "examined", True)
+            return Result(0)
+        return self._command(operator, arguments)
+
+    def _command(self, operator: str, arguments: list[int]) -> Result:
+        things = [self.scene.things[entity] for entity in arguments if entity in self.scene.things]
+        was_carried = [thing.room is None for thing in things]
+        nested = any(thing.room is None and thing.parent for thing in things)
+        self._reply = send(self._step, self.scene, operator, arguments)
+        done = re.search(TEMPLATES[operator].done, self._reply) is not None
+        if self._expert:
+            self._expert.note(operator, arguments)
+        if done:
+            self._apply(operator, arguments)
+        # Whoever rummages in what is carried sees it, but not whoever hands over a whole thing.
+        whole = operator in ("move", "put_down") and not nested and not any(was_carried[1:])
+        rummaged = any(was_carried) and (not done or (operator in _CHANGES_CONTENTS and not whole))
+        self._look, self._inventory = self.world.look(), self.world.inventory() if rummaged else ""
+        return Result(1, refused=not done and not self.over)
+
+    def _step(self, command: str) -> str:
+        reply = self.world.step(command)
+        self._score, self._best = reply.score, max(self._best, reply.score)
+        self.over, self.progress = reply.completed or reply.score < 0, self._best / FULL_SCORE
+        return reply.text
+
+    def _apply(self, operator: str, arguments: list[int]) -> None:
+        """What no description shows."""
+        scene = self.scene
+        things = [scene.things.get(entity) for entity in arguments]
+        match operator, things:
+            case "connect", _:
+                scene.connected.update(arguments)
+            case _, [None, *_]:
+                pass
+            case "focus", [thing]:
+                scene.focus = thing
+            case "pick_up", [thing] if thing:
+                scene.relocate(thing, None, None)
+            case "put_down", [thing] if thing:
+                scene.relocate(thing, None, scene.room)
+            case "move", [thing, into] if thing and into:
+                scene.relocate(thing, into, into.room)
+            case "open" | "close", [thing] if thing:
+                thing.opened = operator == "open"
+            case "disconnect", [thing] if thing:
+                scene.disconnect(thing)
+
+    def ground(self) -> None:
+        if room := read_room(self._look):  # a simulator that has given up shows only its error
+            self.scene.update(room, read_list(self._inventory) if self._inventory else None)
+
+    def text(self) -> str:
+        reply = "" if read_room(self._reply) else self._reply
+        return re.sub(" +", " ", "\n".join(filter(None, (reply, self._look.strip(), self._inventory.strip()))))
+
+    def screen(self) -> str:
+        return f"{self.text()}\n\nScore: {self._score}"
+
+    def ending(self) -> Ending:
+        """A failed task, which the simulator scores -100, counts 0. `best_score` is the highest that it had before."""
+        score = max(self._score, 0)
+        metrics = {"game_score": score, "best_score": self._best, "failure_rate": self._score < 0}
+        return Ending(score == FULL_SCORE, score, {name: float(value) for name, value in metrics.items()})
+
+    def distance(self, first: int, second: int) -> float:
+        """To a room: 0 here, 1 through a door, and else unknown."""
+        return 0.0 if self.belief.value(first, "here") else 1.0 if self.belief.value(first, "door") else -1.0
+
+    def advise(self, gate: Gate) -> Option:
+        self._expert = self._expert or Expert(self.world, self.scene)
+        return self._expert.advise(gate)

@@ -1,0 +1,206 @@
+"""Follows things from one description to the next, and writes them into the belief."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipeline.belief.atoms import Belief
+from pipeline.games.scienceworld.reading import Room, Sighting
+from pipeline.games.scienceworld.vocabulary import ROOMS, is_named, terminals_of, traits_of
+
+LOOKS = ("container", "openable", "closed", "device", "on", "burning", "filled", "several", "wet", "held")
+"""Known of a carried thing only when the inventory is read."""
+KNOWN = ("fixed", "fluid", "vessel", "tool", "spade", "ground", "edible", "readable", "flushable", "tap", "named")
+PLACED = ("here", "focused", "bears_focus", "receives", "wired")
+_THING = LOOKS + KNOWN + PLACED
+_ROOM = ("here", "visited", "named", "door", "door_open")
+
+
+@dataclass(eq=False)
+class Thing:
+    """`room` is None for what is carried."""
+
+    entity: int
+    sighting: Sighting
+    parent: "Thing | None"
+    room: str | None
+    opened: bool = False
+
+    @property
+    def traits(self) -> set[str]:
+        traits = self.sighting.traits | traits_of(self.name)
+        if "lidded" in traits:
+            traits |= {"openable"} if self.opened else {"openable", "closed"}
+        return traits - {"device"} if "powered" in traits else traits
+
+    @property
+    def name(self) -> str:
+        return self.sighting.name
+
+    def around(self) -> Iterator["Thing"]:
+        """What it is in, from the inside out."""
+        parent = self.parent
+        while parent:
+            yield parent
+            parent = parent.parent
+
+
+_LIKENESSES: tuple[Callable[[Sighting, Thing | None], Hashable], ...] = (
+    lambda seen, parent: (seen.looks, parent),
+    lambda seen, parent: (seen.name, parent),
+    lambda seen, _: seen.name,
+    lambda seen, parent: (seen.name.partition(" in the ")[0].split()[-1], parent),  # it has melted, or grown
+)
+
+
+class Scene:
+    """The things in the room, those known to be carried, and the one in focus. The rest are forgotten.
+
+    Things that cannot be told apart, such as the seeds in a jar, are one entity.
+    """
+
+    def __init__(self, belief: Belief, task: str, *, wiring: bool) -> None:
+        self.belief, self.task, self.wiring = belief, task, wiring
+        self.rooms = {name: belief.add("room", name) for name in ROOMS}
+        self.things: dict[int, Thing] = {}
+        self.terminals: dict[tuple[Thing, str], int] = {}
+        self.connected: set[int] = set()
+        self.focus: Thing | None = None
+        self.room = ""
+        self._visited: set[str] = set()
+        self._columns = {
+            kind: np.array([belief.kinds.column(kind, name) for name in names])
+            for kind, names in (("thing", _THING), ("room", _ROOM))
+        }
+
+    def relocate(self, thing: Thing, into: Thing | None, room: str | None) -> None:
+        """What we did to it ourselves. Moving a thing pulls out its wires."""
+        thing.parent = into
+        for other in self.things.values():
+            if other is thing or thing in other.around():
+                other.room = room
+        self.disconnect(thing)
+
+    def disconnect(self, thing: Thing) -> None:
+        self.connected -= {entity for (owner, _), entity in self.terminals.items() if owner is thing}
+
+    def update(self, room: Room, inventory: list[Sighting] | None) -> None:
+        self.room = room.name
+        self._visited.add(room.name)
+        for thing in list(self.things.values()):
+            if thing.room not in (None, room.name) and thing is not self.focus:
+                self._forget(thing)
+        seen = self._follow(room.things, room.name) + ([] if inventory is None else self._follow(inventory, None))
+        if self.wiring:
+            self._write_terminals()
+        self._write_things(set(seen))
+        rows = [
+            (
+                name == room.name,
+                name in self._visited,
+                is_named(name, self.task),
+                name in room.doors,
+                room.doors.get(name),
+            )
+            for name in ROOMS
+        ]
+        self.belief.see(self.rooms[ROOMS[0]], self._columns["room"], np.array(rows, bool).astype(np.float32))
+        self.belief.tell(0, "has_focus", self.focus is not None)
+        self.belief.tell(0, "carries_focus", self.focus is not None and self.focus.room is None)
+        if inventory is not None:
+            self.belief.tell(0, "inventory_known", True)
+
+    def _follow(self, sightings: list[Sighting], room: str | None) -> list[Thing]:
+        """Level by level, so that a thing's parent is known before it is looked for."""
+        missing = [thing for thing in self.things.values() if thing.room == room]
+        level: list[tuple[Sighting, Thing | None]] = [(seen, None) for seen in sightings]
+        found: list[Thing] = []
+        while level := list({(seen.looks, parent): (seen, parent) for seen, parent in level}.values()):
+            things = [
+                self._place(known, *place, room) for known, place in zip(_match(level, missing), level, strict=True)
+            ]
+            found += filter(None, things)
+            level = [(inner, thing) for thing in things if thing for inner in thing.sighting.contents]
+        for thing in missing:
+            self._forget(thing)
+        return found
+
+    def _place(self, thing: Thing | None, seen: Sighting, parent: Thing | None, room: str | None) -> Thing | None:
+        """None for a new thing that the belief has no room for."""
+        if thing is None:
+            start, end = self.belief.kinds.span("thing")
+            if len(self.things) == end - start:
+                return None
+            entity = self.belief.add("thing", seen.name)
+            thing = self.things[entity] = Thing(entity, seen, parent, room)
+        thing.sighting, thing.parent = seen, parent
+        self.belief.rename(thing.entity, seen.name)
+        return thing
+
+    def _forget(self, thing: Thing) -> None:
+        self.belief.remove(thing.entity)
+        del self.things[thing.entity]
+        if thing is self.focus:
+            self.focus = None
+
+    def _write_things(self, seen: set[Thing]) -> None:
+        start, end = self.belief.kinds.span("thing")
+        values, focus = np.full((end - start, len(_THING)), np.nan, np.float32), self.focus
+        wired = {owner for (owner, _), entity in self.terminals.items() if entity in self.connected}
+        for entity, thing in self.things.items():
+            traits, carried = thing.traits, thing.room is None
+            # Nothing may go into what it holds itself, so neither what is in focus nor what is carried can.
+            enclosed = thing.parent is not None and (carried or any(outer is focus for outer in thing.around()))
+            derived = {
+                "filled": bool(thing.sighting.contents),
+                "several": len(thing.sighting.contents) > 1,
+                "wet": any("fluid" in traits_of(inner.name) for inner in thing.sighting.contents),
+                "held": carried,
+                "named": is_named(thing.name, self.task),
+                "here": thing.room in (None, self.room)
+                and not any("closed" in outer.traits for outer in thing.around()),
+                "focused": thing is focus,
+                "bears_focus": focus is not None and focus.parent is thing,
+                "receives": "container" in traits and "closed" not in traits and not enclosed,
+                "wired": thing in wired,
+            }
+            values[entity - start] = [derived.get(name, name in traits) for name in _THING]
+            if thing not in seen:
+                values[entity - start, : len(LOOKS)] = np.nan
+                if carried and thing.parent and not self.belief.value(entity, "held"):
+                    values[entity - start, _THING.index("held")] = 1  # it came with its container
+        self.belief.see(start, self._columns["thing"], values)
+
+    def _write_terminals(self) -> None:
+        belief, (start, end) = self.belief, self.belief.kinds.span("terminal")
+        wanted = [
+            (thing, name)
+            for thing in self.things.values()
+            if thing.room == self.room
+            for name in terminals_of(thing.name, focused=thing is self.focus)
+        ][: end - start]
+        for key in [key for key in self.terminals if key not in wanted]:
+            belief.remove(self.terminals[key])
+            self.connected.discard(self.terminals.pop(key))
+        for thing, name in wanted:
+            if (thing, name) not in self.terminals:
+                self.terminals[thing, name] = belief.add("terminal", name)
+            entity = self.terminals[thing, name]
+            belief.tell(entity, "on_wire", name.endswith(" wire"))
+            belief.tell(entity, "connected", entity in self.connected)
+            belief.tell(entity, "named", is_named(thing.name, self.task))
+
+
+def _match(level: list[tuple[Sighting, Thing | None]], missing: list[Thing]) -> list[Thing | None]:
+    """The known thing that each sighting is, by the closest likeness first. It is taken out of `missing`."""
+    found: list[Thing | None] = [None] * len(level)
+    for likeness in _LIKENESSES:
+        if all(found) or not missing:
+            break
+        known = {likeness(thing.sighting, thing.parent): thing for thing in missing}
+        for at, place in enumerate(level):
+            if found[at] is None and (thing := known.pop(likeness(*place), None)):
+                found[at] = thing
+                missing.remove(thing)
+    return found

@@ -1,0 +1,1 @@
+"""The CPU backend: compiled kernels that compute what the plain torch code does, only faster."""
