@@ -157,7 +157,7 @@ class PlainPPO:
         seats = len(self.env.spec.seats)
         if seats == 1 or not len(truncated):
             return None
-        final: dict[Any, Any] = {}
+        final: dict = {}
         for seat in range(seats):
             try:
                 present, timestep = required(self.env, FinalViews).final_views(truncated, seat)
