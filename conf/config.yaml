@@ -102,6 +102,7 @@ dependencies: # an edit to any file or folder that an env setting names reruns t
   exclude: [] # those that it writes, such as a folder of logs
 
 tracking:
+  enabled: true # false logs nothing to MLflow
   experiment: maskwright
   run_name: null
 

@@ -10,7 +10,7 @@ ensure_kernel_cache()
 sys.meta_path.insert(0, MovedModules())
 
 _HOMES = {
-    "load_policy": "deploy.agent",
+    "load_policy": "deploy.policy",
     "assert_valid": "checks.testing",
     **dict.fromkeys(("AtomicAction", "CandidateIndex", "Sequence"), "actions.picks"),
 }

@@ -9,9 +9,9 @@ COMMANDS = {
     "run": ("running", "[overrides] [-m | sweep=NAME]", "Check, clone, train and evaluate, or resume that. -m sweeps."),
     "check": ("checking", "[overrides] | replay=FILE", "Run the checks alone, or show a saved failure again."),
     "baseline": ("checking", "[overrides]", "Record or accept the mask baseline."),
-    "evaluate": ("using", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
-    "plan": ("using", "policy=PATH | solver=true [overrides]", "Write a month-by-month plan for a city."),
-    "play": ("using", "policy=PATH [seat=N] [seed=N] [record=FILE]", "Play against a policy in the terminal."),
+    "evaluate": ("saved_policies", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
+    "plan": ("saved_policies", "policy=PATH | solver=true [overrides]", "Write a month-by-month plan for a city."),
+    "play": ("saved_policies", "policy=PATH [seat=N] [seed=N] [record=FILE]", "Play against a policy in the terminal."),
     "export": (
         "converting",
         "policy=PATH onnx=FILE | trajectories=PATH minari=ID",

@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
@@ -16,8 +18,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from pipeline.config import Config
 from pipeline.errors import InputError
-from pipeline.parsing import locate, parse, takes_text
+from pipeline.parsing import parse, takes_text
 from pipeline.project import PARAMS, conf_dir
+from pipeline.references import locate
 from pipeline.settings import require
 
 EFFORTS = ("smoke", "quick", "full")
@@ -40,13 +43,25 @@ OmegaConf.register_new_resolver("by_effort", _by_effort, replace=True)
 def compose_config(overrides: Iterable[str] = ()) -> Config:
     overrides = list(overrides)
     try:
-        with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+        with _own_hydra():
             composed = compose("config", for_hydra(overrides))
             if kept := _env_names_as_typed(composed, overrides):
                 composed = compose("config", for_hydra([*overrides, *kept]))
             return to_config(composed)
     except CONFIG_ERRORS as error:
         raise explain(error) from None
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra allows a process one configuration, and the caller may be a Hydra app itself."""
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(conf_dir()), version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = callers
 
 
 def to_config(composed: DictConfig) -> Config:

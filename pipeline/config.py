@@ -8,12 +8,7 @@ from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.learn.settings import CloningSettings, CollectSettings, PPOSettings, TrainerSettings
 from pipeline.policy.settings import MultiActionSettings, PolicySettings
 from pipeline.settings import Settings, ranged, require
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrackingSettings(Settings):
-    experiment: str = "maskwright"
-    run_name: str | None = None
+from pipeline.tracking.settings import TrackingSettings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,17 @@ def say(message: str, style: str | None = None) -> None:
 
 
 @contextmanager
+def printing(wanted: bool) -> Iterator[None]:
+    """Unless it is `wanted`, nothing is printed within the block."""
+    before = out.quiet
+    out.quiet = err.quiet = not wanted
+    try:
+        yield
+    finally:
+        out.quiet = err.quiet = before
+
+
+@contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Show how far a stage has come: as a bar in a terminal, and elsewhere as a line now and then.
 

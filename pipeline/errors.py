@@ -21,6 +21,9 @@ class EnvironmentFault(MaskwrightError):
     episode: tuple[int, Any] | None = None
     """Where it is known: the seed and the picks, int64 [steps, K, 2], that lead to the fault. The last step fails."""
 
+    policy: Any = None
+    """From `maskwright.train`: the best `Policy` up to the fault, if training had begun."""
+
 
 class ContractViolation(EnvironmentFault):
     """An observation, mask or reward is not what the environment's spaces promise."""

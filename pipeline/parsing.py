@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
 from functools import cache
-from importlib import import_module
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -40,18 +39,13 @@ def plain(value: Any) -> Any:
     return _adapter(type(value)).dump_python(value, mode="json")  # type: ignore[arg-type]
 
 
-def locate(reference: str, key: str) -> Any:
-    """Import `module:attribute`. `key` is the setting that named it."""
-    module, colon, attribute = reference.partition(":")
-    if not (module and colon and attribute):
-        raise InputError(f"{key} must look like module:name, got {reference!r}")
-    try:
-        found = import_module(module)
-        for name in attribute.split("."):
-            found = getattr(found, name)
-    except Exception as error:
-        raise InputError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from error
-    return found
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one, with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, Mapping) and value
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
+    return flat
 
 
 def takes_text(kind: Any, key: str) -> bool:

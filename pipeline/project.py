@@ -13,6 +13,8 @@ PARAMS = Path("params.yaml")
 INPUTS = Path("inputs")
 """DVC watches this folder, so the user's maps and environment modules belong in it."""
 
+GC_THRESHOLD = 10_000
+
 _PACKAGE = Path(__file__).parent
 
 
@@ -47,15 +49,20 @@ def _spare_the_collector() -> None:
 
     That costs a process about four seconds, half of them as it exits.
     """
-    gc.set_threshold(10_000)
+    gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)
 
 
 def prepare_process() -> None:
-    """Find users' modules in the working directory, and send no usage data unless the user chose to."""
+    """Set up a process that is ours alone. Users' modules are found in the working directory."""
     _spare_the_collector()
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    turn_off_telemetry()
+
+
+def turn_off_telemetry() -> None:
+    """MLflow and DVC send no usage data unless the user chose to. Call it before importing either."""
     if "DO_NOT_TRACK" not in os.environ:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("DVC_NO_ANALYTICS", "1")

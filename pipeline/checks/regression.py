@@ -18,7 +18,7 @@ from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import CLASS_KEY, describe_environment, load_environment
 from pipeline.errors import EnvironmentFault, InputError
-from pipeline.parsing import locate
+from pipeline.references import locate
 from pipeline.settings import require
 
 CHECKS = ("layout", "masks", "migration", "lockstep")

@@ -18,6 +18,8 @@ REQUIREMENTS = ("gymnasium", "numba", "numpy", "pydantic", "rich", "safetensors"
 
 def log_policy(log: "RunLog", folder: Path) -> None:
     """It then loads from `runs:/<run id>/model`."""
+    if not log.tracker.enabled:
+        return
     import mlflow.pyfunc
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -34,9 +36,9 @@ def log_policy(log: "RunLog", folder: Path) -> None:
 
 class PolicyModel:
     def __init__(self, folder: str) -> None:
-        from pipeline.deploy.agent import load_policy
+        from pipeline.deploy.policy import load_policy
 
-        self.agent = load_policy(folder)
+        self.policy = load_policy(folder)
 
     def predict(self, model_input: Any, params: Any = None) -> Any:
         """Takes a dict of `observation` and `mask`, with `seat` and `reset` if needed, or a list of such dicts."""
@@ -49,8 +51,8 @@ class PolicyModel:
         )
         request = {key: _unboxed(value) for key, value in model_input.items()}
         if request.get("reset"):
-            self.agent.reset()
-        return self.agent.act(request["observation"], request["mask"], seat=request.get("seat", 0))
+            self.policy.reset()
+        return self.policy.act(request["observation"], request["mask"], seat=request.get("seat", 0))
 
 
 def _unboxed(value: Any) -> Any:

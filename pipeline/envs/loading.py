@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.envs.contract import Environment
-from pipeline.parsing import locate, parse, plain
+from pipeline.parsing import parse, plain
+from pipeline.references import locate
 from pipeline.settings import require
 
 CLASS_KEY = "class"

@@ -126,7 +126,7 @@ class UserEncoder(nn.Module):
     """`policy.encoder`, given float32 fields by name. It is tried once, so that faults show before any work."""
 
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
-        from pipeline.parsing import locate
+        from pipeline.references import locate
 
         super().__init__()
         self.spec, factory = spec, locate(str(settings.encoder), "policy.encoder")

@@ -15,7 +15,7 @@ from pipeline.sweeps.gpus import visible_gpus
 from pipeline.sweeps.jobs import SweepJob
 from pipeline.sweeps.plan import Plan
 from pipeline.sweeps.results import Board, Result
-from pipeline.tracking import RunLog, Tracker, git_tags
+from pipeline.tracking import RunLog, git_tags, open_tracker
 from pipeline.workflow.progress import claimed
 
 Launch = Callable[[Callable[[DictConfig], float]], None]
@@ -40,7 +40,7 @@ def run_sweep(plan: Plan, launch: Launch) -> None:
         note = next_note(plan, last)
         key = note.run
         resumed = note.starts > 1
-        with Tracker(plan.experiment, key) as tracker:
+        with open_tracker(plan.tracking, key) as tracker:
             tracker.connect(required=not resumed)
             take_over(plan, last, note)
             remove(board.stop)

@@ -24,7 +24,7 @@ from pipeline.sweeps.gpus import share_of
 from pipeline.sweeps.isolation import isolated
 from pipeline.sweeps.plan import Plan, key_of
 from pipeline.sweeps.results import Board, Result
-from pipeline.tracking import Tracker
+from pipeline.tracking import open_tracker
 from pipeline.workflow.outputs import Outputs
 from pipeline.workflow.progress import Progress, claimed
 from pipeline.workflow.session import Membership, run_pipeline
@@ -121,7 +121,7 @@ class SweepJob:
             except MaskwrightError:
                 progress = Progress()
             key = progress.run if progress.sweep == self.key else f"{self.key}-{blank.number}"
-            with Tracker(self.plan.experiment, key, abandoned="FAILED") as tracker:
+            with open_tracker(self.plan.tracking, key, abandoned="FAILED") as tracker:
                 log = tracker.open(key, f"job {blank.number} {member.name}", {"kind": "run", **member.tags}, self.key)
                 log.end("FAILED", error)
 

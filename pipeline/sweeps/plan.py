@@ -20,8 +20,10 @@ from omegaconf import DictConfig, OmegaConf
 from pipeline.composition import CONFIG_ERRORS, as_overrides, expand_home, explain, for_hydra, literal, to_config
 from pipeline.errors import InputError
 from pipeline.files import fingerprint
+from pipeline.parsing import parse
 from pipeline.project import code_digest, conf_dir
 from pipeline.settings import require
+from pipeline.tracking.settings import TrackingSettings
 
 MOST_JOBS = 10_000
 _LAUNCHING = ("hydra/launcher", "hydra.launcher")
@@ -53,7 +55,7 @@ class Plan:
 
     name: str
     folder: Path
-    experiment: str
+    tracking: TrackingSettings
     identity: str
     overrides: tuple[str, ...]
     swept: tuple[str, ...]
@@ -77,6 +79,7 @@ class Plan:
             require(0 < jobs <= MOST_JOBS, f"a sweep must have from 1 to {MOST_JOBS:,} jobs")
             _refuse_common_fault(fixed, list(sweeps.values()))
         require("tracking.experiment" not in sweeps, "a sweep's runs belong to one tracking.experiment")
+        require("tracking.enabled" not in sweeps, "tracking.enabled cannot vary within a sweep")
 
         command = fingerprint([given[key] for key in given if not key.startswith(_LAUNCHING)])
         name = name or "+".join(key for key in sweeps if key != "seed") or "seeds"
@@ -90,7 +93,7 @@ class Plan:
         return cls(
             name=str(base.tracking.run_name or name),
             folder=folder,
-            experiment=str(base.tracking.experiment),
+            tracking=parse(TrackingSettings, OmegaConf.to_container(base.tracking, resolve=True), "tracking"),
             identity=fingerprint([command, settings, code_digest()]),
             overrides=(*given.values(), *extra),
             swept=tuple(sweeps),

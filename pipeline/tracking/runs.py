@@ -12,7 +12,9 @@ from typing import Any, Self
 from filelock import Timeout
 
 from pipeline.errors import InputError
+from pipeline.parsing import flatten
 from pipeline.tracking.causes import cause_of, is_out_of_reach
+from pipeline.tracking.settings import TrackingSettings
 from pipeline.tracking.spool import Spool, deliver_abandoned, now
 from pipeline.tracking.store import Event, Store
 
@@ -20,14 +22,6 @@ FLUSH_SECONDS = 5.0
 PATIENCE = 20
 """After a failed delivery, the next waits this many times as long as that one took."""
 LONGEST_PARAMETER = 6_000
-
-
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        nested = isinstance(value, Mapping) and value
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
 
 
 class RunLog:
@@ -52,7 +46,8 @@ class RunLog:
         self.send("link", {"tag": tag, "run": key})
 
     def artifact(self, path: Path) -> None:
-        self.send("artifact", self.tracker.spool.keep(path))
+        if self.tracker.enabled:
+            self.send("artifact", self.tracker.spool.keep(path))
 
     def end(self, status: str, error: str | None = None) -> None:
         if error is not None:
@@ -60,8 +55,9 @@ class RunLog:
         self.send("end", status)
 
     def send(self, kind: str, data: Any) -> None:
-        self.tracker.spool.add(Event(kind, self.tracker.experiment, self.key, now(), data))
-        self.tracker.flush(soon=kind == "open")
+        if self.tracker.enabled:
+            self.tracker.spool.add(Event(kind, self.tracker.experiment, self.key, now(), data))
+            self.tracker.flush(soon=kind == "open")
 
 
 class Tracker:
@@ -69,6 +65,8 @@ class Tracker:
 
     Runs that an earlier process left open under that key end as `abandoned`.
     """
+
+    enabled = True
 
     def __init__(self, experiment: str, key: str, abandoned: str = "KILLED") -> None:
         self.experiment, self.store = experiment, Store()
@@ -141,6 +139,26 @@ class Tracker:
         ended = time.monotonic()
         patience = 0.0 if self._failure is None else PATIENCE * (ended - began)
         self._due = ended + max(FLUSH_SECONDS, patience)
+
+
+class NoTracker(Tracker):
+    """For `tracking.enabled=false`: it neither imports MLflow nor writes a file."""
+
+    enabled = False
+
+    def __init__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def connect(self, *, required: bool) -> None:
+        pass
+
+
+def open_tracker(settings: TrackingSettings, key: str, abandoned: str = "KILLED") -> Tracker:
+    """The tracker that the `tracking` section asks for."""
+    return Tracker(settings.experiment, key, abandoned) if settings.enabled else NoTracker()
 
 
 def git_tags() -> dict[str, str]:

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from pipeline.errors import InputError
 from pipeline.files import fingerprint, replacing, tidy
-from pipeline.project import prepare_process, project_root
+from pipeline.project import project_root, turn_off_telemetry
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -73,7 +73,7 @@ class Store:
     """`lock` is shared by every process that logs from this project."""
 
     def __init__(self) -> None:
-        prepare_process()
+        turn_off_telemetry()
         for name, value in _CLIENT_DEFAULTS.items():
             os.environ.setdefault(name, value)
         self.uri = tracking_uri()

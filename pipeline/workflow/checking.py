@@ -78,7 +78,7 @@ def add_replay(job: Job, log: RunLog, stage: str, fault: EnvironmentFault) -> No
     from pipeline.checks.failures import replay_of
 
     if replay := replay_of(job.environment, fault):
-        fault.add_note(_write_replay(job.outputs.replays / f"{stage}.json", replay, log))
+        fault.add_note(_write_replay(job, job.outputs.replays / f"{stage}.json", replay, log))
 
 
 def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
@@ -101,14 +101,18 @@ def _save_replay(job: Job, logs: Logs, verdict: Verdict) -> Verdict:
     if verdict.replay is None:
         path.unlink(missing_ok=True)
         return verdict
-    hint = _write_replay(path, verdict.replay, logs.stage)
+    hint = _write_replay(job, path, verdict.replay, logs.stage)
     return replace(verdict, detail=f"{verdict.detail.rstrip('.')}. {hint}", replay=None)
 
 
-def _write_replay(path: Path, replay: dict[str, Any], log: RunLog) -> str:
+def _write_replay(job: Job, path: Path, replay: dict[str, Any], log: RunLog) -> str:
     """Returns a sentence with the command that plays it."""
     write_json(path, replay)
     log.artifact(path)
+    if not job.keeps_files:
+        return "Give out_dir to keep the replay as a file."
+    if job.call and not job.call.by_name:
+        return f"The seed and the actions are in {path}"
     return f"To see it again: maskwright check replay={shlex.quote(str(path))}"
 
 

@@ -11,8 +11,8 @@ from pipeline.data.headers import MANIFEST
 from pipeline.envs.contract import Environment
 from pipeline.envs.loading import CLASS_KEY
 from pipeline.files import file_digest, fingerprint
-from pipeline.parsing import locate
 from pipeline.project import project_root
+from pipeline.references import is_registered, locate
 from pipeline.settings import require
 
 MOST_FILES = 100_000
@@ -92,7 +92,8 @@ def _module_file(reference: str | None, key: str) -> str | None:
     if reference is None:
         return None
     locate(reference, key)
-    return getattr(sys.modules[reference.partition(":")[0]], "__file__", None)
+    on_disk = not is_registered(reference)
+    return getattr(sys.modules.get(reference.partition(":")[0]), "__file__", None) if on_disk else None
 
 
 def _nearby(path: Path) -> Path:

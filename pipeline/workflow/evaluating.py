@@ -148,4 +148,7 @@ def _advance(advance: Callable[..., None], done: int, total: int, name: str, sha
 def _save_game(job: Job, replay: Replay) -> None:
     job.outputs.game.unlink(missing_ok=True)
     with suppress(Unsupported):
-        write_json(job.outputs.game, job.environment.record(replay.seed, replay.picks))
+        record = job.environment.record(replay.seed, replay.picks)
+        # The stamp tells a later run that the file is ours to replace.
+        ours = str(next(iter(record.values()), "")).startswith("maskwright-")
+        write_json(job.outputs.game, record if ours else {"written_by": "maskwright-evaluate"} | record)

@@ -1,6 +1,7 @@
 """A config together with what follows from it. Making one refuses every setting that cannot work."""
 
-from dataclasses import replace
+import uuid
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from pipeline.config import Config
 from pipeline.data.headers import Header
+from pipeline.envs.contract import Environment
 from pipeline.envs.loading import load_environment
 from pipeline.envs.protocols import allow_lag
 from pipeline.parsing import plain
@@ -19,18 +21,43 @@ from pipeline.workflow.memory import require_memory
 from pipeline.workflow.outputs import Outputs
 
 if TYPE_CHECKING:
+    from pipeline.learn.training import Extensions
     from pipeline.workflow.crew import Crew
 
 MOST_ROLLOUT_STEPS = 65_536
 
 
+@dataclass(frozen=True)
+class Call:
+    """How a job came from Python.
+
+    name         the library's function
+    keeps_files  whether `out_dir` is the user's, and not a scratch folder
+    by_name      whether another process could do the same work from the config alone
+    extensions   the user's callbacks, loggers and losses
+    """
+
+    name: str
+    keeps_files: bool
+    by_name: bool
+    extensions: "Extensions | None" = None
+
+
 class Job:
+    """The config and environment of one run, and its output folder. A command's job has no `call`."""
+
+    trained = False
+    """Whether the `train` stage has saved a policy."""
+    interrupted = False
+    """Whether Ctrl-C cut a call's training short."""
     crew: "Crew | None" = None
     """Set while a run that trains on several ranks is under way."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, environment: Environment | None = None, call: Call | None = None) -> None:
+        self.call = call
+        self.keeps_files = call is None or call.keeps_files
         self.outputs = Outputs(Path(config.out_dir))
-        self.environment = load_environment(config.env)
+        self.environment = environment or load_environment(config.env)
         self.config = _with_one_instance(config) if self.environment.single_instance else config
         self.spec = self.environment.spec
         self.header = Header.of(self.environment)
@@ -45,6 +72,8 @@ class Job:
         digests = {
             section: {str(path): digest(path, self.config) for path in paths} for section, paths in self.sources.items()
         }
+        if self.call and not self.call.by_name:  # no digest covers an object in memory, so no work is ever reused
+            digests["env"]["<objects passed from Python>"] = uuid.uuid4().hex
         return plain(self.config) | {"env": self.header.env, "sources": digests}
 
     @cached_property
@@ -70,6 +99,11 @@ class Job:
             require(
                 experts or config.evaluation.opponent != "expert", "evaluation.opponent=expert, but there is no expert"
             )
+        require(
+            config.trainer.ranks == 1 or self.call is None or self.call.by_name,
+            "each rank is a process that builds its own environment, expert and encoder: define them in a module "
+            "that can be imported, and pass the class or function itself. Auxiliary losses need a single rank",
+        )
         require(
             config.ppo.num_envs % config.trainer.ranks == 0,
             f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",

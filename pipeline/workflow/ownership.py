@@ -16,7 +16,7 @@ from pipeline.workflow.outputs import SKIPPED
 EARLIER_RUNS = "earlier-runs"
 BYTES_READ = 2**20
 
-_STAMPED = rb'\A\{\s*"format": "maskwright-'
+_STAMPED = rb'\A\{\s*"(format|written_by)": "maskwright-'
 _CHECKPOINT = rb"\APK[\s\S]*?maskwright-checkpoint"
 SIGNATURES = {
     **dict.fromkeys(("trajectories", "clone", "policy", "last_policy", "game.json", "replays/*.json"), _STAMPED),

@@ -7,9 +7,9 @@ from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest
 from pipeline.data.named_code import announce_code
 from pipeline.learn.devices import choose_device, choose_precision
+from pipeline.parsing import flatten
 from pipeline.policy.network import Network
 from pipeline.settings import require
-from pipeline.tracking import flatten
 
 if TYPE_CHECKING:
     from pipeline.workflow.job import Job

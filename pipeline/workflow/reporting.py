@@ -29,6 +29,8 @@ def write_report(
     trained: bool = False,
     origin: Origin = TRAINED,
 ) -> None:
+    if not (job.keeps_files or log.tracker.enabled):
+        return
     content = Content(
         spec=job.spec,
         config=job.resolved,
@@ -57,7 +59,8 @@ def show_table(job: Job, metrics: dict[str, Any], origin: Origin = TRAINED) -> N
     out.print(table)
     for sentence in findings_in_words(metrics, origin, masked=_masked(job)):
         say(sentence)
-    say(f"Report: {job.outputs.report}")
+    if job.keeps_files:
+        say(f"Report: {job.outputs.report}")
 
 
 def _masked(job: Job) -> bool:

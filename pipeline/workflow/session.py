@@ -16,7 +16,7 @@ from pipeline.errors import CheckFailed, EnvironmentFault
 from pipeline.files import fingerprint, write_text
 from pipeline.interrupts import terminable
 from pipeline.project import code_digest
-from pipeline.tracking import RunLog, Tracker, git_tags
+from pipeline.tracking import RunLog, Tracker, git_tags, open_tracker
 from pipeline.workflow import ownership
 from pipeline.workflow.checking import add_replay, write_summary
 from pipeline.workflow.job import Job
@@ -95,7 +95,8 @@ def _run_in_order(session: "Session", stages: Sequence[Stage]) -> None:
         write_summary(session.job)
         write_report(session.job, session.parent)
     if failures:
-        raise CheckFailed("; ".join(failures) + f". See {session.job.outputs.report}")
+        see = f". See {session.job.outputs.report}" if session.job.keeps_files else ""
+        raise CheckFailed("; ".join(failures) + see)
 
 
 class Session:
@@ -117,11 +118,12 @@ class Session:
         self.sweep = member.sweep if member else None
         self.identity = fingerprint([job.resolved | {"out_dir": None}, code_digest(), self.sweep])
         self.progress = Progress()
+        source = f"maskwright.{job.call.name}()" if job.call else f"maskwright {kind}"
         self.tags = git_tags() | {
             "environment": job.spec.name,
             "layout_fingerprint": job.spec.actions.layout.fingerprint,
             "observation_fingerprint": job.spec.observations.fingerprint,
-            "mlflow.source.name": "dvc repro" if dvc else f"maskwright {kind}",
+            "mlflow.source.name": "dvc repro" if dvc else source,
         }
 
     @contextmanager
@@ -166,7 +168,7 @@ class Session:
             changed = "The settings or the code have changed, so only stages that are unaffected carry on"
             say(f"{'Carrying on' if resumed else changed} from the unfinished run in {job.outputs.root}.")
         try:
-            with Tracker(job.config.tracking.experiment, self.progress.run) as tracker:
+            with open_tracker(job.config.tracking, self.progress.run) as tracker:
                 tracker.connect(required=not resumed and self.member is None)
                 if not (self.dvc or resumed):
                     self.set_aside(keep=[name for stage in STAGES if self._begun(stage) for name in stage.files])

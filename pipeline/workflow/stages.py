@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from pipeline.files import fingerprint
+from pipeline.parsing import flatten
 from pipeline.project import code_digest
-from pipeline.tracking import RunLog, flatten
+from pipeline.tracking import RunLog
 from pipeline.workflow.job import Job
 
 

@@ -13,13 +13,14 @@ from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.files import write_json
+from pipeline.interrupts import Terminated
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import Training
 from pipeline.learn.ranks import Ranks
 from pipeline.learn.runtime import Checkpoints
-from pipeline.learn.training import TrainingRun
-from pipeline.parsing import plain
+from pipeline.learn.training import Extensions, TrainingRun
+from pipeline.parsing import flatten, plain
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
 from pipeline.workflow.job import Job
@@ -37,6 +38,7 @@ def train(job: Job, logs: Logs) -> None:
     config = job.config
     settings = config.ppo
     environment = job.environment
+    extensions = _extensions(job)
     checkpoints = checkpoints_of(job, TRAIN, job.outputs.checkpoint, logs, settings.resume)
     decoder = _first_decoder(job)
     announce_hardware(job, logs, decoder.network)
@@ -68,12 +70,19 @@ def train(job: Job, logs: Logs) -> None:
 
         run = TrainingRun(ppo, config.trainer, validate=validate, report=report, checkpoints=checkpoints)
         try:
-            run.fit()
+            run.fit(extensions.callbacks, extensions.loggers, flatten(plain(config)))
+        except KeyboardInterrupt as interrupt:
+            # A command stops here, to be resumed. A call from Python returns the best policy so far.
+            if job.call is None or isinstance(interrupt, Terminated) or not run.record.history:
+                raise
+            job.interrupted = True
+            run.module.validate_last_update()
         except EnvironmentFault as fault:
             with suppress(EnvironmentFault):
                 run.module.validate_last_update()
             _save_policies(job, decoder, run.record)
-            fault.add_note(f"The best policy so far, from step {run.record.best_step:,}, is in {job.outputs.policy}")
+            place = job.outputs.policy if job.keeps_files else "this exception's `policy`"
+            fault.add_note(f"The best policy so far, from step {run.record.best_step:,}, is in {place}")
             raise
     _save_policies(job, decoder, run.record)
     _write_curves(job, run.record)
@@ -106,6 +115,11 @@ def _save_policies(job: Job, decoder: Decoder, training: Training) -> None:
     if training.best_weights:
         decoder.network.load_state_dict(training.best_weights)
     save_policy(job, decoder.network, job.outputs.policy, "ppo", metrics, checkpoint="best")
+    job.trained = True
+
+
+def _extensions(job: Job) -> Extensions:
+    return (job.call and job.call.extensions) or Extensions()
 
 
 def _start(job: Job) -> Path | None:
@@ -125,7 +139,16 @@ def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, rank: in
     config = job.config
     allow_lag(env, config.ppo.num_steps)
     ranks = Ranks(rank, config.trainer.ranks)
-    return PPO(env, decoder, config.ppo, config.seed, pretrained=_start(job) is not None, expert=expert, ranks=ranks)
+    return PPO(
+        env,
+        decoder,
+        config.ppo,
+        config.seed,
+        pretrained=_start(job) is not None,
+        expert=expert,
+        auxiliary_losses=_extensions(job).auxiliary_losses,
+        ranks=ranks,
+    )
 
 
 def _final_metrics(training: Training) -> dict[str, float]:

@@ -104,7 +104,7 @@ def test_a_checkpoint_is_upgraded(released, monkeypatch):
 def test_every_learning_setting_is_in_the_releases_files_or_listed_as_added(released):
     """If this fails, give the new key its earlier behaviour in `pipeline/data/versions.py`."""
     from pipeline.learn.settings import PPOSettings
-    from pipeline.tracking import flatten
+    from pipeline.parsing import flatten
 
     today = {"policy": PolicySettings(), "multi_action": MultiActionSettings(), "ppo": PPOSettings()}
     unstored = {"ppo.total_steps", "ppo.validations", "ppo.init", "ppo.resume"}

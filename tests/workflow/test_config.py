@@ -8,7 +8,7 @@ import yaml
 from pipeline.cli import main
 from pipeline.composition import EFFORTS, as_overrides, compose_config
 from pipeline.config import Config
-from pipeline.tracking import flatten
+from pipeline.parsing import flatten
 from pipeline.workflow.job import Job
 from pipeline.workflow.stages import STAGES
 from tests.folders import ROOT

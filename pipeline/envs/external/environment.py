@@ -32,7 +32,7 @@ from pipeline.envs.external.survey import survey
 from pipeline.envs.external.workers import WorkerBatch
 from pipeline.envs.protocols import refiner
 from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
-from pipeline.parsing import locate
+from pipeline.references import locate
 from pipeline.settings import require
 
 TRIAL_STEPS = 64

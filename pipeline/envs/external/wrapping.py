@@ -10,7 +10,8 @@ from pipeline.envs.external.environment import ExternalEnvironment, Given, GymEn
 from pipeline.envs.external.generators import set_aside
 from pipeline.envs.external.guard import Guard
 from pipeline.envs.external.settings import GymSettings
-from pipeline.parsing import locate, parse
+from pipeline.parsing import parse
+from pipeline.references import locate
 from pipeline.settings import require
 
 

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,12 +17,8 @@ from pipeline.envs.contract import SEED_LIMIT, Unsupported
 from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.replays import play_episode
-from pipeline.interrupts import terminable
 from pipeline.settings import require
-from pipeline.workflow import evaluating
 from pipeline.workflow.job import Job
-from pipeline.workflow.session import Session
-from pipeline.workflow.stages import EVALUATE, SOLVE
 
 if TYPE_CHECKING:
     from pipeline.data.policies import SavedPolicy
@@ -32,16 +27,10 @@ if TYPE_CHECKING:
 def evaluate(arguments: list[str]) -> None:
     folder = Path(take_required(arguments, "policy"))
     job, policy = open_job(folder, arguments, "evaluate")
-    require(
-        not job.outputs.clone.exists(),
-        f"{job.outputs.root} holds a training run, whose results this would overwrite: choose another out_dir",
-    )
-    session = Session(job, "evaluate", inputs=[folder])
-    with terminable(), session.claimed(), session.tracked():
-        with session.stage(SOLVE) as logs:
-            evaluating.solve(job, logs)
-        with session.stage(EVALUATE) as logs:
-            evaluating.evaluate_policies(job, logs, {policy.training.get("stage", "ppo"): policy}, trained=False)
+
+    from pipeline.workflow.saved_policy import evaluate_saved
+
+    evaluate_saved(job, policy, folder)
 
 
 def plan(arguments: list[str]) -> None:
@@ -84,11 +73,9 @@ def open_job(folder: Path, arguments: list[str], command: str) -> tuple[Job, "Sa
     announce_code(manifest, folder)
     job = Job(config_for_stored(header, stored, arguments, [f"out_dir=outputs/${{experiment}}-{command}"]))
 
-    from pipeline.workflow.policies import open_policy
+    from pipeline.workflow.saved_policy import open_for  # torch takes seconds, and the refusals above need none
 
-    policy = replace(open_policy(job, folder), multi_action=job.config.multi_action)
-    policy.decoder()  # refuses settings that the policy cannot play under
-    return job, policy
+    return job, open_for(job, folder)
 
 
 @contextmanager

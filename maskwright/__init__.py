@@ -1,0 +1,59 @@
+"""Maskwright: reinforcement learning where most actions are illegal most of the time.
+
+    result = maskwright.train(MyEnv)
+    action = result.policy.act(observation, mask)
+
+This package is the public interface, and `pipeline` its implementation. Each name is imported when it is first used.
+"""
+
+from typing import TYPE_CHECKING
+
+from pipeline.lazy import exported
+
+if TYPE_CHECKING:
+    from pipeline.checks.testing import assert_valid
+    from pipeline.deploy.policy import Policy, load_policy
+    from pipeline.envs.external.protocol import PickSpace
+    from pipeline.errors import CheckFailed, EnvironmentFault, InputError
+    from pipeline.learn.auxiliary import AuxiliaryLoss
+    from pipeline.library.calls import check, evaluate, train
+    from pipeline.library.results import CheckResult, TrainResult
+
+__all__ = [
+    "AuxiliaryLoss",
+    "CheckFailed",
+    "CheckResult",
+    "EnvironmentFault",
+    "InputError",
+    "PickSpace",
+    "Policy",
+    "TrainResult",
+    "assert_valid",
+    "check",
+    "evaluate",
+    "load_policy",
+    "train",
+]
+__getattr__ = exported(
+    "pipeline",
+    {
+        "AuxiliaryLoss": "learn.auxiliary",
+        "CheckFailed": "errors",
+        "CheckResult": "library.results",
+        "EnvironmentFault": "errors",
+        "InputError": "errors",
+        "PickSpace": "envs.external.protocol",
+        "Policy": "deploy.policy",
+        "TrainResult": "library.results",
+        "assert_valid": "checks.testing",
+        "check": "library.calls",
+        "evaluate": "library.calls",
+        "load_policy": "deploy.policy",
+        "train": "library.calls",
+    },
+    __name__,
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""`maskwright.train`, `check` and `evaluate`: the stages, run on Python objects."""

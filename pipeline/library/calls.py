@@ -1,0 +1,199 @@
+"""The library's three calls. Each runs the stages that the command of the same purpose runs."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.console import printing
+from pipeline.data.headers import read_manifest
+from pipeline.errors import CheckFailed, EnvironmentFault
+from pipeline.files import read_json
+from pipeline.interrupts import Terminated
+from pipeline.library.arguments import Expert, Setup, merge_settings, set_up
+from pipeline.library.caller import caller_left_alone
+from pipeline.library.results import CheckResult, TrainResult
+from pipeline.parsing import flatten
+from pipeline.settings import require
+from pipeline.workflow.job import Call, Job
+from pipeline.workflow.session import run_stages
+from pipeline.workflow.stages import CHECKS, STAGES
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Callback
+    from lightning.pytorch.loggers import Logger
+    from torch import nn
+
+    from pipeline.actions.observations import ObservationSpec
+    from pipeline.deploy.policy import Policy
+    from pipeline.learn.auxiliary import AuxiliaryLoss
+
+PathLike = str | os.PathLike[str]
+
+_NAMING_THE_ENVIRONMENT = ("class", "id", "factory", "kwargs", "expert", "workers")
+"""The `env` settings of a saved policy that give way when it is evaluated in an environment passed from Python."""
+
+
+def train(
+    env: Any,
+    steps: int | None = None,
+    *,
+    seed: int | None = None,
+    expert: Expert | None = None,
+    config: Mapping[str, Any] | None = None,
+    callbacks: "Callback | Sequence[Callback] | None" = (),
+    logger: "Logger | Sequence[Logger] | None" = None,
+    auxiliary_losses: "Sequence[AuxiliaryLoss]" = (),
+    encoder: "Callable[[ObservationSpec, int], nn.Module] | None" = None,
+    out_dir: PathLike | None = None,
+    verbose: bool = True,
+) -> TrainResult:
+    """Check an environment, clone its expert if there is one, train with PPO, and evaluate on unseen seeds.
+
+    It has the defaults of `maskwright run`, and gives the same numbers. Ctrl-C returns the best policy so far.
+
+    Args:
+        env: A Gymnasium or PettingZoo environment: its class, a function that builds it, an instance, or its id.
+            Or the name of a built-in experiment, such as "city".
+        steps: PPO's budget in environment steps. The default is 300,000 for your own environment.
+        seed: Seeds the weights, the training episodes and the sampling. The default is 0.
+        expert: A function from (observation, mask) to an action. PPO starts from its clone.
+        config: Any settings, by dotted key, as in `{"ppo.lr": 1e-3}`.
+        callbacks: Lightning callbacks for PPO. One batch is one update, and `trainer.should_stop` ends training.
+        logger: Lightning loggers. They get each update's metrics, with environment steps as the step.
+        auxiliary_losses: Terms to add to PPO's loss.
+        encoder: Builds the module that reads observations, from (their spec, the width of its output).
+        out_dir: Where to keep the policy, the report and the other outputs. Without it, none is kept.
+        verbose: Whether to print the verdicts, the progress and the closing table.
+
+    Raises:
+        InputError: A setting or an argument cannot be used.
+        CheckFailed: A check failed, so nothing was trained.
+        EnvironmentFault: The environment raised or broke its contract. Its `policy` is the best so far, if any.
+    """
+    given = {"ppo.total_steps": steps, "seed": seed, "env.expert": expert, "policy.encoder": encoder}
+    with (
+        caller_left_alone(),
+        printing(verbose),
+        _folder(merge_settings(config, given | {"out_dir": out_dir})) as (settings, kept),
+    ):
+        from pipeline.deploy.policy import open_saved
+        from pipeline.learn.training import Extensions
+
+        extensions = Extensions.of(callbacks, logger, auxiliary_losses)
+        setup = set_up(env, settings)
+        by_name = setup.by_name and not extensions.auxiliary_losses
+        job = Job(setup.config, setup.environment, Call("train", kept, by_name, extensions))
+        job.require_trainable()
+        try:
+            run_stages(job, STAGES)
+        except CheckFailed as failure:
+            raise CheckFailed(f"{failure}\n{_check_result(job)}") from None
+        except EnvironmentFault as fault:
+            fault.policy = open_saved(job.outputs.policy) if job.trained else None
+            raise
+        except KeyboardInterrupt as interrupt:
+            if isinstance(interrupt, Terminated) or not job.trained:
+                raise
+            job.interrupted = True
+        metrics = read_json(job.outputs.metrics) if job.outputs.metrics.exists() else {}
+        return TrainResult(open_saved(job.outputs.policy), metrics, _history(job), _check_result(job), job.interrupted)
+
+
+def check(
+    env: Any,
+    *,
+    seed: int | None = None,
+    config: Mapping[str, Any] | None = None,
+    out_dir: PathLike | None = None,
+    verbose: bool = True,
+) -> CheckResult:
+    """Look for faults in an environment and its action masks, as `maskwright check` does.
+
+    A failed check is reported in the result, and raises nothing. The arguments are those of `train`.
+    """
+    with (
+        caller_left_alone(),
+        printing(verbose),
+        _folder(merge_settings(config, {"seed": seed, "out_dir": out_dir})) as (settings, kept),
+    ):
+        job = _job(set_up(env, settings), "check", kept)
+        with suppress(CheckFailed):
+            run_stages(job, CHECKS)
+        return _check_result(job)
+
+
+def evaluate(
+    policy: "Policy | PathLike",
+    env: Any,
+    episodes: int | None = None,
+    *,
+    expert: Expert | None = None,
+    config: Mapping[str, Any] | None = None,
+    out_dir: PathLike | None = None,
+    verbose: bool = True,
+) -> dict[str, Any]:
+    """Score a policy on the evaluation seeds, beside random play and the expert, as `maskwright evaluate` does.
+
+    `policy` is a `Policy` or a saved one's folder. `episodes` is 500 by default. The other arguments are those of
+    `train`. Returns the content of `metrics.json`, in which the policy is "ppo", or "bc" if it is a clone.
+    """
+    given = {"evaluation.episodes": episodes, "env.expert": expert, "out_dir": out_dir}
+    with (
+        caller_left_alone(),
+        printing(verbose),
+        _folder(merge_settings(config, given)) as (settings, kept),
+        _saved(policy) as folder,
+    ):
+        from pipeline.workflow.saved_policy import evaluate_saved, open_for
+
+        job = _job(set_up(env, settings, beneath=_settings_of(folder, env)), "evaluate", kept)
+        evaluate_saved(job, open_for(job, folder), folder if isinstance(policy, str | os.PathLike) else None)
+        return read_json(job.outputs.metrics)
+
+
+def _job(setup: Setup, name: str, keeps_files: bool) -> Job:
+    return Job(setup.config, setup.environment, Call(name, keeps_files, setup.by_name))
+
+
+@contextmanager
+def _folder(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The settings with an `out_dir`, and whether that is the user's. Stages pass their results on in files."""
+    if "out_dir" in settings:
+        yield settings, True
+    else:
+        with tempfile.TemporaryDirectory(prefix="maskwright-") as scratch:
+            yield settings | {"out_dir": scratch}, False
+
+
+@contextmanager
+def _saved(policy: "Policy | PathLike") -> Iterator[Path]:
+    """The folder of a policy. One in memory is copied, so that evaluation cannot change it."""
+    if isinstance(policy, str | os.PathLike):
+        yield Path(policy).expanduser()
+        return
+    require(hasattr(policy, "save"), f"policy must be a Policy or a saved one's folder, got a {type(policy).__name__}")
+    with tempfile.TemporaryDirectory(prefix="maskwright-") as scratch:
+        policy.save(Path(scratch) / "policy")
+        yield Path(scratch) / "policy"
+
+
+def _settings_of(folder: Path, env: Any) -> dict[str, Any]:
+    """What a saved policy was trained under: its network, its pick rules, and how its environment was read."""
+    from pipeline.envs.contract import Environment
+
+    header, manifest = read_manifest(folder, "policy")
+    reading = {key: value for key, value in header.env.items() if key not in _NAMING_THE_ENVIRONMENT}
+    stored = {key: manifest[key] for key in ("policy", "multi_action")}
+    return flatten(stored if isinstance(env, Environment) else stored | {"env": reading})
+
+
+def _check_result(job: Job) -> CheckResult:
+    return CheckResult(**read_json(job.outputs.checks))
+
+
+def _history(job: Job) -> list[dict[str, float]]:
+    validations = {row["step"]: row for row in read_json(job.outputs.curve("validation"))}
+    return [row | validations.get(row["step"], {}) for row in read_json(job.outputs.curve("ppo"))]
