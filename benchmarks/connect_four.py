@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pettingzoo.classic import connect_four_v3
 
-import pipeline
+import maskwright
 
 ROWS = 6
 COLUMNS = 7
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("policy", type=Path, help="from `maskwright run experiment=pettingzoo env.id=connect_four_v3`")
     parser.add_argument("--seeds", type=int, default=500)
     given = parser.parse_args()
-    policy = pipeline.load_policy(given.policy)
+    policy = maskwright.load_policy(given.policy)
     rng = np.random.default_rng(0)
     searches: dict[str, Play] = {f"{plies}-ply minimax": partial(minimax, plies, rng) for plies in PLIES}
     players: dict[str, Play] = {

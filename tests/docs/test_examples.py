@@ -20,11 +20,15 @@ from pipeline.composition import compose_config
 from pipeline.envs.external import wrap
 from pipeline.envs.external.minari import write_minari
 from pipeline.games.mahjong import Mahjong, MahjongSettings
+from pipeline.library import calls
+from pipeline.library.arguments import merge_settings
+from pipeline.parsing import flatten
 from pipeline.sweeps.plan import Plan, read_sweep
 from tests.docs.pages import PAGES, blocks, commands, prose
 from tests.external.toys import record
 from tests.folders import ROOT
-from tests.workflow.runs import mlflow_runs, run
+from tests.library.toys import SMALL, UPDATE
+from tests.workflow.runs import mlflow_runs, run, without_charts
 
 GAME = """
 from examples.memory import Corridor
@@ -75,13 +79,14 @@ def follow(page, command, arguments):
         assert main([command, *arguments, *FAST.get(page, [])]) == 0
 
 
+def on_a_tiny_budget(config, arguments):
+    return flatten(SMALL) | merge_settings(config, arguments) | {"ppo.total_steps": 2 * UPDATE}
+
+
 def what_the_reader_brings(page):
     for name in ("game.py", "my_game.py"):
         Path(name).write_text(GAME)
-    names = {"gymnasium": gymnasium, "MyEnv": Corridor, "MyGame": lambda size=8: Corridor(size)}
-    if page == "README.md":
-        game = Corridor()
-        names |= {"observation": game.reset(seed=0)[0], "mask": game.action_masks()}
+    names = {"__name__": "__main__", "gymnasium": gymnasium, "MyEnv": Corridor, "MyGame": lambda size=8: Corridor(size)}
     if page == "city.md":
         slots = np.random.default_rng(0).uniform((500_100, 4_100_330), (500_230, 4_100_400), (120, 2))
         np.savetxt("slots.csv", slots, "%.1f", ",")
@@ -103,10 +108,12 @@ def what_the_reader_brings(page):
 def test_the_examples_run(page, workdir, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(workdir / "minari"))
     monkeypatch.syspath_prepend(workdir)
+    monkeypatch.setattr(calls, "merge_settings", on_a_tiny_budget)
     names = what_the_reader_brings(page)
     for language, text in blocks(page):
         if language == "python":
-            exec(compile(text, page, "exec"), names)
+            with without_charts():
+                exec(compile(text, page, "exec"), names)
         elif language == "sh":
             for command, *arguments in commands(text):
                 follow(page, command, arguments)
@@ -124,16 +131,6 @@ def test_commands_in_the_text_name_real_settings(page):
     for arguments in re.findall(r"`maskwright (?:run|check) ([^`\[]*)`", prose(PAGES[page])):
         if not re.search(r"=[A-Z]{2,}|replay=|--", arguments):  # a placeholder, or no setting
             compose(arguments.split())
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[page])):
-        target = PAGES[page].parent / file if file else PAGES[page]
-        assert target.is_file(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
 
 
 def test_the_readme_lists_every_page():

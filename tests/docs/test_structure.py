@@ -7,8 +7,6 @@ import pytest
 from tests.docs.pages import PAGES, prose
 from tests.folders import ROOT
 
-BELIEVERS = {"nethack", "scienceworld"}
-
 
 def anchors(path):
     titles = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
@@ -25,11 +23,11 @@ def test_links_lead_to_a_file_and_its_heading(page):
 
 
 def test_a_package_imports_only_those_above_it():
-    cells = re.findall(r"^\| (`.*?) \|", prose(PAGES["architecture.md"]).split("\n## ")[0], re.MULTILINE)
+    cells = re.findall(r"^\| (`.*?) \|", prose(PAGES["architecture.md"]).split("\n## ")[2], re.MULTILINE)
     order = re.findall(r"`(\w+)`", " ".join(cells))
     files = [path.relative_to(ROOT / "pipeline") for path in ROOT.glob("pipeline/*/**/*.py")]
     assert {path.parts[0] for path in files} == set(order) - {"cli"}
     for path in files:
         imported = set(re.findall(r"(?:from|import) pipeline\.(\w+)", (ROOT / "pipeline" / path).read_text()))
-        below = set(order[order.index(path.parts[0]) + 1 :]) - ({"belief"} if path.parts[1] in BELIEVERS else set())
+        below = set(order[order.index(path.parts[0]) + 1 :])
         assert not imported & below, path
