@@ -15,7 +15,8 @@ import numpy as np
 from pipeline.envs.external import PickSpace
 
 FEATURES = ("value", "weight", "ratio", "share_of_room", "rival_value", "best_rival_ratio", "weight_ahead")
-VALUE, WEIGHT = FEATURES.index("value"), FEATURES.index("weight")
+VALUE = FEATURES.index("value")
+WEIGHT = FEATURES.index("weight")
 
 
 class Knapsack(gymnasium.Env):
@@ -24,7 +25,10 @@ class Knapsack(gymnasium.Env):
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["ansi"], "render_fps": 1}  # type: ignore[misc]
 
     def __init__(self, items: int = 16, rounds: int = 4, picks: int = 4, conflict_rate: float = 0.06) -> None:
-        self.items, self.rounds, self.picks, self.conflict_rate = items, rounds, picks, conflict_rate
+        self.items = items
+        self.rounds = rounds
+        self.picks = picks
+        self.conflict_rate = conflict_rate
         self.action_space = PickSpace(["pack"], features=FEATURES, min_picks=0, max_picks=picks)
         self.observation_space = gymnasium.spaces.Box(0.0, 1.0, (2,), np.float32)
 
@@ -34,20 +38,23 @@ class Knapsack(gymnasium.Env):
         self.weights = self.np_random.integers(2, 11, self.items)
         rivals = np.triu(self.np_random.random((self.items, self.items)) < self.conflict_rate, 1)
         self.conflicts = rivals | rivals.T
-        self.capacity = self.room = int(self.weights.sum()) // 2 + 1
+        self.capacity = int(self.weights.sum()) // 2 + 1
+        self.room = self.capacity
         self.packed = np.zeros(self.items, bool)
-        self.round, self.unpaid = 0, 0.0
+        self.round = 0
+        self.unpaid = 0.0
         return self._observe(), {}
 
     def step(self, action: list[tuple[int, int]]) -> tuple[np.ndarray, float, bool, bool, dict]:
         for item, kind in action:
             self.apply_pick(item, kind)
-        reward, self.unpaid = self.unpaid, 0.0
+        reward = self.unpaid
+        self.unpaid = 0.0
         self.round += 1
         return self._observe(), reward, self.round == self.rounds or not self._open().any(), False, {}
 
     def action_masks(self) -> dict[str, Any]:
-        """The offer. Maskwright applies the budget and the conflicts between the picks of one step."""
+        """The legal items. Maskwright applies the budget and the conflicts between the picks of one step."""
         legal = self._open()
         return {
             "legal": legal,
@@ -65,7 +72,9 @@ class Knapsack(gymnasium.Env):
 
     def _features(self, legal: np.ndarray) -> np.ndarray:
         """`weight_ahead` is the room that the items of a better ratio would take."""
-        ratio, rivals, room = self.values / self.weights, self.conflicts & legal, max(self.room, 1)
+        ratio = self.values / self.weights
+        rivals = self.conflicts & legal
+        room = max(self.room, 1)
         ahead = (ratio > ratio[:, None]) @ (self.weights * legal)
         columns = [self.values, self.weights, ratio, self.weights / room]
         columns += [rivals @ self.values, (rivals * ratio).max(1), np.minimum(ahead / room, 3)]
@@ -89,7 +98,9 @@ class Knapsack(gymnasium.Env):
         lines = [f"round {self.round} of {self.rounds}, room {self.room} of {self.capacity}"]
         for item in range(self.items):
             rivals = ", ".join(map(str, np.flatnonzero(self.conflicts[item]))) or "none"
-            mark, value, weight = "x" if self.packed[item] else " ", self.values[item], self.weights[item]
+            mark = "x" if self.packed[item] else " "
+            value = self.values[item]
+            weight = self.weights[item]
             lines.append(f"[{mark}] {item:2}  value {value:.1f}  weight {weight:2}  rivals {rivals}")
         return "\n".join(lines)
 
@@ -110,20 +121,24 @@ class Knapsack(gymnasium.Env):
         self.unpaid += self.values[item]
 
     def save_snapshot(self) -> dict[str, Any]:
+        """A copy of the whole state. Steps draw no random numbers, so `np_random` is left out."""
         names = ("values", "weights", "conflicts", "capacity", "room", "packed", "round", "unpaid")
         return deepcopy({name: getattr(self, name) for name in names})
 
     def load_snapshot(self, snapshot: dict[str, Any]) -> None:
+        """Go back to a snapshot. It is copied, since it may be loaded again."""
         vars(self).update(deepcopy(snapshot))
 
     def broken_invariants(self) -> list[str]:
+        """A message for each rule that the state breaks."""
         load = self.weights[self.packed].sum()
         return [] if load + self.room == self.capacity else [f"a load of {load} leaves {self.room} of room"]
 
 
 def greedy(observation: np.ndarray, action_mask: dict[str, Any]) -> list[tuple[int, int]]:
     """A scripted expert: up to four items of the best value for their weight."""
-    legal, room = action_mask["legal"].copy(), action_mask["budget"]
+    legal = action_mask["legal"].copy()
+    room = action_mask["budget"]
     picks: list[tuple[int, int]] = []
     for item in np.argsort(-action_mask["features"][:, VALUE] / action_mask["features"][:, WEIGHT], kind="stable"):
         if legal[item] and action_mask["cost"][item] <= room and len(picks) < 4:

@@ -15,7 +15,9 @@ MOVES = 3
 
 
 class Corridor(gymnasium.Env):
-    """An observation is the cue (left, right), shown in the first cell only, and then the cell, one-hot.
+    """A task that needs memory: walk down a corridor, then take the side that the cue at its start showed.
+
+    An observation is the cue (left, right), shown in the first cell only, and then the cell, one-hot.
 
     Each cell blocks one way forward at random. The other two lead to the same place, so that no move
     can leave a trace of the cue. The `unambiguous` check rightly warns of that.
@@ -44,6 +46,7 @@ class Corridor(gymnasium.Env):
         return self._observe(), 0.0, False, False, {}
 
     def action_masks(self) -> np.ndarray:
+        """In the corridor, the two open ways forward. At its end, left and right."""
         mask = np.zeros(len(self.action_names), bool)
         if self.cell == self.length:
             mask[[LEFT, RIGHT]] = True

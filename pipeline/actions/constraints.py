@@ -46,7 +46,7 @@ class ActionMask(Record):
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
-        """Host offers may differ in whether they have the arrays that only some rows need."""
+        """Join batches. Their NumPy masks may differ in whether they have the arrays that only some rows need."""
         for name in ("withheld", "more_conflicts"):
             given = [array for part in parts if (array := getattr(part, name)) is not None]
             if 0 < len(given) < len(parts):
@@ -61,20 +61,20 @@ class ActionMask(Record):
 
     @property
     def independent(self) -> bool:
-        """Whether the offer has no constraint between picks."""
+        """Whether no constraint links one pick to another."""
         return self.budget is None and self.conflicts is None and self.requires is None
 
     def cut_short(self, truncated: np.ndarray | bool = True) -> Self:
-        """This host offer with its pairs withheld, and so nothing legal, in the rows of `truncated`, bool [B]."""
+        """This NumPy mask with its pairs withheld, and so nothing legal, in the rows of `truncated`, bool [B]."""
         rows = np.reshape(truncated, (-1, 1, 1))
         return replace(self, legal=self.legal & ~rows, withheld=self.continued().legal & rows)
 
     def continued(self) -> Self:
-        """The offer as it would be had no row been truncated. Values are estimated from this."""
+        """The mask as it would be had no row been truncated. Values are estimated from this."""
         return self if self.withheld is None else replace(self, legal=self.legal | self.withheld, withheld=None)
 
     def conflict_pairs(self, row: int) -> np.ndarray:
-        """int64 [n, 2]: each (point, point that it closes) of one row of a host offer that has conflicts."""
+        """Each (point, point that it closes), int64 [n, 2], in one row of a NumPy mask that has conflicts."""
         points, places = np.nonzero(self.conflicts[row] != NO_PICK)
         pairs = np.column_stack([points, self.conflicts[row, points, places]])
         if self.more_conflicts is None:
@@ -83,7 +83,7 @@ class ActionMask(Record):
         return np.concatenate([pairs, more[more[:, 0] != NO_PICK]])
 
     def whole_conflicts(self) -> np.ndarray | None:
-        """A host offer's `conflicts`, made wide enough to hold `more_conflicts` too."""
+        """A NumPy mask's `conflicts`, made wide enough to hold `more_conflicts` too."""
         if self.more_conflicts is None:
             return self.conflicts
         rows, places = np.nonzero(self.more_conflicts[..., 0] != NO_PICK)
@@ -123,7 +123,8 @@ class Picking:
 
     def __init__(self, action_mask: ActionMask, rules: PickRules) -> None:
         batch, points, types = action_mask.legal.shape
-        self.action_mask, self.rules = action_mask, rules
+        self.action_mask = action_mask
+        self.rules = rules
         self.count = 0
         self.budget = action_mask.budget
         self._rows = arange_like(batch, action_mask.legal)
@@ -176,7 +177,7 @@ class Picking:
 
 
 def first_mask(action_mask: ActionMask, actions: ActionSpec, refine: Refine | None = None) -> np.ndarray:
-    """bool [B, P, T]: what a step may start with. For a per-segment action, every segment's mask."""
+    """The legal first picks of a step, bool [B, P, T]. For a per-segment action, every segment's mask."""
     if actions.per_segment:
         return action_mask.legal
     mask = Picking(action_mask, PickRules.of(actions)).mask()
@@ -186,13 +187,15 @@ def first_mask(action_mask: ActionMask, actions: ActionSpec, refine: Refine | No
 def first_illegal(
     action_mask: ActionMask, rules: PickRules, picks: np.ndarray, refine: Refine | None = None
 ) -> np.ndarray:
-    """int [B]: the position of each row's first pick (or early stop) that breaks the rules, or -1."""
+    """The position of each row's first pick (or early stop) that breaks the rules, or -1: int [B]."""
     if _independent(action_mask, rules):
         broken = broken_picks(action_mask.legal[:, 0], rules.actions.layout.edges, picks)
         return np.where(broken.any(1), broken.argmax(1), -1)
     batch, points, types = action_mask.legal.shape
-    picking, rows = Picking(action_mask, rules), np.arange(batch)
-    found, going = np.full(batch, -1), np.ones(batch, bool)
+    picking = Picking(action_mask, rules)
+    rows = np.arange(batch)
+    found = np.full(batch, -1)
+    going = np.ones(batch, bool)
     for k in range(max(picks.shape[1], rules.min_picks)):
         point, atype = picks[:, k].T if k < picks.shape[1] else np.full((2, batch), NO_PICK)
         made = point != NO_PICK
@@ -200,7 +203,8 @@ def first_illegal(
         if k < rules.max_picks and going.any():
             mask = picking.mask() if refine is None else picking.mask() & refine(picks[:, :k])
             inside = (point >= 0) & (point < points) & (atype >= 0) & (atype < types)
-            point, atype = point * inside, atype * inside
+            point = point * inside
+            atype = atype * inside
             if k < rules.min_picks:
                 allowed = allowed & ~(going & mask.any((1, 2)))
             allowed = allowed | (going & inside & mask[rows, point, atype])
@@ -235,7 +239,8 @@ def random_picks(
             raise _empty_mask(k)
         going &= (k < wanted) & (total[:, -1] > 0)
         point, atype = np.divmod((total > rng.random((batch, 1)) * total[:, -1:]).argmax(1), types)
-        picks[going, k, POINT], picks[going, k, TYPE] = point[going], atype[going]
+        picks[going, k, POINT] = point[going]
+        picks[going, k, TYPE] = atype[going]
         picking.apply(point, atype)
     return picks
 

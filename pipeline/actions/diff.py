@@ -11,7 +11,10 @@ SHOWN = 8
 
 @dataclass(frozen=True)
 class LayoutDiff:
-    """`merged` maps a new action to the old ones that it took over; a rename is a merge of one."""
+    """The actions that moved, merged, appeared or vanished between two layouts. Its `str` is for users.
+
+    `merged` maps a new action to the old ones that it took over; a rename is a merge of one.
+    """
 
     old: ActionLayout
     new: ActionLayout
@@ -24,7 +27,8 @@ class LayoutDiff:
         return bool(self.moved or self.merged or self.appeared or self.vanished)
 
     def __str__(self) -> str:
-        old, new = self.old, self.new
+        old = self.old
+        new = self.new
         sections = {
             "moved": [f"{_label(run)} {_span(run, old)} -> {_span(run, new)}" for run in _runs(self.moved, old, new)],
             "merged": [
@@ -39,7 +43,7 @@ class LayoutDiff:
 
 
 def diff_layouts(old: ActionLayout, new: ActionLayout, migration: Migration | None = None) -> LayoutDiff:
-    """Without a migration, the only merges seen are segments that lost their labels."""
+    """Compare two layouts by action name. Without a migration, the only merges seen are segments that lost labels."""
     if migration is None:
         collapsed = [segment for segment in old.segments if segment.labels and segment.name in new.index]
         changes = {name: s.name for s in collapsed for name in s.names if name not in new.index}
@@ -82,5 +86,6 @@ def _label(run: list[str]) -> str:
 
 
 def _span(run: list[str], layout: ActionLayout) -> str:
-    first, last = layout.index[run[0]], layout.index[run[-1]]
+    first = layout.index[run[0]]
+    last = layout.index[run[-1]]
     return str(first) if first == last else f"{first}-{last}"

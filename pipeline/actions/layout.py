@@ -20,6 +20,7 @@ class Segment:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The action name of each index."""
         return tuple(f"{self.name}:{label}" for label in self.labels) or (self.name,)
 
     @property
@@ -29,7 +30,10 @@ class Segment:
 
 @dataclass(frozen=True)
 class ActionLayout:
-    """Names the type axis of a mask. `exclusive` promises that no two legal indices mean the same move."""
+    """The names of a mask's T action types, in segments, with a version.
+
+    `exclusive` promises that no two legal indices mean the same move.
+    """
 
     segments: tuple[Segment, ...]
     version: int = 1
@@ -42,10 +46,12 @@ class ActionLayout:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The action name of each index."""
         return tuple(name for segment in self.segments for name in segment.names)
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """The index of each action name."""
         return {name: index for index, name in enumerate(self.names)}
 
     @cached_property
@@ -60,21 +66,22 @@ class ActionLayout:
 
     @property
     def size(self) -> int:
+        """T, the number of action types."""
         return len(self.names)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Follows the names and their order alone, so it exposes a change that kept the version."""
+        """A hash of the names and their order alone, so it exposes a change that kept the version."""
         return fingerprint(self.names)
 
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """A decision is `min_picks` to `max_picks` (point, type) pairs. Where the two are equal there is no STOP.
+    """An action space: a decision is `min_picks` to `max_picks` (point, type) pairs, called picks.
 
     `occupies_point`: a pick closes its point for the rest of the step.
     `per_segment`: there is one point, and pick k comes from segment k, as for `MultiDiscrete`.
-    `refined`: `BatchEnv.refine` narrows the mask of every pick.
+    `refined`: `MaskCallback.refine` narrows the mask of every pick.
     """
 
     layout: ActionLayout
@@ -96,4 +103,5 @@ class ActionSpec:
 
     @property
     def has_stop(self) -> bool:
+        """Whether a decision can end early, by the STOP action."""
         return self.min_picks < self.max_picks

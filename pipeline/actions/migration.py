@@ -30,8 +30,8 @@ NO_SUCCESSOR = -1
 class Depends:
     """An old action whose successor depends on the state.
 
-    `choose` maps B turns in the old layout to positions in `targets`, int or bool [B]. It sees only the
-    turn (observation, offer and seat), so it serves stored trajectories as well as live play. Its answer
+    `choose` maps a `TimeStep` of B rows in the old layout to positions in `targets`, int or bool [B].
+    It needs no environment, so it serves stored trajectories as well as live play. Its answer
     is used only in rows where the action is legal.
     """
 
@@ -44,7 +44,10 @@ Changes: TypeAlias = Mapping[str, str | Depends | None]
 
 @dataclass(frozen=True)
 class Migration:
-    """It may leave old actions out, which `uncovered` lists. Converting one of those is an error."""
+    """The mapping from an old layout's actions to a new one's, which converts masks and picks.
+
+    It may leave old actions out, which `uncovered` lists. Converting one of those is an error.
+    """
 
     old: ActionLayout
     new: ActionLayout
@@ -86,6 +89,7 @@ class Migration:
 
     @cached_property
     def dependent(self) -> dict[str, Depends]:
+        """The old actions whose successor depends on the state."""
         return {name: change for name, change in self.changes.items() if isinstance(change, Depends)}
 
     @cached_property
@@ -95,7 +99,7 @@ class Migration:
         return np.array([self.new.index[names[0]] if names else NO_SUCCESSOR for names in successors])
 
     def table(self, timestep: TimeStep) -> np.ndarray:
-        """int64 [B, old size]: the new index of each action that is legal in these old turns."""
+        """int64 [B, old size]: the new index of each action that is legal in these old time steps."""
         table = np.tile(self.fixed, (len(timestep.seat), 1))
         offered = timestep.action_mask.legal.any(1)
         for name, change in self.dependent.items():

@@ -40,7 +40,9 @@ class Field:
 
 @dataclass(frozen=True)
 class ObservationSpec:
-    """`points` counts the points where they have no features; with features their number may vary.
+    """The structure of an environment's observations, which a policy's network is built for.
+
+    `points` counts the points where they have no features; with features their number may vary.
 
     `normalise_points` standardises point features by running statistics.
     `type_rows` goes with the one field of kind "table". It follows the layout, so is not fingerprinted.
@@ -55,10 +57,12 @@ class ObservationSpec:
 
     @property
     def size(self) -> int:
+        """D, the length of the flat feature vector."""
         return sum(field.size for field in self.fields)
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the structure. Stored files carry it, and are refused where it differs."""
         return fingerprint({key: value for key, value in asdict(self).items() if key != "type_rows"})
 
     @cached_property
@@ -73,6 +77,7 @@ class ObservationSpec:
         return features[:, columns.start : columns.stop].reshape(-1, *field.shape)
 
     def split(self, features: Array) -> dict[str, Array]:
+        """Every field of [B, D] by name, each as [B, *shape]."""
         return {field.name: self.read(features, field) for field in self.fields}
 
 
@@ -85,7 +90,8 @@ def scores_points(observations: ObservationSpec, actions: ActionSpec) -> bool:
 
 @dataclass(frozen=True)
 class Observation(Record):
-    """
+    """The observations of B environments.
+
     features  float32 or uint8 [B, D]  the spec's fields, flattened, in order
     points    float32 [B, P, F]        read only where a point has a legal type, or one that `ActionMask.withheld` holds
     critic    float32 or uint8 [B, C]  for the value head alone, so it may hold what the player cannot see

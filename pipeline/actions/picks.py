@@ -14,10 +14,14 @@ from pipeline.errors import IllegalActionError
 from pipeline.records import Array
 
 NO_PICK = -1
-POINT, TYPE = 0, 1
+POINT = 0
+TYPE = 1
+"""The columns of a pick."""
 
 
 class AtomicAction(NamedTuple):
+    """One pick: the index of a point, and of the action type to apply there."""
+
     point: int
     atype: int
 
@@ -28,28 +32,31 @@ _shared_pick = lru_cache(maxsize=2**18, typed=True)(AtomicAction)
 
 @dataclass(frozen=True)
 class CandidateIndex:
-    """What is on offer at one step. A legacy id counts its pairs, point by point."""
+    """The legal (point, type) pairs of one step. A legacy id is a pair's position among them, point by point."""
 
     points: tuple[int, ...]
     types_per_point: tuple[tuple[int, ...], ...]
 
     @classmethod
     def from_mask(cls, mask: np.ndarray) -> Self:
-        """`mask` is bool [points, types]."""
+        """The candidates of a mask, bool [points, types]."""
         points = np.flatnonzero(mask.any(axis=1)).tolist()
         return cls(tuple(points), tuple(tuple(np.flatnonzero(mask[point]).tolist()) for point in points))
 
     @cached_property
     def pairs(self) -> tuple[AtomicAction, ...]:
+        """Every pair, in the order of the legacy ids."""
         offered = zip(self.points, self.types_per_point, strict=True)
         return tuple(AtomicAction(point, atype) for point, types in offered for atype in types)
 
     def to_atomic(self, legacy_id: int) -> AtomicAction:
+        """The pair that a legacy id stands for. Raises `IllegalActionError` if there is none."""
         if not 0 <= legacy_id < len(self.pairs):
             raise IllegalActionError(f"id {legacy_id} is outside the {len(self.pairs)} candidates on offer")
         return self.pairs[legacy_id]
 
     def to_legacy(self, action: tuple[int, int]) -> int:
+        """The legacy id of a pair. Raises `IllegalActionError` if it is no candidate."""
         if tuple(action) not in self.pairs:
             raise IllegalActionError(f"(point, type) {tuple(action)} is not among the candidates on offer")
         return self.pairs.index(tuple(action))
@@ -64,7 +71,7 @@ class Sequence:
     meta: dict[str, Any] = field(default_factory=dict)
 
     def resolve(self, candidates: CandidateIndex) -> list[AtomicAction]:
-        """`candidates` is the snapshot that was offered at the start of this step."""
+        """The decision as pairs. Legacy ids are looked up in `candidates`, those at the start of this step."""
         return [
             candidates.to_atomic(int(action)) if isinstance(action, int | np.integer) else AtomicAction(*action)
             for action in self.actions
@@ -87,4 +94,5 @@ def unpack(decision: np.ndarray) -> list[AtomicAction]:
 
 
 def count_picks(picks: Array) -> Array:
+    """The number of picks in each decision of [..., K, 2]."""
     return (picks[..., POINT] != NO_PICK).sum(-1)

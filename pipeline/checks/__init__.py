@@ -1,1 +1,4 @@
-"""Validation, mask regression and rollback equivalence."""
+"""The three check stages: `validation.validate`, `regression.check_regression` and `rollback.check_rollback`.
+
+Each returns `Findings`, with a `Verdict` for each check. A fault is a `Case`, which is stored as a replay.
+"""

@@ -13,8 +13,8 @@ import numpy as np
 
 from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout
-from pipeline.checks.cases import Decision, locate_in_words
-from pipeline.checks.play import Broken, Game
+from pipeline.checks.cases import Decision, describe_trace
+from pipeline.checks.guarded_play import CallFailed, Game
 from pipeline.envs.contract import Environment
 from pipeline.envs.loading import describe_environment
 from pipeline.errors import EnvironmentFault, InputError
@@ -24,10 +24,11 @@ from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
 FORMAT = Format("mask-baseline", 1)
-MOST_STEPS = 2_000
+MAX_STEPS = 2_000
 EPISODE_STEPS = 150
 PACKED_BYTES = 24_000
-MOST_UNPACKED_BYTES = 256 * 2**20
+"""Recording stops at this compressed size, so that a baseline suits version control."""
+MAX_UNPACKED_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Step:
 
 @dataclass(frozen=True)
 class RecordedEpisode:
-    """`returns` has each seat's total reward, which only a change of version compares."""
+    """One episode of a baseline. `returns` has each seat's total reward, which only a change of version compares."""
 
     seed: int
     steps: tuple[Step, ...]
@@ -55,6 +56,8 @@ class RecordedEpisode:
 
 @dataclass(frozen=True)
 class Baseline:
+    """The recording that mask regression compares with. `env` is the config section that builds the environment."""
+
     name: str
     env: dict[str, Any]
     layout: ActionLayout
@@ -62,16 +65,18 @@ class Baseline:
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
+    """Store a baseline as JSON, with its episodes compressed."""
     data = plain(baseline)
     data["episodes"] = base64.b64encode(_pack(data["episodes"])).decode()
     write_json(path, FORMAT.stamped(data))
 
 
 def read_baseline(path: Path) -> Baseline:
+    """Load what `write_baseline` stored. A damaged file raises `InputError`."""
     data = FORMAT.content(read_json(path), path)
     require("episodes" in data, f"{path} is damaged: it has no episodes. Record it again with `maskwright baseline`")
     try:
-        text = zlib.decompressobj().decompress(base64.b64decode(data["episodes"]), MOST_UNPACKED_BYTES)
+        text = zlib.decompressobj().decompress(base64.b64decode(data["episodes"]), MAX_UNPACKED_BYTES)
         return parse(Baseline, {**data, "episodes": json.loads(text)})
     except (ValueError, TypeError, zlib.error) as error:
         raise InputError(f"{path} is damaged: {error}. Restore it, or delete it and record another") from None
@@ -80,27 +85,30 @@ def read_baseline(path: Path) -> Baseline:
 def play_baseline(environment: Environment) -> Baseline:
     """Record episodes from the seeds 0, 1, ... until there are enough steps or the file is large enough."""
     episodes: list[RecordedEpisode] = []
-    spec, packer, size = environment.spec, zlib.compressobj(), 0
+    spec = environment.spec
+    packer = zlib.compressobj()
+    size = 0
     with Game(environment) as game:
         try:
             for episode in _episodes(game):
                 episodes.append(episode)
                 size += len(packer.compress(_text(plain(episode))) + packer.flush(zlib.Z_SYNC_FLUSH))
-                if game.steps >= MOST_STEPS or size >= PACKED_BYTES:
+                if game.steps >= MAX_STEPS or size >= PACKED_BYTES:
                     break
-        except Broken as broken:
+        except CallFailed as failure:
             raise EnvironmentFault(
-                f"{spec.name}: {broken}. {locate_in_words(spec, game.trace)} Run `maskwright check` first"
-            ) from broken
+                f"{spec.name}: {failure}. {describe_trace(spec, game.trace)} Run `maskwright check` first"
+            ) from failure
     return Baseline(spec.name, describe_environment(environment), spec.actions.layout, tuple(episodes))
 
 
 def encode_mask(mask: np.ndarray) -> str:
+    """A mask, bool [P, T], as a hexadecimal bit set."""
     return f"{int.from_bytes(np.packbits(mask, bitorder='little').tobytes(), 'little'):x}"
 
 
 def decode_mask(text: str, types: int) -> np.ndarray:
-    """bool [P, types], up to the last point that has a legal type."""
+    """The inverse of `encode_mask`: bool [P, types], up to the last point that has a legal type."""
     bits = int(text, 16)
     count = -(-bits.bit_length() // types) * types
     packed = np.frombuffer(bits.to_bytes(-(-count // 8), "little"), np.uint8)
@@ -108,7 +116,10 @@ def decode_mask(text: str, types: int) -> np.ndarray:
 
 
 def digest_limits(action_mask: ActionMask) -> str:
-    """Of a batch of one. Amounts count to six digits, since their last bits differ between platforms."""
+    """A short hash of the costs, budget, conflicts and requirements of a batch of one. Empty if it has none.
+
+    Amounts count to six digits, since their last bits differ between platforms.
+    """
     legal = action_mask.legal[0]
     limits: dict[str, list] = {}
     if action_mask.cost is not None:
@@ -125,16 +136,18 @@ def digest_limits(action_mask: ActionMask) -> str:
 
 def _episodes(game: Game) -> Iterator[RecordedEpisode]:
     """Play favours the actions that it has played least, so that a few episodes meet many of them."""
-    rng, played = np.random.default_rng(0), np.zeros(game.spec.actions.layout.size)
-    for seed in range(MOST_STEPS):
+    rng = np.random.default_rng(0)
+    played = np.zeros(game.spec.actions.layout.size)
+    for seed in range(MAX_STEPS):
         game.start(seed)
         steps: list[Step] = []
         returns = np.zeros(len(game.spec.seats))
         while not game.done and len(steps) < EPISODE_STEPS:
             decision = game.choose(rng, 1 / np.sqrt(1 + played))
             if decision is None:
-                raise Broken("empty", "no action is legal in a state that is not final")
-            masks, limits = tuple(map(encode_mask, game.masks(decision))), digest_limits(game.timestep.action_mask)
+                raise CallFailed("empty", "no action is legal in a state that is not final")
+            masks = tuple(map(encode_mask, game.masks(decision)))
+            limits = digest_limits(game.timestep.action_mask)
             returns += game.play(decision).rewards[0]
             steps.append(Step(masks, limits, decision, game.done))
             played[[atype for _, atype in decision]] += 1

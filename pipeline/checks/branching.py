@@ -11,14 +11,16 @@ import numpy as np
 
 from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
 from pipeline.checks.digests import TimeStepDigest
+from pipeline.checks.duplicate_actions import DuplicateFinder, Pair, Trial, attempt, state_key
 from pipeline.checks.episodes import SampledState
-from pipeline.checks.examination import examine
-from pipeline.checks.play import Broken, Draft, Game, pairs
-from pipeline.checks.twins import Pair, Trial, Twins, attempt, identify
+from pipeline.checks.guarded_play import CallFailed, Game, PartialDecision, pairs
+from pipeline.checks.reruns import rerun
 from pipeline.envs.contract import Environment
 
 FOLLOW_UP_SHARE = 1 / 3
+"""Of the budget, for states that test a suspected pair of duplicates."""
 LARGEST_FORK_SHARE = 1 / 8
+"""Of the budget, the most that one state may take."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Fork:
 
 
 class Brancher:
-    """Spends its budget evenly over the play. A share is kept for states that test a suspected pair.
+    """Tries the legal actions that play did not take, to find those that fail and those that are duplicates.
+
+    It spends its budget evenly over the play, and keeps a share for states that test a suspected pair.
 
     `lost` says that a state could not be reached again, which ends the branching.
     """
@@ -45,9 +49,10 @@ class Brancher:
         self.budget = budget
         self.rng = rng
         self.heuristic = heuristic
-        self.twins = Twins()
+        self.duplicates = DuplicateFinder()
         self.cases: dict[Symptom, Case] = {}
-        self.states = self.actions = 0
+        self.states = 0
+        self.actions = 0
         self.lost = False
         self._tried = np.zeros(environment.spec.actions.layout.size)
         self._followed: Counter[Pair] = Counter()
@@ -55,6 +60,7 @@ class Brancher:
 
     @contextmanager
     def open(self) -> Iterator[None]:
+        """A context in which the brancher has an instance of its own."""
         with Game(self.environment) as self.game:
             yield
 
@@ -68,11 +74,12 @@ class Brancher:
 
     def next_row(self, masks: np.ndarray, progress: float) -> tuple[int, Pair | None] | None:
         """The row to branch from now, if any, and the pair to test there. `masks` is bool [B, P, T]."""
-        due, offered = self.budget * progress, np.logical_or.reduce(masks, axis=1)
+        due = self.budget * progress
+        offered = np.logical_or.reduce(masks, axis=1)
         if self.lost or self.game.steps >= self.budget or {"raises", "violation"} & self.cases.keys():
             return None
-        if self.twins.suspects and self._follow_up_steps < due * FOLLOW_UP_SHARE:
-            suspects = sorted(self.twins.suspects, key=self._followed.__getitem__)
+        if self.duplicates.suspects and self._follow_up_steps < due * FOLLOW_UP_SHARE:
+            suspects = sorted(self.duplicates.suspects, key=self._followed.__getitem__)
             rows, present = np.nonzero(offered[:, suspects].all(2))
             if len(rows):
                 return int(self.rng.choice(rows[present == present.min()])), suspects[present.min()]
@@ -82,6 +89,7 @@ class Brancher:
         return None
 
     def branch(self, fork: Fork, pair: Pair | None) -> None:
+        """Go to a state and try each legal action there or, given a `pair` of types, those two."""
         before = self.game.steps
         try:
             if self._arrive(fork) and self.game.digest() == fork.digest:
@@ -89,9 +97,9 @@ class Brancher:
                 self.states += 1
             else:
                 self.lost = True
-        except Broken as broken:
+        except CallFailed as failure:
             self.game.renew()
-            self._confirm(Case(broken.symptom, self.game.trace))
+            self._confirm(Case(failure.symptom, self.game.trace))
         if pair is not None:
             self._followed[pair] += 1
             self._follow_up_steps += self.game.steps - before
@@ -111,7 +119,7 @@ class Brancher:
             kept = int(self.rng.integers(min(len(fork.played) + 1, actions.max_picks)))
         else:
             kept = int(np.searchsorted(actions.layout.starts, pair[0], "right")) - 1 if actions.per_segment else 0
-        mask = Draft(self.game, fork.played[:kept]).mask()
+        mask = PartialDecision(self.game, fork.played[:kept]).mask()
         if pair is None:
             picks = pairs(mask)
         else:
@@ -132,7 +140,7 @@ class Brancher:
         actions = self.game.spec.actions
         if actions.per_segment and not actions.refined and self.game.timestep.action_mask.independent:
             return (*picks, *played[len(picks) :])  # still legal, and a mask for each would cost their number squared
-        draft = Draft(self.game, picks)
+        draft = PartialDecision(self.game, picks)
         for pick in played[len(picks) : self.game.rules.min_picks]:
             mask = draft.mask()
             if not mask.any():
@@ -153,17 +161,17 @@ class Brancher:
                 self._confirm(Case("rejected", self.game.trace))
         for trials in by_point.values():
             if len(trials) > 1 and self.game.steps < self.budget:
-                self.twins.compare(fork.trace, trials, partial(self._state_after, fork))
+                self.duplicates.compare(fork.trace, trials, partial(self._state_after, fork))
 
     def _state_after(self, fork: Fork, decision: Decision) -> Hashable:
         if not self._arrive(fork):
             return object()
         self.game.play(decision)
-        return identify(self.game)
+        return state_key(self.game)
 
     def _confirm(self, case: Case) -> None:
         """A fault that play from the seed does not show is the fault of a snapshot, or of chance."""
-        if confirmed := examine(self.game, case):
+        if confirmed := rerun(self.game, case):
             self.cases.setdefault(case.symptom, confirmed)
         else:
             self.lost = True

@@ -1,4 +1,4 @@
-"""Hold turns and outcomes to the environment's spec."""
+"""Verifies time steps and step results against the environment's spec."""
 
 import numpy as np
 
@@ -12,7 +12,9 @@ LARGEST_REWARD = 1e15
 
 
 def verify_timestep(spec: EnvSpec, timestep: TimeStep, size: int) -> None:
-    legal, seen = timestep.action_mask.legal, spec.observations
+    """Raise `ContractViolation` unless a batch's observations and masks have the spec's shapes and ranges."""
+    legal = timestep.action_mask.legal
+    seen = spec.observations
     varying = seen.point_features and legal.ndim == 3
     _shape("the mask", legal, (size, legal.shape[1] if varying else seen.points, spec.actions.layout.size))
     if legal.dtype != bool:
@@ -26,6 +28,7 @@ def verify_timestep(spec: EnvSpec, timestep: TimeStep, size: int) -> None:
 
 
 def verify_step_result(spec: EnvSpec, step_result: StepResult, size: int) -> None:
+    """Raise `ContractViolation` unless a step's result has the spec's shapes, and rewards fit to train on."""
     for name, array in vars(step_result).items():
         _shape(name, array, (size, len(spec.seats)) if name == "rewards" else (size,))
     _finite("the reward", step_result.rewards)
@@ -41,7 +44,8 @@ def verify_step_result(spec: EnvSpec, step_result: StepResult, size: int) -> Non
 def _verify_observation(spec: ObservationSpec, observation: Observation, legal: np.ndarray) -> None:
     size, points, _ = legal.shape
     _shape("the observation", observation.features, (size, spec.size))
-    start, finite = 0, np.isfinite(observation.features).all()
+    start = 0
+    finite = np.isfinite(observation.features).all()
     for field in spec.fields:
         values = observation.features[:, start : start + field.size]
         start += field.size

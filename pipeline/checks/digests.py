@@ -13,7 +13,7 @@ from pipeline.envs.contract import StepResult
 
 
 class TimeStepDigest(NamedTuple):
-    """Leaves padded points out, so that it does not depend on the rest of the batch."""
+    """Checksums of one row's time step. Padded points are left out, so the rest of the batch does not matter."""
 
     mask: int
     observation: int
@@ -22,6 +22,8 @@ class TimeStepDigest(NamedTuple):
 
 
 class StepResultDigest(NamedTuple):
+    """One row's step result, small enough to keep for every step. `ending` is (terminated, truncated)."""
+
     reward: int
     ending: tuple[bool, bool]
     duration: float
@@ -29,9 +31,12 @@ class StepResultDigest(NamedTuple):
 
 
 def digest_timestep(timestep: TimeStep, row: int) -> TimeStepDigest:
-    action_mask, seen = timestep.action_mask, timestep.observation
+    """The checksums of one row of a batch's time step."""
+    action_mask = timestep.action_mask
+    seen = timestep.observation
     legal = action_mask.legal[row]
-    observed, limits = [seen.features[row]], []
+    observed = [seen.features[row]]
+    limits = []
     if seen.points is not None:
         observed.append(seen.points[row][legal.any(1)])
     if seen.critic is not None:
@@ -47,6 +52,7 @@ def digest_timestep(timestep: TimeStep, row: int) -> TimeStepDigest:
 
 
 def digest_step_result(step_result: StepResult, row: int) -> StepResultDigest:
+    """The digest of one row of a batch's step result."""
     ending = bool(step_result.terminated[row]), bool(step_result.truncated[row])
     return StepResultDigest(
         _crc(step_result.rewards[row]), ending, float(step_result.duration[row]), bool(step_result.rejected[row])
@@ -59,7 +65,7 @@ def differences(first: TimeStepDigest | StepResultDigest, second: TimeStepDigest
 
 
 def digest_snapshot(snapshot: Any) -> bytes | None:
-    """None where the snapshot holds objects that cannot be compared by content."""
+    """A hash of a snapshot's content. None where it holds objects that cannot be compared by content."""
     digest = hashlib.blake2b(digest_size=16)
     for part in _contents(snapshot):
         if part is None:

@@ -12,9 +12,9 @@ from pipeline.actions.observations import TimeStep
 from pipeline.checks.cases import Decision, Trace
 from pipeline.checks.digests import StepResultDigest, TimeStepDigest, digest_timestep
 
-MOST_STATES = 512
-MOST_MASK_ENTRIES = 2**24
-MOST_PICKS = 2**15
+MAX_STATES = 512
+MAX_MASK_ENTRIES = 2**24
+MAX_PICKS = 2**15
 """Each state keeps its episode, so the sample is smaller where decisions are long."""
 MASK_BUCKETS = 2**16
 
@@ -23,7 +23,7 @@ MASK_BUCKETS = 2**16
 class Episode:
     """An episode as it was played in one row of a batch.
 
-    digests  the turn before and the outcome after each of the first steps
+    digests  the time step before and the result after each of the first steps
     time     the game time that has passed
     """
 
@@ -35,6 +35,7 @@ class Episode:
 
     @property
     def trace(self) -> Trace:
+        """The seed and the decisions so far."""
         return Trace(self.seed, tuple(self.actions))
 
 
@@ -48,6 +49,7 @@ class Visit:
 
     @classmethod
     def now(cls, episode: Episode, timestep: TimeStep) -> "Visit":
+        """The state that the episode is in, given its batch's current time step."""
         return cls(episode, len(episode.actions), digest_timestep(timestep, episode.row))
 
     @property
@@ -63,7 +65,10 @@ class Visit:
 
 @dataclass(frozen=True)
 class SampledState:
-    """`offered` and `masked`, bool [T], say which types are legal at some point and masked out at some point."""
+    """A state kept for later checks.
+
+    `offered` and `masked`, bool [T], say which types are legal at some point and masked out at some point.
+    """
 
     visit: Visit
     offered: np.ndarray
@@ -75,9 +80,7 @@ class StateSample:
 
     def __init__(self, actions: ActionSpec, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._capacity = (
-            min(MOST_STATES, MOST_MASK_ENTRIES // actions.layout.size, MOST_PICKS // actions.max_picks) or 1
-        )
+        self._capacity = min(MAX_STATES, MAX_MASK_ENTRIES // actions.layout.size, MAX_PICKS // actions.max_picks) or 1
         self._times_seen = np.zeros(MASK_BUCKETS, np.int64)
         self._heap: list[tuple[float, int, SampledState]] = []
         self._admitted = 0

@@ -6,22 +6,22 @@ from contextlib import ExitStack
 import numpy as np
 
 from pipeline.checks.branching import Brancher
-from pipeline.checks.cases import Case, Company, Symptom
+from pipeline.checks.cases import Case, SideBySide, Symptom
+from pipeline.checks.determinism import find_divergence
 from pipeline.checks.episodes import Episode, StateSample
-from pipeline.checks.examination import examine
-from pipeline.checks.exploration import Explorer, Stopped, Watcher
-from pipeline.checks.play import Game
-from pipeline.checks.repetition import find_divergence
-from pipeline.checks.settings import MOST_STEPS, ValidationSettings
-from pipeline.checks.sharing import find_sharing
-from pipeline.checks.two_masks import MaskLedger
+from pipeline.checks.exploration import Explorer, PlayStopped, Watcher
+from pipeline.checks.guarded_play import Game
+from pipeline.checks.reruns import rerun
+from pipeline.checks.settings import MAX_STEPS, ValidationSettings
+from pipeline.checks.shared_state import find_shared_state
+from pipeline.checks.two_masks import MaskLog
 from pipeline.envs.contract import Environment
 
 SIDE_BY_SIDE_SHARE = 0.9
 
 
 class Evidence:
-    """What `gather` found.
+    """All that validation's legal play found, from which the verdicts are drawn. `gather` fills it in.
 
     alone     no two instances may be open at once
     stop      the fault that ended play early
@@ -36,10 +36,10 @@ class Evidence:
         self.alone = environment.most_rows(settings.instances) == 1
         play_rng, branch_rng, sample_rng, self.probe_rng = np.random.default_rng(seed).spawn(4)
         self.sample = StateSample(environment.spec.actions, sample_rng)
-        self.ledger = MaskLedger(environment.spec.actions.max_picks)
+        self.mask_log = MaskLog(environment.spec.actions.max_picks)
         watchers: list[Watcher] = []
         if environment.codec is not None or self.alone:
-            watchers = [self.sample.watch, self.ledger.watch]
+            watchers = [self.sample.watch, self.mask_log.watch]
         self.explorer = Explorer(environment.spec, settings, play_rng, watchers)
         self.brancher = Brancher(environment, settings.branch_steps, branch_rng, settings.heuristic_mask)
         self.stop: Case | None = None
@@ -55,11 +55,11 @@ class Evidence:
         return [episode for episode in self.explorer.recorded if episode.digests]
 
     def gather(self, advance: Callable[[float], None]) -> None:
-        """`advance` is told the share of the play that is done."""
+        """Do all the play. `advance` is told the share of it that is done."""
         try:
             self._play_side_by_side(lambda done: advance(SIDE_BY_SIDE_SHARE * done))
             self._play_long(lambda done: advance(SIDE_BY_SIDE_SHARE + (1 - SIDE_BY_SIDE_SHARE) * done))
-        except Stopped as stopped:
+        except PlayStopped as stopped:
             self.stop = self._blame(stopped.candidates)
         if self.alone and self.settings.deterministic and not self.stop:
             with self.brancher.open():
@@ -67,10 +67,10 @@ class Evidence:
         self.cases = self.brancher.cases | self.explorer.cases | ({self.stop.symptom: self.stop} if self.stop else {})
         if self.settings.deterministic and self.repeated:
             self.diverged = find_divergence(self.environment, self.repeated)
-        if steps := self._steps_to_find_sharing():
+        if steps := self._steps_to_find_shared_state():
             instances = self.environment.most_rows(self.settings.instances)
-            company = Company(seed=self._seed, instances=instances, steps=min(steps, MOST_STEPS))
-            self.sharing = find_sharing(self.environment, company)
+            company = SideBySide(seed=self._seed, instances=instances, steps=min(steps, MAX_STEPS))
+            self.sharing = find_shared_state(self.environment, company)
 
     def _play_side_by_side(self, advance: Callable[[float], None]) -> None:
         settings = self.settings
@@ -85,18 +85,18 @@ class Evidence:
     def _play_long(self, advance: Callable[[float], None]) -> None:
         """Where episodes were too long for play side by side, one instance gets a budget to itself."""
         if self.settings.episode_steps is None and self.explorer.cut:
-            time_limit = getattr(self.environment.settings, "max_episode_steps", None) or np.inf
+            time_limit = self.environment.step_limit or np.inf
             with self.environment.make(1, strict=True) as env:
                 self.explorer.run_long(env, advance, time_limit)
 
     def _blame(self, candidates: list[Case]) -> Case:
         """The episode that fails when it is played alone."""
         with Game(self.environment) as game:
-            confirmed = next(filter(None, (examine(game, case) for case in candidates)), None)
+            confirmed = next(filter(None, (rerun(game, case) for case in candidates)), None)
         self._stop_recurs = confirmed is not None
         return confirmed or candidates[0]
 
-    def _steps_to_find_sharing(self) -> int:
+    def _steps_to_find_shared_state(self) -> int:
         """Zero where all that was seen side by side was also seen alone."""
         if self.alone or (self.stop and self.stop.hangs):
             return 0
@@ -111,4 +111,4 @@ class Evidence:
         if not cases:
             return True
         with Game(self.environment) as game:
-            return all(examine(game, case) for case in cases)
+            return all(rerun(game, case) for case in cases)

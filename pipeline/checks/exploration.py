@@ -16,28 +16,35 @@ from pipeline.checks.branching import Brancher, Fork
 from pipeline.checks.cases import Case, Decision, Symptom
 from pipeline.checks.digests import digest_step_result, digest_timestep
 from pipeline.checks.episodes import Episode
-from pipeline.checks.inspections import Causes, Inspector
-from pipeline.checks.play import Broken, Guarded, guard
+from pipeline.checks.guarded_play import CallFailed, GuardedBatch, guard
+from pipeline.checks.inspector import Causes, Inspector
 from pipeline.checks.settings import ValidationSettings
 from pipeline.envs.contract import SEED_LIMIT, BatchEnv, EnvSpec, StepResult, Unsupported
 from pipeline.envs.protocols import Snapshots, required
 from pipeline.errors import EmptyMaskError
 
-MEMORY = 2**22
-STRIDE = 40_503
+TRIED_SLOTS = 2**22
+"""The size of the hash table of (state, action) pairs that were played."""
+ACTION_STRIDE = 40_503
+"""Spreads the actions of one state over that table."""
 TRIED_WEIGHT = 0.02
+"""An action that was already played in a state is this much less likely to be chosen there."""
 ABANDON_STEPS = 1_000
 """Unless `checks.episode_steps` says otherwise, play side by side leaves an episode at this length."""
 
 Watcher = Callable[[TimeStep, np.ndarray, Mapping[int, Episode]], None]
-"""Is shown every turn, with its masks, bool [B, P, T], and the episode of each row."""
+"""Is shown every time step, with its masks, bool [B, P, T], and the episode of each row."""
 
 
-class Stopped(Exception):
-    """Play cannot go on. The fault lies in one of `candidates`, but a batch does not say which row failed."""
+class PlayStopped(Exception):
+    """Play cannot go on. The fault lies in one of `candidates`, the episodes that were under way.
 
-    def __init__(self, candidates: list[Case]) -> None:
+    `seed` is that of the episode that failed, where the batch says which it was.
+    """
+
+    def __init__(self, candidates: list[Case], seed: int | None = None) -> None:
         self.candidates = candidates
+        self.seed = seed
 
 
 class Explorer:
@@ -46,6 +53,9 @@ class Explorer:
     cases     the first of each symptom
     missing   each optional check's reason for not applying
     examined  the number of states that each optional check saw
+    legal     [T]: in how many states each type was legal
+    played    [T]: how often each type was played
+    recorded  the first episodes, which are played again
     endings   episodes that the environment ended
     cut       the length of the longest episode that was too long to be played to its end
     """
@@ -63,14 +73,19 @@ class Explorer:
         self.examined: Counter[str] = Counter()
         self.inspector = Inspector()
         self.recorded: list[Episode] = []
-        self.steps = self.episodes = self.rejections = self.endings = self.cut = 0
-        self.legal, self.played = np.zeros((2, spec.actions.layout.size), np.int64)
-        self._tried = np.zeros(MEMORY, bool)
+        self.steps = 0
+        self.episodes = 0
+        self.rejections = 0
+        self.endings = 0
+        self.cut = 0
+        self.legal = np.zeros(spec.actions.layout.size, np.int64)
+        self.played = np.zeros(spec.actions.layout.size, np.int64)
+        self._tried = np.zeros(TRIED_SLOTS, bool)
 
     def run(
         self, env: BatchEnv, advance: Callable[[float], None] | None = None, brancher: Brancher | None = None
     ) -> None:
-        """Play `settings.steps` steps side by side. Raises `Stopped`."""
+        """Play `settings.steps` steps side by side. Raises `PlayStopped`."""
         self._begin(env, self.settings.episode_steps or ABANDON_STEPS, brancher)
         with self._stopping():
             self._reset(self._rows)
@@ -103,7 +118,7 @@ class Explorer:
     def _begin(self, env: BatchEnv, longest: int, brancher: Brancher | None, time_limit: float = np.inf) -> None:
         """Each batch gets the budgets for inspections anew."""
         self.env = env
-        self._batch = Guarded(env)
+        self._batch = GuardedBatch(env)
         self._rows = np.arange(env.size)
         self._brancher = brancher
         self._longest = longest
@@ -116,9 +131,9 @@ class Explorer:
     def _stopping(self) -> Iterator[None]:
         try:
             yield
-        except Broken as broken:
+        except CallFailed as failure:
             traces = sorted((episode.trace for episode in self._live.values()), key=lambda t: len(t.actions))
-            raise Stopped([broken.case(trace) for trace in traces]) from broken
+            raise PlayStopped([failure.case(trace) for trace in traces], failure.seed) from failure
 
     def _note_unfinished(self) -> None:
         """An episode that lasted the whole play was cut too."""
@@ -162,7 +177,7 @@ class Explorer:
         """Favour actions that were seldom played, and above all those not yet played in this very state."""
         offered = timestep.action_mask.legal.any(1)
         states = np.array([zlib.crc32(features.tobytes()) for features in timestep.observation.features])
-        slots = (states[:, None] + STRIDE * np.arange(len(self.played))) % MEMORY
+        slots = (states[:, None] + ACTION_STRIDE * np.arange(len(self.played))) % TRIED_SLOTS
         weights = np.where(self._tried[slots], TRIED_WEIGHT, 1.0) / np.sqrt(1 + self.played)
         so_far: list[np.ndarray] = []
 
@@ -178,7 +193,7 @@ class Explorer:
                 Case("empty", episode.trace, str(error), choices=(tuple(unpack(so_far[row])),))
                 for row, episode in self._live.items()
             ]
-            raise Stopped(cases) from error
+            raise PlayStopped(cases) from error
         rows, positions = np.nonzero(picks[..., TYPE] != NO_PICK)
         types = picks[rows, positions, TYPE]
         self._tried[slots[rows, types]] = True
@@ -189,7 +204,9 @@ class Explorer:
     def _inspect(self, masks: np.ndarray) -> None:
         """Each budget is spread evenly over the play, and goes first to the states with the rarest actions."""
         rows = np.argsort(np.where(masks.any(1), self.legal, np.inf).min(1), kind="stable").tolist()
-        settings, inspector, size = self.settings, self.inspector, len(masks)
+        settings = self.settings
+        inspector = self.inspector
+        size = len(masks)
         for check, inspect, budget, costs in (
             ("complete", inspector.validator, settings.validator_calls, np.full(size, masks[0].size)),
             ("round_trip", inspector.round_trip, settings.round_trips, masks.any(1).sum(1)),
@@ -234,7 +251,7 @@ class Explorer:
         try:
             with guard("restored", "taking a snapshot"):
                 return required(self.env, Snapshots).snapshot(row)
-        except (Unsupported, Broken):
+        except (Unsupported, CallFailed):
             return None
 
     def _settle(self, step_result: StepResult) -> None:

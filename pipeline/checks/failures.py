@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.actions.picks import unpack
-from pipeline.checks.cases import CHECK_OF, Case, Company, Decision, Symptom, Trace, locate_in_words, spell
+from pipeline.checks.cases import (
+    CHECK_OF,
+    Case,
+    Decision,
+    SideBySide,
+    Symptom,
+    Trace,
+    describe_decision,
+    describe_trace,
+)
 from pipeline.checks.settings import RegressionSettings
 from pipeline.checks.verdicts import Status, Verdict
 from pipeline.envs.contract import Environment
@@ -50,11 +59,12 @@ class Replay:
     choices: tuple[Decision, ...] = ()
     earlier: tuple[Trace, ...] = ()
     cut: int = 0
-    company: Company | None = None
+    company: SideBySide | None = None
     alone: bool = False
     regression: RegressionSettings | None = None
 
     def stored(self) -> dict:
+        """The JSON form, with its format version."""
         return REPLAY_FORMAT.stamped(plain(self))
 
 
@@ -64,7 +74,7 @@ def verdict_of(environment: Environment, case: Case) -> Verdict:
     tolerated = case.symptom in WARNINGS or (case.symptom == "twins" and not spec.actions.layout.exclusive)
     status: Status = "warning" if tolerated else "failed"
     traces = (case.trace, *case.earlier) if case.symptom == "two_masks" else (case.trace,)
-    places = " ".join(locate_in_words(spec, trace) for trace in traces)
+    places = " ".join(describe_trace(spec, trace) for trace in traces)
     remedy = f"To go on, set {case.waiver}." if case.waiver else WAIVERS.get(case.symptom, "No waiver applies.")
     detail = f"{case.cause.rstrip('.')}. {places} {remedy}"
     return Verdict(CHECK_OF[case.symptom], status, detail, _stored(environment, case))
@@ -91,7 +101,7 @@ def _stored(environment: Environment, case: Case) -> dict:
         check=CHECK_OF[case.symptom],
         seed=case.trace.seed,
         actions=case.trace.actions,
-        names=tuple(spell(environment.spec, decision) for decision in case.trace.actions),
+        names=tuple(describe_decision(environment.spec, decision) for decision in case.trace.actions),
         symptom=case.symptom,
         choices=case.choices,
         earlier=case.earlier,

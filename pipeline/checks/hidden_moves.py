@@ -9,10 +9,10 @@ import numpy as np
 from pipeline.actions.diff import listing
 from pipeline.checks.cases import Case
 from pipeline.checks.episodes import SampledState, Visit
-from pipeline.checks.examination import examine, shorten
 from pipeline.checks.failures import verdict_of
-from pipeline.checks.play import Broken, Game
-from pipeline.checks.trespass import game_mask, revisit, silence, trespass, with_pick
+from pipeline.checks.guarded_play import CallFailed, Game
+from pipeline.checks.illegal_actions import game_mask, play_unmasked, revisit, silence, with_pick
+from pipeline.checks.reruns import rerun, shorten
 from pipeline.checks.verdicts import Verdict, skipped
 from pipeline.envs.contract import Environment
 
@@ -67,7 +67,7 @@ class HiddenMoveSearch:
                 advance(min(1.0, game.steps / budget))
 
     def verdict(self, times_masked: np.ndarray, shorten_steps: int) -> Verdict:
-        """`times_masked`, [T], says how often play found each type masked out."""
+        """The verdict on what `run` found. `times_masked`, [T], says how often play found each type masked out."""
         tried = int(self.tried.sum())
         accepted = int(self.accepted.sum())
         counts = f"{self._rejections:,} of {tried:,} masked-out actions"
@@ -93,8 +93,8 @@ class HiddenMoveSearch:
             if not self._arrive(game, index, snapshots):
                 return "a state could not be reached a second time"
             self._try(game, self._states[index].visit, atype)
-        except Broken as broken:
-            return f"after a masked-out action, {broken}"
+        except CallFailed as failure:
+            return f"after a masked-out action, {failure}"
         return ""
 
     def _arrive(self, game: Game, index: int, snapshots: bool) -> bool:
@@ -116,8 +116,8 @@ class HiddenMoveSearch:
             game.start(visit.episode.seed)
             game.restore(snapshot, visit.trace)
             return game.digest() == visit.digest
-        except Broken as broken:
-            if broken.hangs:
+        except CallFailed as failure:
+            if failure.hangs:
                 raise
             return False
 
@@ -127,9 +127,9 @@ class HiddenMoveSearch:
             return
         decision = with_pick(game.spec.actions, visit.played, (int(self._rng.choice(points)), atype))
         try:
-            step_result = trespass(game, decision)
-        except Broken as broken:
-            if broken.hangs:
+            step_result = play_unmasked(game, decision)
+        except CallFailed as failure:
+            if failure.hangs:
                 raise
             self.tried[atype] += 1  # it broke the contract: neither a legal move nor a rejection
             return
@@ -161,4 +161,4 @@ class HiddenMoveSearch:
     def _confirm(self, case: Case) -> Case | None:
         """In an instance that has seen no illegal action."""
         with silence(), Game(self._environment) as game:
-            return examine(game, case)
+            return rerun(game, case)

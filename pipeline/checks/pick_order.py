@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.picks import pack, unpack
 from pipeline.checks.cases import Decision, Pick, Trace
-from pipeline.checks.play import ONLY_ROW
+from pipeline.checks.guarded_play import ONLY_ROW
 from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, StepResult, Unsupported
 from pipeline.envs.protocols import SinglePicks, Snapshots, refiner, required
 from pipeline.envs.views import SingleGame
@@ -19,7 +19,7 @@ STEPS = 90
 
 @dataclass(frozen=True)
 class Reference:
-    """The last decision of `trace`, played as one step. `after` holds the turn, outcome and state that it led to."""
+    """The last decision of `trace`, played as one step. `after` holds the time step, result and state that followed."""
 
     trace: Trace
     after: dict[str, np.ndarray]
@@ -30,9 +30,11 @@ class Reference:
 
     @property
     def first(self) -> bool:
+        """Whether it is the first step of its episode."""
         return len(self.trace.actions) == 1
 
     def fault(self, form: str, effect: str) -> str:
+        """The message for picks that, given in another `form`, have this `effect`."""
         picks = [[list(pick) for pick in decision] for decision in self.trace.actions]
         return f"picks {form} {effect}: seed {self.trace.seed}, picks {picks}"
 
@@ -97,7 +99,7 @@ def compare_legacy_ids(environment: Environment, steps: list[Reference]) -> str 
 
 
 def _legacy_id(mask: np.ndarray, pick: Pick) -> int | Pick:
-    """How many pairs on offer come before this one. A pick that an earlier one unlocks has no id, and stays a pair."""
+    """How many legal pairs come before this one. A pick that an earlier one unlocks has no id, and stays a pair."""
     point, atype = pick
     return int(mask[:point].sum() + mask[point, :atype].sum()) if mask[point, atype] else pick
 

@@ -25,7 +25,7 @@ NO_OP = 0
 
 
 @dataclass
-class Trace:
+class TrainingTrace:
     """What a training run did: each step's picks and rewards, and each update's log-probabilities and losses."""
 
     picks: list[np.ndarray] = field(default_factory=list)
@@ -52,25 +52,32 @@ class Transition:
 
 
 class PlainPPO:
+    """The reference that the rollback check holds our PPO to. It favours plain loops over speed."""
+
     def __init__(self, env: BatchEnv, network: Network, settings: PPOSettings, seed: int) -> None:
-        self.env, self.network, self.settings, self.trace = env, network, settings, Trace()
-        self.episodes, self.shuffle = stream(seed, Stream.EPISODES), stream(seed, Stream.MINIBATCHES)
+        self.env = env
+        self.network = network
+        self.settings = settings
+        self.trace = TrainingTrace()
+        self.episodes = stream(seed, Stream.EPISODES)
+        self.shuffle = stream(seed, Stream.MINIBATCHES)
         self.generator = torch.Generator().manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
         self.optimizer = torch.optim.Adam(network.parameters(), settings.lr, eps=1e-5)
         self.rows = np.arange(env.size)
 
-    def train(self) -> Trace:
+    def train(self) -> TrainingTrace:
+        """Run every update, and return what happened."""
         set_progress(self.env, 0.0)
         self.env.reset(self.rows, training_seeds(self.episodes, self.env.size))
         for update in range(self.settings.updates):
             set_progress(self.env, update / self.settings.updates)
             with torch.no_grad():
-                batch = self.play()
+                batch = self.collect()
             self.learn(batch)
         self.trace.weights = [parameter.detach().numpy() for parameter in self.network.parameters()]
         return self.trace
 
-    def look(self, timestep: TimeStep, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
+    def inputs(self, timestep: TimeStep, rows: np.ndarray) -> tuple[Observation, Tensor, Tensor]:
         """The observation, the pairs that the network is shown, and the mask over all actions."""
         actions = self.env.spec.actions
         action_mask = timestep.action_mask.continued()  # a truncated state is valued as if the episode went on
@@ -85,7 +92,8 @@ class PlainPPO:
 
     def forward(self, observation: Observation, seen: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities over all actions, with every point in its own place, and values."""
-        network, (batch, points, types) = self.network, seen.shape
+        network = self.network
+        (batch, points, types) = seen.shape
         present = seen.any(2) if network.has_points else mask[:, 1:]
         inputs = PolicyInput(observation, torch.arange(points).expand(batch, -1), present)
         encoded = network(inputs)
@@ -93,7 +101,8 @@ class PlainPPO:
             assert encoded.logits is not None
             logits = torch.cat([torch.zeros(batch, 1), encoded.logits], 1)
         else:
-            head, size = network.pick_head, network.settings.key_size
+            head = network.pick_head
+            size = network.settings.key_size
             nothing_picked = head.summary(torch.cat([torch.zeros(size), torch.ones(1)])) + head.position.weight[0]
             out = head.out((head.situation(encoded.context) + nothing_picked).relu())
             queries = out[:, 1 + size :].view(batch, types, size)
@@ -101,13 +110,15 @@ class PlainPPO:
             logits = torch.cat([out[:, :1], pairs.flatten(1)], 1)
         return logits.masked_fill(~mask, -torch.inf).log_softmax(1), network.critic(inputs, encoded.context)
 
-    def play(self) -> list[Transition]:
-        env, settings = self.env, self.settings
+    def collect(self) -> list[Transition]:
+        """Collect one rollout, and compute its advantages by GAE."""
+        env = self.env
+        settings = self.settings
         batch: list[Transition] = []
         waiting: list[dict[int, Transition]] = [{} for _ in self.rows]
         for step in range(settings.num_steps):
             timestep = env.observe()
-            observation, seen, mask = self.look(timestep, self.rows)
+            observation, seen, mask = self.inputs(timestep, self.rows)
             log_probs, values = self.forward(observation, seen, mask)
             uniform = torch.rand(env.size, generator=self.generator)
             picks = np.full((env.size, 1, 2), NO_PICK)
@@ -116,8 +127,9 @@ class PlainPPO:
                 action = int((totals <= uniform[row] * totals[-1]).sum())
                 if action != NO_OP:
                     picks[row, 0] = divmod(action - 1, seen.shape[2])
-                chance, value = float(log_probs[row, action]), float(values[row])
-                batch.append(Transition(observation.take([row]), seen[[row]], mask[[row]], action, chance, value))
+                log_prob = float(log_probs[row, action])
+                value = float(values[row])
+                batch.append(Transition(observation.take([row]), seen[[row]], mask[[row]], action, log_prob, value))
                 if seat in waiting[row]:
                     waiting[row][seat].after = batch[-1]
                 waiting[row][seat] = batch[-1]
@@ -130,12 +142,13 @@ class PlainPPO:
         return [transition for transition in batch if transition.after is not None]
 
     def advance(self, picks: np.ndarray, waiting: list[dict[int, Transition]], *, last: bool) -> None:
+        """Step the environment, and credit the rewards to each seat's open transition in `waiting`."""
         step_result = self.env.step(picks)
         self.trace.picks.append(picks[:, 0])
         self.trace.rewards.append(step_result.rewards.copy())
         if last or step_result.truncated.any():
             timestep = self.env.observe()
-            _, values = self.forward(*self.look(timestep, self.rows))
+            _, values = self.forward(*self.inputs(timestep, self.rows))
         final = self.final_values(self.rows[step_result.truncated & ~step_result.terminated])
         for row, transitions in enumerate(waiting):
             for seat, transition in transitions.items():
@@ -165,11 +178,12 @@ class PlainPPO:
                 return None
             if present.any():
                 rows = truncated[present]
-                _, values = self.forward(*self.look(timestep, rows))
+                _, values = self.forward(*self.inputs(timestep, rows))
                 final |= {(row, seat): value for row, value in zip(rows.tolist(), values.tolist(), strict=True)}
         return final
 
     def learn(self, batch: list[Transition]) -> None:
+        """Optimise the clipped objective on one rollout, for some epochs of minibatches."""
         settings = self.settings
         observation = Observation.concat([transition.observation for transition in batch])
         seen = concat_padded([transition.seen for transition in batch], 0)
@@ -192,10 +206,11 @@ class PlainPPO:
                 surrogate = torch.max(-advantages[index] * ratio, -advantages[index] * bounded).mean()
                 entropy = -(log_probs.exp() * log_probs.masked_fill(~mask[index], 0)).sum(1).mean()
                 value_loss = ((predicted - returns[index]) ** 2).mean() / 2
-                self.descend(surrogate - settings.ent_coef * entropy + settings.vf_coef * value_loss)
+                self.optimizer_step(surrogate - settings.ent_coef * entropy + settings.vf_coef * value_loss)
         self.network.update_obs_stats(PolicyInput(observation, None, seen.any(2)))
 
-    def descend(self, loss: Tensor) -> None:
+    def optimizer_step(self, loss: Tensor) -> None:
+        """One optimiser step. The policy's and the critic's gradients are clipped apart."""
         self.trace.losses.append(loss.detach().numpy())
         self.optimizer.zero_grad()
         loss.backward()

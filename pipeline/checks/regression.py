@@ -10,11 +10,11 @@ from pipeline.actions.layout import ActionLayout
 from pipeline.actions.migration import Migration
 from pipeline.aliases import current_name
 from pipeline.checks.baseline import Baseline, play_baseline, read_baseline, write_baseline
-from pipeline.checks.cases import locate_in_words, spell
-from pipeline.checks.comparison import Mismatch, compare_recording, compare_versions
+from pipeline.checks.cases import describe_decision, describe_trace
 from pipeline.checks.failures import Replay
 from pipeline.checks.settings import RegressionSettings
 from pipeline.checks.verdicts import Findings, Verdict
+from pipeline.checks.version_comparison import Mismatch, compare_recording, compare_versions
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import CLASS_KEY, describe_environment, load_environment
 from pipeline.errors import EnvironmentFault, InputError
@@ -35,12 +35,13 @@ def record_baseline(environment: Environment, path: Path) -> None:
     if mismatch := compare_recording(again, baseline, Migration(baseline.layout, baseline.layout)):
         raise EnvironmentFault(
             f"{baseline.name} does not repeat itself, so it can have no baseline. {mismatch.cause}. "
-            f"{locate_in_words(again.spec, mismatch.trace)}"
+            f"{describe_trace(again.spec, mismatch.trace)}"
         )
     write_baseline(path, baseline)
 
 
 def find_baseline(environment: Environment, settings: RegressionSettings) -> Path | None:
+    """The path that the settings name, or else that of the baseline that ships with the environment."""
     return environment.mask_baseline if settings.baseline is None else Path(settings.baseline)
 
 
@@ -57,7 +58,7 @@ def find_migration(environment: Environment, old: ActionLayout, declared: str | 
 
 
 def check_regression(environment: Environment, settings: RegressionSettings) -> Findings:
-    """One verdict for each of `CHECKS`."""
+    """Compare the environment with its baseline. Gives one verdict for each of `CHECKS`."""
     path = find_baseline(environment, settings)
     if path is None:
         reason = "There is no baseline. Record one with `maskwright baseline`, and name it in mask_regression.baseline."
@@ -96,10 +97,15 @@ def _require_same_environment(
 
 
 class _Regression:
-    """`recorded` is today's code under the baseline's settings. A new version can come from either."""
+    """One comparison with a baseline.
+
+    `recorded` is today's code under the baseline's settings. A new version can come from it or from `environment`.
+    """
 
     def __init__(self, environment: Environment, baseline: Baseline, settings: RegressionSettings) -> None:
-        self.environment, self.baseline, self.settings = environment, baseline, settings
+        self.environment = environment
+        self.baseline = baseline
+        self.settings = settings
         self.recorded = self._load_recorded()
 
     def _load_recorded(self) -> Environment:
@@ -120,6 +126,7 @@ class _Regression:
         return recorded if intact else self.environment
 
     def verdicts(self) -> tuple[Verdict, ...]:
+        """The verdicts, in the order of `CHECKS`."""
         old = self.baseline.layout
         newer = [e for e in (self.recorded, self.environment) if _layout(e).version > old.version]
         if newer:
@@ -130,7 +137,9 @@ class _Regression:
         return (self._layout(migration), self._masks(migration), *self._versions(changes))
 
     def _layout(self, migration: Migration | None) -> Verdict:
-        old, recorded, current = self.baseline.layout, _layout(self.recorded), _layout(self.environment)
+        old = self.baseline.layout
+        recorded = _layout(self.recorded)
+        current = _layout(self.environment)
         reordered = current.names != old.names and set(current.names) == set(old.names)
         for new, changed in ((recorded, recorded.names != old.names), (current, reordered)):
             if changed and new.version == old.version:
@@ -147,7 +156,8 @@ class _Regression:
         return Verdict("layout", "passed", same)
 
     def _masks(self, migration: Migration | None) -> Verdict:
-        old, new = self.baseline.layout, _layout(self.recorded)
+        old = self.baseline.layout
+        new = _layout(self.recorded)
         if migration is None or migration.new != new:
             migration = Migration(old, new)
         if migration.uncovered:
@@ -195,8 +205,8 @@ class _Regression:
 
     def _mismatch(self, check: str, played: Environment, mismatch: Mismatch, remedy: str) -> Verdict:
         trace = mismatch.trace
-        detail = f"{mismatch.cause}. {locate_in_words(played.spec, trace)} {remedy}"
-        names = tuple(spell(played.spec, decision) for decision in trace.actions)
+        detail = f"{mismatch.cause}. {describe_trace(played.spec, trace)} {remedy}"
+        names = tuple(describe_decision(played.spec, decision) for decision in trace.actions)
         return self._failed(check, detail, seed=trace.seed, actions=trace.actions, names=names)
 
     def _failed(self, check: str, detail: str, **place: Any) -> Verdict:

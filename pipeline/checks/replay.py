@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from typing import Any
 
 from pipeline.checks.cases import CHECK_OF, Case, Symptom, Trace
-from pipeline.checks.examination import STOPS, examine, find_stop
+from pipeline.checks.determinism import show_bad_snapshot, show_divergence
 from pipeline.checks.failures import REPLAY_FORMAT, Replay, verdict_of
-from pipeline.checks.play import Broken, Game
+from pipeline.checks.guarded_play import CallFailed, Game
+from pipeline.checks.illegal_actions import silence
 from pipeline.checks.regression import CHECKS, check_regression
-from pipeline.checks.repetition import show_bad_snapshot, show_divergence
-from pipeline.checks.sharing import find_sharing
-from pipeline.checks.trespass import silence
+from pipeline.checks.reruns import STOPS, find_stop, rerun
+from pipeline.checks.shared_state import find_shared_state
 from pipeline.checks.two_masks import show_two_masks
 from pipeline.checks.verdicts import Verdict
 from pipeline.envs.contract import SEED_LIMIT, Environment, Unsupported
@@ -21,6 +21,7 @@ from pipeline.parsing import parse
 from pipeline.settings import require
 
 CHOICES: dict[Symptom, int] = {"empty": 1, "twins": 2, "accepted": 1}
+"""How many decisions `Case.choices` holds for a symptom, where it holds any."""
 
 
 def reproduce(replay: Mapping[str, Any]) -> Verdict:
@@ -36,8 +37,8 @@ def reproduce(replay: Mapping[str, Any]) -> Verdict:
         shown = _show(environment, case)
     except Unsupported as reason:
         return Verdict(check, "skipped", f"The replay cannot be played: {reason}.")
-    except Broken as broken:
-        raise EnvironmentFault(f"{environment.spec.name}: {broken}") from broken
+    except CallFailed as failure:
+        raise EnvironmentFault(f"{environment.spec.name}: {failure}") from failure
     if shown is None:
         return Verdict(check, "passed", "The fault does not show, or the recorded actions are no longer legal.")
     return verdict_of(environment, shown)
@@ -78,9 +79,9 @@ def _show(environment: Environment, case: Case) -> Case | None:
     if case.symptom == "shared" and case.company is not None:
         if environment.single_instance:
             raise Unsupported("it needs two instances at once")
-        return find_sharing(environment, case.company)
+        return find_shared_state(environment, case.company)
     with silence() if case.symptom == "accepted" else nullcontext(), Game(environment) as game:
-        shown = examine(game, case)
+        shown = rerun(game, case)
         if shown is None and case.symptom in STOPS:
             return find_stop(game, case.trace)
         return shown

@@ -12,7 +12,7 @@ import torch
 from pipeline.actions.constraints import PickRules, Refine, random_picks
 from pipeline.actions.observations import TimeStep
 from pipeline.checks.pick_order import compare_legacy_ids, compare_one_by_one, play_together
-from pipeline.checks.plain_ppo import PlainPPO, Trace
+from pipeline.checks.plain_ppo import PlainPPO, TrainingTrace
 from pipeline.checks.verdicts import Findings, Verdict
 from pipeline.envs.contract import SEED_LIMIT, BatchEnv, Environment, StepResult, Unsupported
 from pipeline.envs.protocols import refiner
@@ -50,7 +50,9 @@ TRAINING = PPOSettings(
 CROWDED_ENVS = 2
 """In place of `TRAINING.num_envs`, where many seats make the rollouts longer."""
 OFF = MultiActionSettings(enabled=False)
+"""Multi-action turned off."""
 NEUTRAL = MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
+"""Multi-action turned on, with settings under which it should change nothing."""
 ALTERED = MultiActionSettings(
     enabled=False,
     max_actions_per_step=2,
@@ -65,17 +67,20 @@ ALTERED = MultiActionSettings(
     curriculum=Curriculum(enabled=True, start=1, until=0.9),
     entropy_weights=EntropyWeights(stop=0.1, point=2.0, type=3.0),
 )
+"""Multi-action turned off, with every other key changed."""
 TOLERANCE = {"picks": 0.0, "rewards": 0.0, "log_probs": 1e-3, "losses": 1e-3, "weights": 1e-3}
 
 
 class Mismatch(Exception):
-    """Two things that must agree do not."""
+    """Two runs that must agree do not."""
 
 
 def check_rollback(
     environment: Environment, *, deterministic: bool = True, instances: int = TRAINING.num_envs
 ) -> Findings:
-    """Uses its own small settings, whatever the run's are.
+    """Check that `multi_action.enabled=false` leaves plain masked PPO, and that picks may be applied one by one.
+
+    It uses its own small settings, whatever the run's are.
 
     `deterministic` is validation's waiver, and `instances` the most that may be open at once.
     """
@@ -116,6 +121,8 @@ def _verdict(name: str, check: Callable[[], str]) -> Verdict:
 
 
 class _Trials:
+    """The rollback checks. Each returns the detail of its pass, or raises `Mismatch` or `Unsupported`."""
+
     def __init__(self, environment: Environment, stack: ExitStack, deterministic: bool, training: PPOSettings) -> None:
         self.environment = environment
         self.spec = environment.spec
@@ -129,17 +136,22 @@ class _Trials:
         return self._stack.enter_context(self.environment.make(self.training.num_envs))
 
     def off_is_plain_ppo(self) -> str:
+        """Our training with multi-action off equals that of `PlainPPO`."""
         ours = self._trained_off
         _compare(ours, PlainPPO(self.env, self._network(), self.training, SEED).train(), "plain PPO", exact=False)
         return f"{TRAINING.updates} updates match a separate single-action PPO in actions, rewards, losses and weights"
 
     def off_ignores_settings(self) -> str:
+        """With multi-action off, its other settings have no effect."""
         _compare(self._trained_off, self._train(ALTERED), "a run with other multi_action settings", exact=True)
         return f"changing the other {len(fields(ALTERED)) - 1} multi_action keys changes nothing, bit for bit"
 
     def one_pick_is_off(self) -> str:
+        """Multi-action with a cap of one pick gives the probabilities that it gives when off."""
         self._require_single_action()
-        network, rng, rows = self._network(), np.random.default_rng(SEED), np.arange(self.env.size)
+        network = self._network()
+        rng = np.random.default_rng(SEED)
+        rows = np.arange(self.env.size)
         with torch.no_grad():
             for parameter in network.parameters():  # a new policy is uniform, which would hide differences
                 parameter.add_(torch.from_numpy(rng.normal(0, 0.2, tuple(parameter.shape))))
@@ -147,7 +159,8 @@ class _Trials:
         fresh = rows
         for step in range(TRAINING.num_steps):
             self.env.reset(fresh, rng.integers(SEED_LIMIT, size=len(fresh)))
-            timestep, refine = self.env.observe(), refiner(self.env, rows)
+            timestep = self.env.observe()
+            refine = refiner(self.env, rows)
             off, on = (_first_distribution(decoder, timestep.map(torch.as_tensor), refine) for decoder in decoders)
             if off.shape != on.shape or not torch.allclose(off, on, atol=1e-6):
                 raise Mismatch(f"a cap of 1 in flat mode and enabled=false give other probabilities at step {step}")
@@ -156,6 +169,7 @@ class _Trials:
         return f"a cap of 1 in flat mode gives the probabilities of enabled=false in {len(rows) * (step + 1)} states"
 
     def picks_one_by_one(self) -> str:
+        """A step of several picks equals the same picks applied singly, and given as legacy ids."""
         if self.spec.actions.max_picks == 1 or self.spec.actions.per_segment:
             raise Unsupported("the environment takes one action a step")
         self._require_repeatable()
@@ -176,18 +190,18 @@ class _Trials:
         return f"{equal}, and as legacy ids given to the environment's Gymnasium view"
 
     @cached_property
-    def _trained_off(self) -> Trace:
+    def _trained_off(self) -> TrainingTrace:
         self._require_single_action()
         self._require_repeatable()
         return self._train(OFF)
 
-    def _train(self, settings: MultiActionSettings) -> Trace:
+    def _train(self, settings: MultiActionSettings) -> TrainingTrace:
         from pipeline.learn.training import TrainingRun  # Lightning takes seconds to import, and a skip needs none
 
         network = self._network()
-        trace = Trace()
+        trace = TrainingTrace()
         decoder = Decoder(network, Decoding.of(settings, self.spec.actions))
-        ppo = _TracedPPO(cast(BatchEnv, _Tapped(self.env, trace)), decoder, self.training, SEED)
+        ppo = _TracedPPO(cast(BatchEnv, _TracedEnv(self.env, trace)), decoder, self.training, SEED)
         ppo.trace = trace
         TrainingRun(ppo, TrainerSettings(accelerator="cpu", precision="32-true")).fit()
         trace.weights = [parameter.detach().numpy() for parameter in network.parameters()]
@@ -211,7 +225,7 @@ class _TracedPPO(PPO):
     Like the plain PPO that it is compared with, it drops the decisions that are still open when a rollout ends.
     """
 
-    trace: Trace
+    trace: TrainingTrace
 
     def start(self) -> Self:
         super().start()
@@ -228,11 +242,12 @@ class _TracedPPO(PPO):
         return super().learn(rollout, optimizer, traced_step)
 
 
-class _Tapped:
+class _TracedEnv:
     """An environment whose picks and rewards are written to a trace."""
 
-    def __init__(self, env: BatchEnv, trace: Trace) -> None:
-        self._env, self._trace = env, trace
+    def __init__(self, env: BatchEnv, trace: TrainingTrace) -> None:
+        self._env = env
+        self._trace = trace
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)
@@ -250,7 +265,7 @@ def _first_distribution(decoder: Decoder, timestep: TimeStep, refine: Refine | N
         return decoder.evaluate_actions(choices, decoder.network(choices.inputs)).distributions.first.exp()
 
 
-def _compare(ours: Trace, theirs: Trace, other: str, *, exact: bool) -> None:
+def _compare(ours: TrainingTrace, theirs: TrainingTrace, other: str, *, exact: bool) -> None:
     for name, tolerance in TOLERANCE.items():
         limit = 0.0 if exact else tolerance
         for position, (mine, its) in enumerate(zip(getattr(ours, name), getattr(theirs, name), strict=True)):

@@ -12,7 +12,7 @@ from pipeline.parsing import parse
 
 
 def assert_valid(env: Any, *, seed: int = 0, **settings: Any) -> Findings:
-    """Raise `CheckFailed` with the causes if any validation check fails.
+    """Validate an environment, and raise `CheckFailed` with the causes if any check fails.
 
     `env` is a Gymnasium or PettingZoo environment, a function that makes one, a registered id or an
     `Environment`. `settings` are those of the config's `checks` section, such as `steps=5_000`.

@@ -10,20 +10,20 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.actions.observations import TimeStep
-from pipeline.checks.cases import Case, Pick, spell_each
+from pipeline.checks.cases import Case, Pick, describe_picks
 from pipeline.checks.digests import digest_step_result
 from pipeline.checks.episodes import Episode, Visit
-from pipeline.checks.play import Broken, Game, pairs
-from pipeline.checks.trespass import game_mask, revisit, silence, trespass, with_pick
+from pipeline.checks.guarded_play import CallFailed, Game, pairs
+from pipeline.checks.illegal_actions import game_mask, play_unmasked, revisit, silence, with_pick
 from pipeline.envs.contract import Environment
 
-MOST_OBSERVATIONS = 50_000
-MOST_PICKS = 2**20
-MOST_MASKS = 4
+MAX_OBSERVATIONS = 50_000
+MAX_PICKS = 2**20
+MAX_MASKS = 4
 """Kept for one observation."""
 WITNESSES = 3
 """Visits kept for one observation and mask. Chance may spoil the comparison of any one pair."""
-MOST_DISPUTED = 4
+MAX_DISPUTED = 4
 FEW = 1 / 4
 """The largest share of recurring observations that count as exceptions."""
 RECURRENCES = 20
@@ -31,7 +31,7 @@ RECURRENCES = 20
 
 
 class MaskRule:
-    """Follows whether some key always decides the mask."""
+    """Tests the hypothesis that some key, such as the observation, always decides the mask."""
 
     def __init__(self) -> None:
         self._masks: dict[Hashable, int] = {}
@@ -40,21 +40,23 @@ class MaskRule:
 
     @property
     def holds(self) -> bool:
+        """Whether keys have recurred often enough, and always with the same mask."""
         return not self._refuted and self._recurrences >= RECURRENCES
 
     def add(self, key: Hashable, mask: int) -> None:
+        """Take in one state's key and the hash of its mask."""
         if key in self._masks:
             self._recurrences += 1
             self._refuted |= self._masks[key] != mask
-        elif not self._refuted and len(self._masks) < MOST_OBSERVATIONS:
+        elif not self._refuted and len(self._masks) < MAX_OBSERVATIONS:
             self._masks[key] = mask
 
 
-class MaskLedger:
+class MaskLog:
     """The masks that each observation came with in play. Its visits keep their episodes, so it stops at a size."""
 
     def __init__(self, picks_a_step: int) -> None:
-        self._states_left = MOST_PICKS // picks_a_step
+        self._states_left = MAX_PICKS // picks_a_step
         self._visits: dict[int, dict[int, list[Visit]]] = {}
         self._recurring: set[int] = set()
         self._previous: dict[int, int] = {}
@@ -75,10 +77,10 @@ class MaskLedger:
             self._previous[row] = observation
             if observation in self._visits:
                 self._recurring.add(observation)
-            elif len(self._visits) == MOST_OBSERVATIONS:
+            elif len(self._visits) == MAX_OBSERVATIONS:
                 continue
             by_mask = self._visits.setdefault(observation, {})
-            if mask in by_mask or len(by_mask) < MOST_MASKS:
+            if mask in by_mask or len(by_mask) < MAX_MASKS:
                 visits = by_mask.setdefault(mask, [])
                 if len(visits) < WITNESSES:
                     visits.append(Visit.now(episode, timestep))
@@ -97,9 +99,9 @@ class MaskLedger:
         return sorted(found, key=lambda pair: pair[0].step + pair[1].step)
 
 
-def find_two_masks(environment: Environment, ledger: MaskLedger, budget: int) -> Case | None:
-    """The first suspect that holds up, within about `budget` steps."""
-    if not (suspects := ledger.suspects()):
+def find_two_masks(environment: Environment, mask_log: MaskLog, budget: int) -> Case | None:
+    """The first suspect of the log whose two masks look like a slip, within about `budget` steps."""
+    if not (suspects := mask_log.suspects()):
         return None
     with silence(), Game(environment) as game:
         for one, other in suspects:
@@ -108,8 +110,8 @@ def find_two_masks(environment: Environment, ledger: MaskLedger, budget: int) ->
             try:
                 if _is_slip(game, one, other):
                     break
-            except Broken as broken:
-                if broken.hangs:
+            except CallFailed as failure:
+                if failure.hangs:
                     return None
         else:
             return None
@@ -118,7 +120,8 @@ def find_two_masks(environment: Environment, ledger: MaskLedger, budget: int) ->
 
 def show_two_masks(environment: Environment, case: Case) -> Case | None:
     """The case with its cause, if `case.trace` and `case.earlier[0]` end in one observation and two masks."""
-    observations, legal = [], []
+    observations = []
+    legal = []
     with Game(environment) as game:
         for trace in (case.trace, case.earlier[0]):
             game.start(trace.seed)
@@ -134,13 +137,15 @@ def show_two_masks(environment: Environment, case: Case) -> Case | None:
         return None
     spec = environment.spec
     only = (("the first", legal[0] - legal[1]), ("the second", legal[1] - legal[0]))
-    disputed = " and ".join(f"only {which} allows {spell_each(spec, sorted(picks))}" for which, picks in only if picks)
+    disputed = " and ".join(
+        f"only {which} allows {describe_picks(spec, sorted(picks))}" for which, picks in only if picks
+    )
     return replace(case, cause=f"One observation came with two masks, in the two places that follow: {disputed}")
 
 
 def _is_slip(game: Game, one: Visit, other: Visit) -> bool:
     """Whether each disputed action does the same where it is masked out as where it is legal, or nothing at all."""
-    disputed = list(_disputed(game, one, other))[:MOST_DISPUTED]
+    disputed = list(_disputed(game, one, other))[:MAX_DISPUTED]
     for pick, offering, hiding in disputed:
         decision = with_pick(game.spec.actions, offering.played, pick)
         results = []
@@ -148,7 +153,7 @@ def _is_slip(game: Game, one: Visit, other: Visit) -> bool:
             if not revisit(game, visit):
                 return False
             before = _observation(game.timestep, 0)
-            if (step_result := trespass(game, decision)) is None:
+            if (step_result := play_unmasked(game, decision)) is None:
                 return False
             after = _observation(game.timestep, 0)
             results.append((after, digest_step_result(step_result, 0).reward, bool(step_result.terminated[0])))

@@ -8,12 +8,12 @@ import numpy as np
 
 from pipeline.actions.diff import SHOWN, listing
 from pipeline.checks.cases import CHECK_OF, Case, Symptom
+from pipeline.checks.determinism import find_bad_snapshot, needs_global_seeding
 from pipeline.checks.evidence import Evidence
-from pipeline.checks.examination import examine, shorten
 from pipeline.checks.failures import verdict_of
+from pipeline.checks.guarded_play import CallFailed, Game
 from pipeline.checks.hidden_moves import HiddenMoveSearch
-from pipeline.checks.play import Broken, Game
-from pipeline.checks.repetition import find_bad_snapshot, needs_global_seeding
+from pipeline.checks.reruns import rerun, shorten
 from pipeline.checks.settings import ValidationSettings
 from pipeline.checks.two_masks import find_two_masks
 from pipeline.checks.verdicts import Findings, Verdict, skipped
@@ -47,7 +47,10 @@ def validate(
     seed: int,
     advance: Callable[[float], None] | None = None,
 ) -> Findings:
-    """One verdict for each check. `advance` is told the share of the work that is done."""
+    """Run every validation check on an environment, and give a verdict for each.
+
+    `advance` is told the share of the work that is done.
+    """
     report = advance or (lambda done: None)
     evidence = Evidence(environment, settings, seed)
     evidence.gather(lambda done: report(PLAY_SHARE * done))
@@ -71,6 +74,7 @@ class _Judge:
         self.names = self.environment.spec.actions.layout.names
 
     def findings(self) -> Findings:
+        """Every verdict, with the metrics and the coverage of the play."""
         if sharing := self.evidence.sharing:
             reason = "instances disturb each other, so play side by side shows nothing else"
             verdicts = [verdict_of(self.environment, sharing), *(skipped(check, reason) for check in CHECKS)]
@@ -105,7 +109,8 @@ class _Judge:
         return [verdict for verdict in verdicts if verdict is not None]
 
     def _metrics(self) -> dict[str, float]:
-        explorer, inspector = self.explorer, self.explorer.inspector
+        explorer = self.explorer
+        inspector = self.explorer.inspector
         metrics: dict[str, float] = {
             "steps": explorer.steps,
             "episodes": explorer.episodes,
@@ -135,14 +140,14 @@ class _Judge:
         if case.hangs:
             return case
         with Game(self.environment) as game:
-            confirmed = examine(game, case)
+            confirmed = rerun(game, case)
             if confirmed is None:
                 return replace(case, cause=f"{case.cause.rstrip('.')}. It did not recur in a new instance")
             shorter = shorten(game, confirmed, self.settings.shorten_steps)
             if shorter is confirmed:
                 return confirmed
             game.renew()  # a reused instance may have helped the fault along
-            return examine(game, shorter) or confirmed
+            return rerun(game, shorter) or confirmed
 
     def _passed(self, check: str, what: str) -> Verdict:
         played = f"{self.explorer.steps:,} steps in {self.explorer.episodes:,} episodes"
@@ -161,7 +166,8 @@ class _Judge:
         return self._failure("empty") or self._passed("never_empty", "always had a legal action")
 
     def _sound(self) -> Verdict:
-        settings, brancher = self.settings, self.brancher
+        settings = self.settings
+        brancher = self.brancher
         if not settings.heuristic_mask:
             branched = f", nor had {brancher.actions:,} tried in {brancher.states:,} sampled states"
             return self._failure("raises", "rejected", "refused") or self._passed(
@@ -207,8 +213,8 @@ class _Judge:
         return Verdict("deterministic", "passed", repeated)
 
     def _unambiguous(self) -> Verdict:
-        twins = self.brancher.twins
-        if found := twins.confirmed():
+        duplicates = self.brancher.duplicates
+        if found := duplicates.confirmed():
             case = min(next(iter(found.values())), key=lambda case: len(case.trace.actions))
             verdict = verdict_of(self.environment, self._shortened(case))
             pairs = listing([f"{self.names[one]} = {self.names[other]}" for one, other in found])
@@ -217,7 +223,7 @@ class _Judge:
             return replace(verdict, detail=f"{summary} {verdict.detail}")
         if self.brancher.lost or not self.settings.deterministic:
             return skipped("unambiguous", "a state cannot be reached a second time")
-        if not twins.comparisons:
+        if not duplicates.comparisons:
             return skipped("unambiguous", "no sampled state offered two actions to compare")
         compared = f"No two actions always led to the same state, in {self.brancher.states:,} sampled states."
         return Verdict("unambiguous", "passed", compared)
@@ -228,7 +234,7 @@ class _Judge:
         try:
             budget = math.ceil(self.settings.repeat_steps * SNAPSHOT_SHARE)
             case, count = find_bad_snapshot(self.environment, self.explorer.recorded, budget, alone=self.evidence.alone)
-        except (Unsupported, Broken) as reason:
+        except (Unsupported, CallFailed) as reason:
             return skipped("snapshot", str(reason))
         if case:
             return verdict_of(self.environment, case)
@@ -241,7 +247,8 @@ class _Judge:
         return Verdict("snapshot", "passed", f"{count:,} snapshots replayed exactly, {where}.")
 
     def _coverage(self) -> Verdict:
-        legal, played = self.explorer.legal > 0, self.explorer.played > 0
+        legal = self.explorer.legal > 0
+        played = self.explorer.played > 0
         missed = {"Never legal": np.flatnonzero(~legal), "Legal but never played": np.flatnonzero(legal & ~played)}
         gaps = [
             f"{title} ({len(indices):,}): {listing([self.names[index] for index in indices])}."
@@ -281,7 +288,7 @@ class _Judge:
         if not self._lacks_validator or self.stop or self.settings.heuristic_mask:
             return None
         budget = math.ceil(self.settings.probe_budget * TWO_MASKS_SHARE)
-        case = find_two_masks(self.environment, self.evidence.ledger, budget)
+        case = find_two_masks(self.environment, self.evidence.mask_log, budget)
         return None if case is None else verdict_of(self.environment, case)
 
     def _hidden_moves(self, repeatable: bool, *, snapshots: bool) -> Verdict | None:

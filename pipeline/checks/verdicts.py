@@ -8,7 +8,10 @@ Status = Literal["passed", "warning", "failed", "skipped"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """`detail` names the cause of a failure or the reason for a skip. `replay` is JSON that shows it again."""
+    """The result of one check.
+
+    `detail` names the cause of a failure or the reason for a skip. `replay` is JSON that shows it again.
+    """
 
     name: str
     status: Status
@@ -29,6 +32,7 @@ class Findings:
 
     @property
     def passed(self) -> bool:
+        """Whether no check failed. Warnings and skips do not count against it."""
         return all(verdict.status != "failed" for verdict in self.verdicts)
 
 

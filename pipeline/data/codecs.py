@@ -11,7 +11,7 @@ from pipeline.envs.contract import EnvSpec
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.features import Leaf
 from pipeline.envs.external.flat_actions import FlatActions
-from pipeline.envs.external.pick_actions import PickActions, offer_keys
+from pipeline.envs.external.pick_actions import PickActions, mask_keys
 from pipeline.errors import InputError, MaskwrightError
 from pipeline.parsing import parse
 from pipeline.settings import require
@@ -80,7 +80,7 @@ def _picks_agree(actions: PickActions, spec: EnvSpec, env: dict[str, Any]) -> bo
     return (
         actions.spec(layout.names, layout.version, layout.exclusive) == stored
         and (not reordered or bool(env.get("action_names")))
-        and actions.keys == offer_keys(dict.fromkeys(actions.keys), bool(actions.features))
+        and actions.keys == mask_keys(dict.fromkeys(actions.keys), bool(actions.features))
         and (actions.points is None) == bool(actions.features)
     )
 

@@ -1,1 +1,1 @@
-"""The batch contract, adapters onto it, and the built-in environments."""
+"""The vectorised environment interface, its optional protocols, and adapters from and to Gymnasium and PettingZoo."""

@@ -1,4 +1,4 @@
-"""Turns and outcomes of zeros, for a batch that fills them in row by row."""
+"""Time steps and step results of zeros, for a batch that fills them in row by row."""
 
 import numpy as np
 
@@ -8,15 +8,24 @@ from pipeline.envs.contract import EnvSpec, StepResult
 
 
 def blank_timestep(spec: EnvSpec, size: int, points: int) -> TimeStep:
-    seen = spec.observations
-    described = np.zeros((size, points, len(seen.point_features)), np.float32) if seen.point_features else None
+    """A time step of `size` rows with zero observations and no legal action."""
+    observations = spec.observations
+    point_features = (
+        np.zeros((size, points, len(observations.point_features)), np.float32) if observations.point_features else None
+    )
     return TimeStep(
-        Observation(np.zeros((size, seen.size), np.float32), described),
+        Observation(np.zeros((size, observations.size), np.float32), point_features),
         ActionMask(np.zeros((size, points, spec.actions.layout.size), bool)),
         np.zeros(size, np.int64),
     )
 
 
 def blank_step_result(spec: EnvSpec, size: int) -> StepResult:
-    terminated, truncated, rejected = np.zeros((3, size), bool)
-    return StepResult(np.zeros((size, len(spec.seats))), terminated, truncated, np.zeros(size, np.float32), rejected)
+    """The result of a step that all `size` rows sat out."""
+    return StepResult(
+        rewards=np.zeros((size, len(spec.seats))),
+        terminated=np.zeros(size, bool),
+        truncated=np.zeros(size, bool),
+        duration=np.zeros(size, np.float32),
+        rejected=np.zeros(size, bool),
+    )

@@ -17,17 +17,23 @@ from pipeline.actions.layout import ActionLayout, ActionSpec
 from pipeline.actions.migration import Migration
 from pipeline.actions.observations import ObservationSpec, TimeStep
 from pipeline.aliases import adopt_renamed_method, renamed_field
+from pipeline.errors import EnvironmentFault
 from pipeline.records import Record
 
 if TYPE_CHECKING:
     from pipeline.envs.external.codec import Codec
 
-SEED_BLOCK, SEED_LIMIT = 2**20, 2**31
+SEED_BLOCK = 2**20
+SEED_LIMIT = 2**31
 """Episodes' seeds lie below the limit: a block for evaluation, a block for validation, and the rest for training."""
 
 
 class Unsupported(NotImplementedError):
     """The environment lacks an optional ability. A check that needs it is skipped, with this text as the reason."""
+
+
+class EnvironmentHang(EnvironmentFault):
+    """A call into the environment did not return in time. Each attempt to repeat it costs a whole timeout."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,7 @@ class StepResult(Record):
 
     @property
     def done(self) -> np.ndarray:
+        """bool [B]: the episode is over, terminated or truncated."""
         return self.terminated | self.truncated
 
 
@@ -107,7 +114,7 @@ class BatchEnv(ABC):
 
     @abstractmethod
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        """Start an episode in each row. The seed, below `SEED_LIMIT`, decides all of its chance."""
+        """Start an episode in each row. The seed, below `SEED_LIMIT`, decides all of its randomness."""
 
     @abstractmethod
     def observe(self) -> TimeStep:
@@ -156,6 +163,9 @@ class Environment(ABC):
     single_instance = False
     """Only one instance can be open at a time, as with an outside simulator. Close one batch before making another."""
 
+    step_limit: int | None = None
+    """The length at which an adapter truncates episodes that the environment itself does not end."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         adopt_renamed_method(cls, "digest", "aggregate_metrics")
@@ -169,7 +179,7 @@ class Environment(ABC):
 
     @abstractmethod
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
-        """`strict` is for the checks: spend time on verifying the contract at every step."""
+        """Build a batch of `size` rows. `strict` is for the checks: it verifies the contract at every step."""
 
     def make_unseeded(self, size: int) -> BatchEnv:
         """A batch whose resets leave the global generators and the spaces unseeded."""
@@ -180,7 +190,7 @@ class Environment(ABC):
         return Migration(old, self.spec.actions.layout)
 
     def under(self, old: ActionLayout) -> "Environment":
-        """The same game, with the same settings and the same chance for a seed, in an older layout."""
+        """The same game, with the same settings and the same random draws for a seed, in an older layout."""
         raise Unsupported("the environment cannot be played in an older layout")
 
     def sources(self) -> list[Path]:

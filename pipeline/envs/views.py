@@ -35,7 +35,8 @@ class Picks(spaces.MultiDiscrete):
     def __init__(self, actions: ActionSpec, points: int) -> None:
         choices = np.tile([points + 1, actions.layout.size + 1], (actions.max_picks, 1))
         super().__init__(choices, start=np.full_like(choices, NO_PICK))
-        self._actions, self._table = actions, (1, points, actions.layout.size)
+        self._actions = actions
+        self._table = (1, points, actions.layout.size)
 
     def sample(self, mask: Any = None, probability: Any = None) -> np.ndarray:
         """A decision of one pick, or of as many as are required: a mask vouches only for the first."""
@@ -48,16 +49,21 @@ class Picks(spaces.MultiDiscrete):
 
 
 class SingleGame:
-    """One episode at a time. `timestep` holds the whole offer, from which `Picking` gives later picks' masks."""
+    """A batch of one behind the interface of a single environment, which both views share.
+
+    `timestep` is the current time step, and `mask`, bool [P, T], holds its legal first picks.
+    """
 
     def __init__(self, environment: Environment) -> None:
-        self.spec, self.batch = environment.spec, environment.make(1)
+        self.spec = environment.spec
+        self.batch = environment.make(1)
         self.reset(0, np.random.default_rng(0))
         actions = self.spec.actions
         self._discrete = len(self.mask) == actions.min_picks == actions.max_picks == 1
 
     @property
     def seat(self) -> str:
+        """The name of the agent to act."""
         return self.spec.seats[self.timestep.seat[0]]
 
     @property
@@ -66,10 +72,12 @@ class SingleGame:
         return CandidateIndex.from_mask(self.mask)
 
     def action_space(self) -> spaces.Space:
+        """`Discrete` for one point and one pick, and otherwise `Picks`."""
         actions = self.spec.actions
         return spaces.Discrete(actions.layout.size) if self._discrete else Picks(actions, len(self.mask))
 
     def observation_space(self) -> spaces.Dict:
+        """A `Box` for each array of `observation()`."""
         parts: dict[str, spaces.Space] = {}
         for name, array in self.observation().items():
             low, high = _RANGES[array.dtype.name]
@@ -77,18 +85,20 @@ class SingleGame:
         return spaces.Dict(parts)
 
     def observation(self) -> dict[str, np.ndarray]:
+        """Copies of the features, the flat action mask and any point features."""
         seen = self.timestep.observation
         parts = {"observation": seen.features[0].copy(), "action_mask": self.mask.ravel().astype(np.int8)}
         return parts if seen.points is None else parts | {"points": seen.points[0].copy()}
 
     def reset(self, seed: int | None, rng: np.random.Generator) -> None:
-        """A seed gives the episode that it gives in a batch; without one, `rng` draws it."""
+        """Start an episode. A seed gives the episode that it gives in a batch; without one, `rng` draws it."""
         episode = rng.integers(SEED_LIMIT) if seed is None else seed % SEED_LIMIT
         self.batch.reset(_ROW, np.array([episode], np.int64))
         self.over = False
         self._look()
 
     def step(self, action: Any) -> StepResult:
+        """Play an action in any of the module's forms. Raises `IllegalActionError` for an illegal one."""
         if self.over:
             raise gymnasium.error.ResetNeeded("the episode is over: call reset")
         step_result = self.batch.step(self._picks(action))
@@ -97,6 +107,7 @@ class SingleGame:
         return step_result
 
     def scores(self) -> dict[str, float]:
+        """Each agent's score in the episode that has just ended."""
         return dict(zip(self.spec.seats, self.batch.results(_ROW).scores[0].tolist(), strict=True))
 
     def _look(self) -> None:
@@ -129,7 +140,9 @@ def _checked(render_mode: str | None) -> str | None:
 
 
 class GymView(gymnasium.Env):
-    """One player takes every seat, and is paid a team's whole reward or a rival seat's own.
+    """An `Environment` as a `gymnasium.Env`.
+
+    One player takes every seat, and is paid a team's whole reward or a rival seat's own.
 
     Gymnasium's tools step with unmasked samples. So an illegal action changes nothing, warns, and gives its
     cause in `info["illegal_action"]`; with `strict` it raises `IllegalActionError`.
@@ -138,8 +151,11 @@ class GymView(gymnasium.Env):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 1}  # noqa: RUF012
 
     def __init__(self, environment: Environment, *, strict: bool = False, render_mode: str | None = None):
-        self.game, self.strict, self.render_mode = SingleGame(environment), strict, _checked(render_mode)
-        self.action_space, self.observation_space = self.game.action_space(), self.game.observation_space()
+        self.game = SingleGame(environment)
+        self.strict = strict
+        self.render_mode = _checked(render_mode)
+        self.action_space = self.game.action_space()
+        self.observation_space = self.game.observation_space()
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
@@ -147,7 +163,8 @@ class GymView(gymnasium.Env):
         return self.game.observation(), {"seat": self.game.seat}
 
     def step(self, action: Any) -> tuple[dict, float, bool, bool, dict]:
-        game, seat = self.game, self.game.timestep.seat[0]
+        game = self.game
+        seat = self.game.timestep.seat[0]
         try:
             step_result = game.step(action)
         except IllegalActionError as error:
@@ -161,6 +178,7 @@ class GymView(gymnasium.Env):
         return game.observation(), reward, bool(step_result.terminated[0]), bool(step_result.truncated[0]), info
 
     def action_masks(self) -> np.ndarray:
+        """The legal first picks, flat, as sb3-contrib's MaskablePPO expects them."""
         return self.game.mask.flatten()
 
     def offer(self) -> ActionMask:
@@ -175,11 +193,15 @@ class GymView(gymnasium.Env):
 
 
 class AECView(AECEnv):
-    """Agents are seats. One that is not to act observes zeros. An illegal action raises."""
+    """An `Environment` as a `pettingzoo.AECEnv`, with an agent for each seat.
+
+    An agent that is not to act observes zeros. An illegal action raises.
+    """
 
     def __init__(self, environment: Environment, *, render_mode: str | None = None) -> None:
         super().__init__()
-        self.game, self.render_mode = SingleGame(environment), _checked(render_mode)
+        self.game = SingleGame(environment)
+        self.render_mode = _checked(render_mode)
         self.metadata = {"name": environment.spec.name, "render_modes": RENDER_MODES}
         self.possible_agents = list(environment.spec.seats)
         self.action_spaces = {agent: self.game.action_space() for agent in self.possible_agents}

@@ -1,1 +1,1 @@
-"""Players, matches and intervals."""
+"""Evaluation: players meet the same seeds in an `Arena`, and their matches become metrics with intervals."""

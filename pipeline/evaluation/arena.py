@@ -26,21 +26,29 @@ def batch_size(environment: Environment, seeds: int, most: int) -> int:
 
 
 class Arena:
-    """Chance is the same in every match, so differences between players are paired."""
+    """Evaluates players on one batch environment and one list of seeds, so that their scores are paired.
+
+    `expert` names the scripted opponent in a competitive game, unless the settings ask for a random one.
+    """
 
     def __init__(self, env: BatchEnv, seeds: np.ndarray, settings: EvaluationSettings, expert: str | None) -> None:
-        self.env, self.seeds, self.greedy = env, seeds, settings.greedy
+        self.env = env
+        self.seeds = seeds
+        self.greedy = settings.greedy
         self.rules = PickRules.of(env.spec.actions)
         self.rival = None if settings.opponent == "random" else expert
         self._repeats = RepeatFinder(env, seeds)
 
     def random(self, side: int = 0) -> Player:
+        """A player of uniformly random legal actions. Each `side` has a random stream of its own."""
         return RandomPlayer(self.env, self.rules, stream(side, Stream.MATCH))
 
     def expert(self, name: str) -> Player:
+        """The environment's scripted expert of this name."""
         return ExpertPlayer(self.env, name, self.rules)
 
     def policy(self, decoder: "Decoder") -> PolicyPlayer:
+        """A policy as a player: greedy, or sampling from a fixed seed, as the settings say."""
         import torch
 
         return PolicyPlayer(
@@ -48,6 +56,7 @@ class Arena:
         )
 
     def opponent(self) -> Player | None:
+        """Who fills the other seats of a competitive game. None for one agent or a team."""
         if not self.env.spec.competitive:
             return None
         return self.random(side=1) if self.rival is None else self.expert(self.rival)

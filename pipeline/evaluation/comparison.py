@@ -12,7 +12,10 @@ PAIRS = (("bc", "expert"), ("ppo", "expert"), ("ppo", "bc"))
 
 
 def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndarray) -> dict[str, Any]:
-    """`bounds` are the solver's, for the first seeds. Differences are paired by seed."""
+    """Each player's mean score with its interval, and their differences, paired by seed.
+
+    `bounds` are the solver's, for the first seeds.
+    """
     metrics: dict[str, Any] = {name: _summarise(environment, match, bounds) for name, match in matches.items()}
     for first, second in PAIRS:
         if first in matches and second in matches:

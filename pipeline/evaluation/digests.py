@@ -10,7 +10,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def digest_decisions(timestep: TimeStep, picks: np.ndarray) -> np.ndarray:
-    """uint64 [B]: who acted, what they saw, what was legal and what they picked. Padding has no part in it."""
+    """A hash of each row's agent, observation, mask and picks: uint64 [B]. Padding has no part in it."""
     legal = timestep.action_mask.legal
     digests = extend(np.zeros(len(picks), np.uint64), timestep.seat)
     digests = extend(digests, timestep.observation.features)

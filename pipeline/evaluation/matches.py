@@ -16,16 +16,19 @@ from pipeline.evaluation.digests import digest_decisions, extend
 from pipeline.evaluation.players import Player, ask, no_picks, only
 
 WHOLE_TEAM = -1
+"""In place of a seat's index: the challenger plays every seat."""
 MIX_STEPS = 200
 """The action mix is kept step by step up to here; later steps share the last row."""
 
 
 @dataclass(frozen=True)
 class Match:
-    """The challenger's side of a match. Only an audited one has `digests`, `mix` and `decisions`.
+    """The results of one player, the challenger, on a list of seeds.
+
+    Only an audited match has `digests`, `mix` and `decisions`.
 
     scores   [seeds]                       a team's total, or the mean over the seats taken in turn
-    figures  [episodes, scored seats]      each of the environment's own, by name
+    metrics  [episodes, scored seats]      each of the environment's own, by name
     digests  uint64 [seeds, seats taken]   equal for episodes with the same observations, masks, picks and rewards
     mix      sparse int [steps, types]     how often each type was picked at each step of an episode
     """
@@ -75,14 +78,16 @@ def play_match(
     advance: Callable[[float], None] | None = None,
     note_picks: Callable[[np.ndarray, np.ndarray], None] | None = None,
 ) -> Match:
-    """`opponent` fills the other seats of a competitive game. Without one, the challenger takes all at once.
+    """Play every seed to the end of its episode, `env.size` episodes at a time.
+
+    `opponent` fills the other seats of a competitive game. Without one, the challenger takes all at once.
 
     `audit` tests every pick against its mask, and digests every episode.
     `note_picks` is told at each step the numbers of the episodes under way, [n], and their picks, [n, K, 2].
     """
     seats = np.array([WHOLE_TEAM]) if opponent is None else np.arange(len(env.spec.seats))
     tally = _Tally(env, np.tile(seats, len(seeds)))
-    episode = np.full(env.size, -1)
+    episode = np.full(env.size, -1)  # the number of each row's episode, or -1
     step = np.zeros(env.size, np.int64)
     started = 0
     idle = np.arange(env.size)
@@ -98,16 +103,18 @@ def play_match(
         active = episode >= 0
         if not active.any():
             return tally.match(len(seeds))
-        held = (tally.seat[episode, None] == WHOLE_TEAM) | (tally.seat[episode, None] == np.arange(len(env.spec.seats)))
-        watching = np.where(held, challenger.reads_observations, opponent is not None and opponent.reads_observations)
-        timestep = observe_for(env, watching)
+        seat = tally.seat[episode, None]
+        challenger_seats = (seat == WHOLE_TEAM) | (seat == np.arange(len(env.spec.seats)))  # bool [size, S]
+        opponent_reads = opponent is not None and opponent.reads_observations
+        observed_seats = np.where(challenger_seats, challenger.reads_observations, opponent_reads)
+        timestep = observe_for(env, observed_seats)
         picks = no_picks(env.size, env)
-        own = active & held[np.arange(env.size), timestep.seat]
-        rows = np.flatnonzero(own)
+        challenger_acts = active & challenger_seats[np.arange(env.size), timestep.seat]
+        rows = np.flatnonzero(challenger_acts)
         live = np.flatnonzero(active)
         ask(challenger, timestep, rows, picks)
         if opponent is not None:
-            ask(opponent, timestep, np.flatnonzero(active & ~own), picks)
+            ask(opponent, timestep, np.flatnonzero(active & ~challenger_acts), picks)
         if note_picks:
             note_picks(episode[live], picks[live])
         if audit:
@@ -139,12 +146,17 @@ class _Tally:
         self.metrics: dict[str, np.ndarray] = {}
         self.digests = np.zeros(len(seat), np.uint64)
         self.picked = Counter[int]()  # by step * types + type
-        self.finished = self.decisions = self.illegal_actions = self.longest = 0
+        self.finished = 0
+        self.decisions = 0
+        self.illegal_actions = 0
+        self.longest = 0
 
     def digest(self, episodes: np.ndarray, values: np.ndarray) -> None:
+        """Add one row of `values` to the hash of each episode."""
         self.digests[episodes] = extend(self.digests[episodes], values)
 
     def note(self, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray, step: np.ndarray) -> None:
+        """Audit the challenger's picks in `rows`, and count them for the action mix."""
         rules = PickRules.of(self.env.spec.actions)
         faults = first_illegal(only(timestep, rows).action_mask, rules, picks, refiner(self.env, rows))
         self.illegal_actions += int((faults >= 0).sum())
@@ -155,6 +167,7 @@ class _Tally:
         self.picked.update(cells.tolist())
 
     def finish(self, episodes: np.ndarray, results: EpisodeStats) -> None:
+        """Record the scores and metrics of episodes that have ended."""
         self.finished += len(episodes)
         self.scores[episodes] = results.scores
         self.digest(episodes, self.scores[episodes])
@@ -164,6 +177,7 @@ class _Tally:
             self.metrics[name][episodes] = values
 
     def match(self, seeds: int) -> Match:
+        """The finished match, from the challenger's side."""
         scores = self.scores
         metrics = self.metrics
         if self.seat[0] != WHOLE_TEAM:

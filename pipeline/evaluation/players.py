@@ -1,4 +1,4 @@
-"""Whatever can take a seat: chance, a scripted expert, a policy or a fixed plan."""
+"""Whatever can act in evaluation: random play, a scripted expert, a policy or a fixed plan."""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
 
 
 class Player(ABC):
-    """Plays in some rows of one batch environment."""
+    """Something that chooses actions in some rows of one batch environment."""
 
     reads_observations = False
+    """It needs more than the mask, so the environment must compute its observations."""
     deterministic = False
-    """It has no chance of its own. An expert's chance, if any, is found by looking into the environment."""
+    """It draws no random numbers itself. Whether an expert does is found by looking into the environment."""
 
     def __init__(self, env: BatchEnv) -> None:
         self.env = env
@@ -36,27 +37,33 @@ class Player(ABC):
 
 
 class RandomPlayer(Player):
+    """Makes a uniformly random number of uniformly random legal picks."""
+
     def __init__(self, env: BatchEnv, rules: PickRules, rng: np.random.Generator) -> None:
         super().__init__(env)
-        self.rules, self.rng = rules, rng
+        self.rules = rules
+        self.rng = rng
 
     def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         return random_picks(timestep.action_mask.take(rows), self.rules, self.rng, refiner(self.env, rows))
 
 
 class ExpertPlayer(Player):
+    """Asks one of the environment's scripted experts."""
+
     deterministic = True
 
     def __init__(self, env: BatchEnv, name: str, rules: PickRules) -> None:
         super().__init__(env)
-        self.name, self.rules = name, rules
+        self.name = name
+        self.rules = rules
 
     def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         return required(self.env, Experts).expert(self.name, rows, self.rules)
 
 
 class PolicyPlayer(Player):
-    """Samples from `generator` or, without one, plays greedily."""
+    """A policy network. It samples from `generator` or, without one, plays greedily."""
 
     reads_observations = True
 
@@ -96,11 +103,12 @@ class PlanPlayer(Player):
 
 
 def only(timestep: TimeStep, rows: np.ndarray) -> TimeStep:
-    """`rows` are ascending, so that asking for all of them copies nothing."""
+    """These rows of a time step. They are ascending, so that asking for all of them copies nothing."""
     return timestep if len(rows) == len(timestep.seat) else timestep.take(rows)
 
 
 def no_picks(count: int, env: BatchEnv) -> np.ndarray:
+    """Decisions with no pick, int64 [count, K, 2], to be filled in."""
     return np.full((count, env.spec.actions.max_picks, 2), NO_PICK, np.int64)
 
 

@@ -1,6 +1,6 @@
 """Finds out, before they are played, that more seeds would only repeat the first one's episodes.
 
-Equal episodes alone never show that, since an environment's chance may show in one episode of a thousand.
+Equal episodes alone never show that, since an environment's randomness may show in one episode of a thousand.
 So the environment must also start every seed from the same state, and draw no random number afterwards.
 """
 
@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.envs.contract import BatchEnv, Unsupported
-from pipeline.envs.external.chance import draws_chance, starts_alike
+from pipeline.envs.external.randomness import draws_random_numbers, resets_to_one_state
 from pipeline.evaluation.matches import Match, play_match
 from pipeline.evaluation.players import ExpertPlayer, Player
 
@@ -18,7 +18,10 @@ TRIAL_SEEDS = 3
 
 
 class RepeatFinder:
-    """For one batch and one list of seeds. It remembers what rules repeats out, so a random environment pays once."""
+    """Decides whether a match on one batch and one list of seeds would only repeat itself.
+
+    It remembers what rules repeats out, so a random environment pays once.
+    """
 
     def __init__(self, env: BatchEnv, seeds: np.ndarray) -> None:
         self.env = env
@@ -44,7 +47,7 @@ class RepeatFinder:
     def _try(self, challenger: Player, opponent: Player | None) -> Match | None:
         """The cheapest evidence comes first."""
         first = self.seeds[:TRIAL_SEEDS]
-        if not starts_alike(self.env, 0, first):
+        if not resets_to_one_state(self.env, 0, first):
             return None
         played = defaultdict(list)
 
@@ -60,10 +63,10 @@ class RepeatFinder:
         for episode in range(match.digests.shape[1]):
             players = [challenger if opponent is None or seat == episode else opponent for seat in seats]
             experts = {seat: player.name for seat, player in enumerate(players) if isinstance(player, ExpertPlayer)}
-            if draws_chance(self.env, 0, int(first[0]), np.stack(played[episode]), experts):
+            if draws_random_numbers(self.env, 0, int(first[0]), np.stack(played[episode]), experts):
                 return None
         return match if self._all_start_alike else None
 
     @cached_property
     def _all_start_alike(self) -> bool:
-        return starts_alike(self.env, 0, self.seeds)
+        return resets_to_one_state(self.env, 0, self.seeds)

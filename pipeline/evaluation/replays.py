@@ -10,7 +10,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.protocols import Descriptions, Drawing, required
 from pipeline.evaluation.players import Player, PolicyPlayer, ask, no_picks
 
-MOST_FRAMES = 200
+MAX_FRAMES = 200
 SHOWN_OPTIONS = 5
 LEAST_SHOWN = 0.005
 _ROW = np.array([0])
@@ -27,21 +27,24 @@ class Frame:
 
 @dataclass(frozen=True)
 class Replay:
+    """One episode for the report: its first frames and its last, and all of its picks, [steps, K, 2]."""
+
     seed: int
     frames: list[Frame]
     picks: np.ndarray
 
 
-def play_episode(
-    env: BatchEnv, player: Player, opponent: Player | None, seed: int, frames: int = MOST_FRAMES
-) -> Replay:
-    """In row 0. With an opponent, `player` takes the first seat alone."""
+def play_episode(env: BatchEnv, player: Player, opponent: Player | None, seed: int, frames: int = MAX_FRAMES) -> Replay:
+    """Play one episode in row 0, and draw up to `frames` states. With an opponent, `player` takes the first seat."""
     env.reset(_ROW, np.array([seed]))
     for anyone in filter(None, (player, opponent)):
         anyone.reset_state(_ROW)
-    drawn, played, done = list[Frame](), [], False
+    drawn = list[Frame]()
+    played = []
+    done = False
     while not done:
-        timestep, picks = env.observe(), no_picks(env.size, env)
+        timestep = env.observe()
+        picks = no_picks(env.size, env)
         mover = player if opponent is None or timestep.seat[0] == 0 else opponent
         shown = len(drawn) < frames
         options = _options(mover, timestep) if shown else []
@@ -64,7 +67,8 @@ def _draw(env: BatchEnv) -> str | None:
 
 
 def _caption(env: BatchEnv, timestep: TimeStep, picks: np.ndarray) -> str:
-    names, located = env.spec.actions.layout.names, timestep.action_mask.legal.shape[1] > 1
+    names = env.spec.actions.layout.names
+    located = timestep.action_mask.legal.shape[1] > 1
     try:
         moves = [required(env, Descriptions).describe(0, point, atype) for point, atype in unpack(picks)]
     except Unsupported:

@@ -1,4 +1,4 @@
-"""Episode seeds come from three ranges that never meet. Tests and validation ignore the run's seed."""
+"""Episode seeds come from three ranges that never meet. Evaluation and validation ignore the run's seed."""
 
 from enum import IntEnum
 
@@ -7,7 +7,8 @@ import numpy as np
 from pipeline.envs.contract import SEED_BLOCK, SEED_LIMIT
 
 MAX_EPISODES = SEED_BLOCK
-_VALIDATION_START, _TRAINING_START = SEED_BLOCK, 2 * SEED_BLOCK
+_VALIDATION_START = SEED_BLOCK
+_TRAINING_START = 2 * SEED_BLOCK
 
 
 class Stream(IntEnum):
@@ -23,16 +24,20 @@ class Stream(IntEnum):
 
 
 def stream(seed: int, purpose: Stream) -> np.random.Generator:
+    """The random generator that a run with this seed uses for one purpose."""
     return np.random.default_rng([seed, purpose])
 
 
 def evaluation_seeds(count: int) -> np.ndarray:
+    """The seeds on which final scores are reported."""
     return np.arange(count)
 
 
 def validation_seeds(count: int) -> np.ndarray:
+    """The seeds on which checkpoints, experts and settings are chosen."""
     return _VALIDATION_START + np.arange(count)
 
 
 def training_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Random seeds for training episodes, apart from the other two ranges."""
     return rng.integers(_TRAINING_START, SEED_LIMIT, count)

@@ -29,10 +29,11 @@ STYLE: Any = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
 }
-BLUE, ORANGE = "#2563a8", "#d9822b"
+BLUE = "#2563a8"
+ORANGE = "#d9822b"
 WIDTH = 10.0
-MOST_GROUPS = 12
-OWN = "env_"
+MAX_GROUPS = 12
+ENV_PREFIX = "env_"
 PPO_PANELS = {
     "episode_score": "Training score (sampled play)",
     "approx_kl": "Approximate KL",
@@ -45,12 +46,13 @@ Rows = list[dict[str, float]]
 
 
 class Chart:
-    """Draw within `panels`, then read `svg`."""
+    """One matplotlib figure in the report's style. Draw within `panels`, then read `svg`."""
 
     svg = ""
 
     @contextmanager
     def panels(self, rows: int, columns: int, height: float, *, shared: bool = False) -> Iterator[list[Axes]]:
+        """Yield a grid of axes, row by row. `height` is in inches, and `shared` gives them one y axis."""
         with matplotlib.rc_context(STYLE):
             figure = Figure((WIDTH, height), layout="constrained")
             yield list(figure.subplots(rows, columns, squeeze=False, sharey=shared).flat)
@@ -79,6 +81,7 @@ def comparison_chart(metrics: dict[str, Any], players: dict[str, str] = PLAYERS)
 
 
 def progress_chart(validation: Rows, cloning: Rows) -> str:
+    """PPO's validation score and, after behaviour cloning, the cloning loss."""
     chart = Chart()
     with chart.panels(1, 1 + bool(cloning), 2.6) as axes:
         _curve(axes[0], validation, "validation_score", marker="o", markersize=3)
@@ -93,6 +96,7 @@ def progress_chart(validation: Rows, cloning: Rows) -> str:
 
 
 def diagnostics_chart(updates: Rows) -> str:
+    """A panel for each of `PPO_PANELS`, over the updates."""
     chart = Chart()
     with chart.panels(2, 3, 4.2) as axes:
         for panel, (name, title) in zip(axes, PPO_PANELS.items(), strict=True):
@@ -105,32 +109,35 @@ def diagnostics_chart(updates: Rows) -> str:
 
 def environment_chart(updates: Rows) -> str:
     """The environment's own curves, or nothing if it has none."""
-    names = list(dict.fromkeys(name for row in updates for name in row if name.startswith(OWN)))
+    names = list(dict.fromkeys(name for row in updates for name in row if name.startswith(ENV_PREFIX)))
     if not names:
         return ""
-    chart, rows = Chart(), -(-len(names) // 3)
+    chart = Chart()
+    rows = -(-len(names) // 3)
     with chart.panels(rows, 3, 2.1 * rows) as axes:
         for panel, name in zip(axes, names, strict=False):
             _curve(panel, updates, name, linewidth=1)
-            panel.set_title(name.removeprefix(OWN).replace("_", " ").capitalize())
+            panel.set_title(name.removeprefix(ENV_PREFIX).replace("_", " ").capitalize())
         for panel in axes[len(names) :]:
             panel.set_visible(False)
     return chart.svg
 
 
 def mix_chart(layout: ActionLayout, mixes: dict[str, csr_array], players: dict[str, str] = PLAYERS) -> str:
-    """`mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest.
+    """Which actions each player picks at each step of an episode.
+
+    `mixes` are picks an episode, [steps, types]. Large layouts are shown by segment, or by their commonest.
 
     The row that sums all late steps is left out, since it would dwarf the rest.
     """
     labels = layout.names
     mixes = {name: csr_array(mix)[: MIX_STEPS - 1] for name, mix in mixes.items()}
-    if len(labels) > MOST_GROUPS and len(layout.segments) > 1:
+    if len(labels) > MAX_GROUPS and len(layout.segments) > 1:
         labels = tuple(segment.name for segment in layout.segments)
         in_segment = csr_array((np.ones(layout.size), np.arange(layout.size), layout.starts))  # [segments, types]
         mixes = {name: mix @ in_segment.T for name, mix in mixes.items()}
     totals = np.sum([mix.sum(0) for mix in mixes.values()], axis=0)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_GROUPS])
+    shown = np.sort(np.argsort(-totals, kind="stable")[:MAX_GROUPS])
     colours = [*matplotlib.color_sequences["tab10"], "#000000", "#f2c14e"]
     chart = Chart()
     with chart.panels(1, len(mixes), 2.8, shared=True) as axes:

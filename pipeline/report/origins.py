@@ -19,14 +19,17 @@ _FOLDERS: dict[str, Kind] = {"policy": "best", "last_policy": "last"}
 
 @dataclass(frozen=True)
 class Origin:
-    """PPO's best or last checkpoint, one of the two, or the clone. `migrated`: a copy in another action layout."""
+    """Which of a run's policies one is: PPO's best or last checkpoint, one of those two, or the clone.
+
+    `migrated` marks a copy in another action layout.
+    """
 
     kind: Kind
     migrated: bool = False
 
     @classmethod
     def of(cls, training: dict[str, Any], folder: Path | None = None) -> Self:
-        """From the `training` section of a policy's manifest.
+        """The origin that the `training` section of a policy's manifest records.
 
         Older manifests do not name their checkpoint. Then the folder's name does, if both of the run's folders
         still stand side by side.
@@ -53,14 +56,14 @@ class Origin:
         return PLAYERS | {name: f"{label}, migrated" if self.migrated else label}
 
     def in_words(self, metrics: dict[str, Any]) -> list[str]:
-        """`metrics` are those of the PPO run."""
+        """Sentences that say which policy this is. `metrics` are those of the PPO run."""
         sentences = []
         if self.kind == "clone":
             sentences.append("The policy is the clone, from before PPO.")
         elif "best_step" in metrics:
             sentences.append(self._checkpoint_in_words(metrics["best_step"], metrics["steps"]))
         if self.migrated:
-            sentences.append("This is a migrated copy: its figures of training are the original's.")
+            sentences.append("This is a migrated copy: its training metrics are the original's.")
         return sentences
 
     def _checkpoint_in_words(self, best_step: int, steps: int) -> str:

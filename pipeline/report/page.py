@@ -20,7 +20,7 @@ _IN_MAIN_COLUMNS = ("mean", "ci_low", "ci_high")
 
 @dataclass(frozen=True)
 class Content:
-    """A report of the checks alone has no metrics, mixes, curves or replay."""
+    """All that a report shows. A report of the checks alone has no metrics, mixes, curves or replay."""
 
     spec: EnvSpec
     config: dict[str, Any]
@@ -34,6 +34,7 @@ class Content:
 
 
 def templates() -> Environment:
+    """The Jinja environment of this package's templates, with escaping on."""
     environment = Environment(
         loader=PackageLoader("pipeline.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -43,6 +44,7 @@ def templates() -> Environment:
 
 
 def render_report(content: Content) -> str:
+    """The report as one HTML page that needs no other file."""
     labels = content.origin.labels
     players = {label: content.metrics[name] for name, label in labels.items() if name in content.metrics}
     verdicts = [verdict for findings in content.findings.values() for verdict in findings.verdicts]
@@ -68,7 +70,7 @@ def render_report(content: Content) -> str:
 
 
 def _metric_names(players: dict[str, dict[str, Any]]) -> list[str]:
-    """The figures that every player has: the environment's own, and those of the match."""
+    """The metrics that every player has: the environment's own, and those of the match."""
     first = next(iter(players.values()), {})
     shared = [name for name in first if all(name in row for row in players.values())]
     return [name for name in shared if name not in _IN_MAIN_COLUMNS]

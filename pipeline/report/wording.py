@@ -14,13 +14,14 @@ NO_MASK = (
 
 
 def number(value: float) -> str:
-    """Four significant digits, or two for a tiny value, and never an exponent."""
+    """A number for reading: four significant digits, or two for a tiny value, and never an exponent."""
     if abs(value) >= 1000:
         return f"{value:,.0f}"
     return np.format_float_positional(value, 4 if abs(value) >= 0.01 else 2, fractional=False, trim="-")
 
 
 def span(low: float | None, high: float | None) -> str:
+    """An interval as "low to high", or "none"."""
     return "none" if low is None or high is None else f"{number(low)} to {number(high)}"
 
 

@@ -12,7 +12,7 @@ from pipeline.checks.regression import check_regression, record_baseline
 from pipeline.checks.rollback import check_rollback
 from pipeline.checks.settings import RegressionSettings
 from pipeline.envs.external import wrap
-from pipeline.envs.external.batch import LocalBatch
+from pipeline.envs.external.local_batch import LocalBatch
 from tests.checks import faulty
 from tests.checks.verdicts import alarms, replayed, verdicts_of
 

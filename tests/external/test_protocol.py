@@ -78,7 +78,7 @@ def test_an_offer_may_hold_no_point():
         ([{"legal": [1, 1]}], r"'legal' has the wrong shape: expected \(3, 2\)"),
         ([{"legal": [1, 1, 1], "cost": [1, np.nan, 1], "budget": 1}], "'cost' holds NaN"),
         ([{"legal": [1, 1, 1], "requires": [-1, 2]}], "'requires' is outside"),
-        ([{"legal": [1, 1, 1]}, {"legal": [1, 1, 1], "priority": [1, 2, 3]}], "every offer must have the keys legal"),
+        ([{"legal": [1, 1, 1]}, {"legal": [1, 1, 1], "priority": [1, 2, 3]}], "every mask must have the keys legal"),
     ],
 )
 def test_a_malformed_offer_is_a_violation(offers, message):

@@ -10,7 +10,7 @@ from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Unsupported
 from pipeline.envs.external import environment as module
 from pipeline.envs.external import wrap
-from pipeline.envs.external.workers import WorkerBatch
+from pipeline.envs.external.worker_batch import WorkerBatch
 from pipeline.errors import EnvironmentFault, InputError
 from tests.external.toys import Counter, choose, playthrough, start
 

@@ -1,4 +1,4 @@
-"""What the survey found out about an environment, from which its batches are built."""
+"""What detection found out about an environment, from which its batches are built."""
 
 from dataclasses import dataclass
 from typing import Any

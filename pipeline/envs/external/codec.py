@@ -1,4 +1,6 @@
-"""Between an environment's raw values and turns and picks, with no need for the environment or its code."""
+"""Conversion between an environment's raw values and time steps and picks. It needs neither the environment nor its
+code.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +12,8 @@ from pipeline.actions.constraints import Refine
 from pipeline.actions.observations import Observation, ObservationSpec, TimeStep
 from pipeline.envs.external.features import FeatureMap, FrameStack
 from pipeline.envs.external.flat_actions import FlatActions
-from pipeline.envs.external.modes import UserModes
 from pipeline.envs.external.pick_actions import PickActions
+from pipeline.envs.external.torch_modes import UserModes
 from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
@@ -22,7 +24,11 @@ OPTIONAL_KEYS = {"parts": [], "mask_form": "plain"}
 
 @dataclass(frozen=True)
 class Codec:
-    """`masked` is False for an environment that has no mask at all. Bad values raise `InputError`."""
+    """Converts one environment's observations and masks to a `TimeStep`, and picks back to its actions.
+
+    A saved policy stores it. `masked` is False for an environment that has no mask at all. Bad values raise
+    `InputError`.
+    """
 
     features: FeatureMap
     actions: FlatActions | PickActions
@@ -33,6 +39,7 @@ class Codec:
     critic_features: int = 0
 
     def to_json(self) -> dict[str, Any]:
+        """The stored form, with its format version."""
         data = {"format_version": FORMAT_VERSION, **plain(self)}
         for key, unused in OPTIONAL_KEYS.items():
             if data["actions"].get(key) == unused:
@@ -41,6 +48,7 @@ class Codec:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        """The inverse of `to_json`."""
         fields = dict(data)
         version = fields.pop("format_version", None)
         require(version == FORMAT_VERSION, f"the codec has format {version}; this release reads {FORMAT_VERSION}")
@@ -48,7 +56,9 @@ class Codec:
 
     @cached_property
     def observation_spec(self) -> ObservationSpec:
-        fields, actions = self.features.fields(self.frame_stack), self.actions
+        """The structure of the observations that `timestep` gives."""
+        fields = self.features.fields(self.frame_stack)
+        actions = self.actions
         names, points = (actions.features, actions.points) if isinstance(actions, PickActions) else ((), 1)
         return ObservationSpec(fields, names, points or 1, self.critic_features, self.normalise_points)
 
@@ -61,7 +71,7 @@ class Codec:
         return FrameStack(self.frame_stack, self._stacking_order)
 
     def timestep(self, observation: Any, mask: Any, seat: int | str = 0, frames: FrameStack | None = None) -> TimeStep:
-        """A batch of one, without the critic's features. For a `PickSpace`, `mask` is the offer.
+        """A raw observation and mask as a batch of one, without the critic's features.
 
         `seat` is an index or an agent's name. With frame stacking, pass the episode's `frames()`.
         """
@@ -77,7 +87,9 @@ class Codec:
         return TimeStep(Observation(features[None], points), action_mask, np.array([index], np.int64))
 
     def refiner(self, mask: Any) -> Refine | None:
-        """The callback of the offer that `timestep` was given, for that batch of one."""
+        """The `refine` callback of a `PickSpace` mask, for the batch of one that `timestep` made of it. None without
+        one.
+        """
         actions = self.actions
         if not isinstance(actions, PickActions) or "refine" not in actions.keys:
             return None
@@ -94,7 +106,7 @@ class Codec:
         return self.actions.actions(np.asarray(picks)[None])[0]
 
     def picks(self, action: Any) -> np.ndarray:
-        """int64 [K, 2], padded to the most picks."""
+        """The inverse of `action`: int64 [K, 2], padded to the most picks."""
         return self.actions.picks(action)
 
     def observation(self, features: np.ndarray) -> Any:

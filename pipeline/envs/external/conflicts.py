@@ -1,4 +1,4 @@
-"""The `conflicts` of a user's offer, in any of their three forms, as the lists that `ActionMask.conflicts` holds.
+"""The `conflicts` of a user's mask dict, in any of their three forms, as the lists that `ActionMask.conflicts` holds.
 
 On the way, a conflict is one number, its cell: `point * count + closed`, for `count` points.
 """
@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.picks import NO_PICK
-from pipeline.envs.external.values import Malformed, binary, finite, numbers
+from pipeline.envs.external.array_checks import Malformed, binary, finite, numbers
 
-WHAT = "the offer's 'conflicts'"
+WHAT = "the mask's 'conflicts'"
 FORMS = "Give a [P, P] array, a scipy.sparse matrix of that shape, or a dict from each point to the points it closes"
 WORD = 8
 """A dense matrix is searched this many cells at a time, which is three times as fast as `np.flatnonzero`."""
-SMALL_TABLE, MOST_PADDING = 2**14, 4
+SMALL_TABLE = 2**14
+MAX_PADDING = 4
 """The lists are padded to the longest while that takes at most so many cells, or so many times the mean length."""
 
 
@@ -25,7 +26,7 @@ def read_conflicts(value: Any, count: int) -> tuple[np.ndarray, np.ndarray | Non
     points, closed = np.divmod(_cells(value, count), count)
     degrees = np.bincount(points, minlength=count)
     places = np.arange(len(points)) - (degrees.cumsum() - degrees)[points]
-    widest = max(SMALL_TABLE // count, MOST_PADDING * (len(points) // count + 1))
+    widest = max(SMALL_TABLE // count, MAX_PADDING * (len(points) // count + 1))
     lists = np.full((count, np.clip(degrees.max(), 1, widest)), NO_PICK, np.int32)
     listed = places < widest
     lists[points[listed], places[listed]] = closed[listed]
@@ -34,7 +35,7 @@ def read_conflicts(value: Any, count: int) -> tuple[np.ndarray, np.ndarray | Non
 
 
 def _cells(value: Any, count: int) -> np.ndarray:
-    """Ascending, with none twice."""
+    """Every conflict as a cell, ascending, with none twice."""
     if hasattr(value, "tocoo"):  # first, since one of scipy's formats is a dict too
         return _distinct(_of_sparse(value, count))
     if isinstance(value, Mapping):
@@ -89,7 +90,7 @@ def _points(listed: list[Any], count: int) -> np.ndarray:
         raise Malformed(f"{WHAT} must name points by their integer indices, got {listed[:5]!r:.80}")
     outside = (points < 0) | (points >= count)
     if outside.any():
-        raise Malformed(f"{WHAT} names the point {points[outside][0]}, but the offer has points 0 to {count - 1}")
+        raise Malformed(f"{WHAT} names the point {points[outside][0]}, but the mask has points 0 to {count - 1}")
     return points.astype(np.int64)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from gymnasium import Space
 
 from pipeline.envs.external import old_api
+from pipeline.envs.external.array_checks import Malformed
 from pipeline.envs.external.spaces import walk
-from pipeline.envs.external.values import Malformed
 from pipeline.errors import InputError
 from pipeline.settings import require
 
-Report = tuple[Any, ...]
+DriverStep = tuple[Any, ...]
 """One decision: terminated, truncated, duration, rejected, and then each seat's reward."""
 TERMINATED, TRUNCATED, DURATION, REJECTED, REWARDS = range(5)
 
@@ -24,7 +24,10 @@ REJECTION_KEYS = frozenset({"invalid_action", "illegal_action", "illegal_move"})
 
 
 class Driver(ABC):
-    """After `reset` or `step`, `observation` and `info` are those of `seat`, who is to act."""
+    """One instance of a user's environment, behind an interface that is the same for Gymnasium and PettingZoo.
+
+    After `reset` or `step`, `observation` and `info` are those of `seat`, the index of the agent to act.
+    """
 
     library: ClassVar[str]
     view: ClassVar[tuple[str, ...]] = ("observation", "info", "seat")
@@ -52,10 +55,12 @@ class Driver(ABC):
         """The observation and action space of each seat."""
 
     @abstractmethod
-    def reset(self, seed: int) -> None: ...
+    def reset(self, seed: int) -> None:
+        """Start the episode of this seed."""
 
     @abstractmethod
-    def step(self, action: Any) -> Report: ...
+    def step(self, action: Any) -> DriverStep:
+        """Play the raw action of the agent to act."""
 
     def in_game(self, seat: int) -> bool:
         """Whether the seat would play on, if the episode were not cut short."""
@@ -66,7 +71,7 @@ class Driver(ABC):
         return self.observation
 
     def was_shown(self, seat: int) -> bool:
-        """Whether the seat has had a turn with that very observation."""
+        """Whether the seat has already acted on that very observation, or is about to."""
         return seat == self.seat
 
     def find(self, name: str) -> Any:
@@ -75,6 +80,7 @@ class Driver(ABC):
         return None if owner is None else getattr(owner, name)
 
     def owner(self, name: str) -> Any:
+        """The outermost wrapper, or the environment itself, that has an attribute of this name. None if none has."""
         return next((layer for layer in self.layers if name in dir(layer)), None)
 
     def holder(self, name: str) -> Any:
@@ -85,18 +91,23 @@ class Driver(ABC):
 
     def samplers(self) -> list[Space[Any]]:
         """The distinct spaces that the environment might draw from."""
-        outer, inner = self.spaces(self.env), self.spaces(self.layers[-1])
+        outer = self.spaces(self.env)
+        inner = self.spaces(self.layers[-1])
         parts = (part for pair in outer + inner for space in pair for _, part in walk(space))
         return list({id(part): part for part in parts if isinstance(part, Space)}.values())
 
     def save(self) -> dict[str, Any]:
+        """A copy of the driver's own state, for a snapshot."""
         return deepcopy({name: getattr(self, name) for name in self.view})
 
     def load(self, saved: dict[str, Any]) -> None:
+        """Take back what `save` gave."""
         vars(self).update(deepcopy(saved))
 
 
 class GymDriver(Driver):
+    """Drives a `gymnasium.Env`, or an environment of the old gym API through `OldApi`."""
+
     library = "Gymnasium"
 
     def __init__(self, env: Any, translated: bool) -> None:
@@ -124,12 +135,14 @@ class GymDriver(Driver):
     def reset(self, seed: int) -> None:
         self.observation, self.info = _results(self.env.reset(seed=seed), ("observation", "info"))
 
-    def step(self, action: Any) -> Report:
+    def step(self, action: Any) -> DriverStep:
         self.observation, reward, terminated, truncated, self.info = _results(self.env.step(action), STEP)
         return bool(terminated), bool(truncated), 1.0, _reports_invalid(self.info), _number(reward)
 
 
 class ZooDriver(Driver):
+    """What the drivers of PettingZoo's two APIs share. Seats are the indices of `possible_agents`."""
+
     library = "PettingZoo"
 
     def __init__(self, env: Any) -> None:
@@ -168,26 +181,32 @@ class ZooDriver(Driver):
 
 
 class AecDriver(ZooDriver):
+    """Drives a turn-based `pettingzoo.AECEnv`. Agents that are out of the game are stepped past."""
+
     def reset(self, seed: int) -> None:
         self._reset_env(seed)
-        self._look(self.env.agent_selection)
+        self._read_observation(self.env.agent_selection)
 
-    def step(self, action: Any) -> Report:
-        env, actor = self.env, self._agents[self.seat]
+    def step(self, action: Any) -> DriverStep:
+        env = self.env
+        actor = self._agents[self.seat]
         env.step(action)
         rejected = self._rejected([env.infos.get(actor, {})])
         rewards = self._add([0.0] * len(self._agents), env.rewards)
         while True:
-            agents, terminations, truncations = env.agents, env.terminations, env.truncations
+            agents = env.agents
+            terminations = env.terminations
+            truncations = env.truncations
             dead = [agent for agent in agents if terminations[agent] or truncations[agent]]
-            selected, over = env.agent_selection, len(dead) == len(agents)
+            selected = env.agent_selection
+            over = len(dead) == len(agents)
             if over or selected not in dead:
                 break
             env.step(None)
             self._add(rewards, env.rewards)
         cut = [agent for agent in dead if not terminations[agent]] if over else []
         if agents:
-            self._look(cut[0] if cut and selected not in cut else selected)
+            self._read_observation(cut[0] if cut and selected not in cut else selected)
         return over and not cut, bool(cut), 1.0, rejected, *rewards
 
     def in_game(self, seat: int) -> bool:
@@ -197,13 +216,14 @@ class AecDriver(ZooDriver):
     def observation_of(self, seat: int) -> Any:
         return self.observation if seat == self.seat else self.env.observe(self._agents[seat])
 
-    def _look(self, agent: Any) -> None:
+    def _read_observation(self, agent: Any) -> None:
         self.seat = self._seat_of[agent]
-        self.observation, self.info = self.env.observe(agent), self.env.infos.get(agent, {})
+        self.observation = self.env.observe(agent)
+        self.info = self.env.infos.get(agent, {})
 
 
 class ParallelDriver(ZooDriver):
-    """Agents choose one after another, each from the same moment, and time passes after the last."""
+    """Drives a `pettingzoo.ParallelEnv`. Agents choose one after another, and time passes after the last."""
 
     view = (*Driver.view, "_observations", "_infos", "_waiting", "_chosen", "_in_game")
 
@@ -216,11 +236,11 @@ class ParallelDriver(ZooDriver):
         self._in_game = set(self.env.agents)
         self._begin(list(self.env.agents))
 
-    def step(self, action: Any) -> Report:
+    def step(self, action: Any) -> DriverStep:
         rewards = [0.0] * len(self._agents)
         self._chosen[self._waiting.pop(0)] = action
         if self._waiting:
-            self._look(self._waiting[0])
+            self._read_observation(self._waiting[0])
             return False, False, 0.0, False, *rewards
         chosen = self._chosen
         results = self.env.step(chosen)
@@ -248,15 +268,19 @@ class ParallelDriver(ZooDriver):
         self._waiting = agents
         self._chosen: dict[Any, Any] = {}
         if agents:
-            self._look(agents[0])
+            self._read_observation(agents[0])
 
-    def _look(self, agent: Any) -> None:
+    def _read_observation(self, agent: Any) -> None:
         self.seat = self._seat_of[agent]
-        self.observation, self.info = self._observations[agent], self._infos.get(agent, {})
+        self.observation = self._observations[agent]
+        self.info = self._infos.get(agent, {})
 
 
 def drive(env: Any, translated: bool = False) -> Driver:
-    """`translated` is for a Gymnasium environment that is known to follow the old API."""
+    """The driver for an instance of any supported API.
+
+    `translated` is for a Gymnasium environment that is known to follow the old API.
+    """
     if isinstance(env, gymnasium.Env) or old_api.is_old(env, "Env"):
         return GymDriver(env, translated)
     from pettingzoo import AECEnv, ParallelEnv

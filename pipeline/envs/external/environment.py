@@ -11,25 +11,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.envs.contract import BatchEnv, Environment
-from pipeline.envs.external import building
-from pipeline.envs.external.batch import EXPERT, LocalBatch
+from pipeline.envs.external import builders
 from pipeline.envs.external.codec import Codec
+from pipeline.envs.external.detection import detect_blueprint
 from pipeline.envs.external.drivers import Driver, GymDriver, ZooDriver, drive
-from pipeline.envs.external.generators import seed_globals, set_aside
-from pipeline.envs.external.guard import Guard
-from pipeline.envs.external.modes import UserModes
-from pipeline.envs.external.processes import Worker, start_workers
+from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
+from pipeline.envs.external.guard import ConstructionError, Guard
+from pipeline.envs.external.local_batch import EXPERT, LocalBatch
 from pipeline.envs.external.settings import MAX_WORKERS, GymSettings, PettingZooSettings
-from pipeline.envs.external.sources import user_files
-from pipeline.envs.external.stepping import Seeding
-from pipeline.envs.external.survey import survey
-from pipeline.envs.external.workers import WorkerBatch
+from pipeline.envs.external.source_files import user_files
+from pipeline.envs.external.stepping_batch import Seeding
+from pipeline.envs.external.torch_modes import UserModes
+from pipeline.envs.external.worker_batch import WorkerBatch
+from pipeline.envs.external.worker_process import Worker, start_workers
 from pipeline.envs.protocols import refiner
 from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
 from pipeline.references import locate
@@ -42,25 +42,38 @@ SLOW_STEP_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
-class Given:
+class PassedObjects:
     """Objects that `wrap` passes in place of the names in the settings. They cannot reach a worker."""
 
     name: str | None = None
-    build: building.Build | None = None
+    build: builders.Build | None = None
     expert: Callable[[Any, Any], Any] | None = None
 
 
+class Trial(NamedTuple):
+    """What a little random play showed: how the global generators must be treated, and the time of one step."""
+
+    seeding: Seeding
+    step_seconds: float
+
+
 class ExternalEnvironment(Environment):
+    """A user's environment as an `Environment`. Construction inspects one instance; `make` builds batches.
+
+    `blueprint` holds what the inspection found.
+    """
+
     settings: GymSettings
     codec: Codec
     driver_type: ClassVar[type[Driver]]
 
-    def __init__(self, settings: GymSettings, given: Given | None = None) -> None:
+    def __init__(self, settings: GymSettings, given: PassedObjects | None = None) -> None:
         super().__init__(settings)
-        self._given = given = given or Given()
+        given = given or PassedObjects()
+        self._passed = given
         self._name = given.name or settings.id or settings.factory or ""
         require(self._name, "name the environment with env.id=ID or env.factory=module:callable")
-        self._portable = given == Given() and hasattr(os, "fork")
+        self._portable = given == PassedObjects() and hasattr(os, "fork")
         require(
             self._portable or settings.workers in (0, "auto"),
             "workers build their own environments, on Linux or macOS: name the environment and the expert "
@@ -71,12 +84,13 @@ class ExternalEnvironment(Environment):
         self._latest_batch: weakref.ref[LocalBatch | WorkerBatch] | None = None
         try:
             self.import_code()
-            refusal = self._survey()
+            refusal = self._detect()
         except InputError as error:
             raise error if self._name in str(error) else InputError(f"{self._name}: {error}") from error.__cause__
         self.spec = self.blueprint.spec
         self.codec = self.blueprint.codec
         self.notes = self.blueprint.notes
+        self.step_limit = settings.max_episode_steps
         self.experts = (EXPERT,) if self._expert else ()
         if refusal and settings.workers == "each":  # the limit may hold for one process only
             refusal = self._refusal_across_processes()
@@ -88,31 +102,31 @@ class ExternalEnvironment(Environment):
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker gets what the survey found, and imports the user's code for itself."""
+        """A worker gets what detection found, and imports the user's code for itself."""
         return vars(self) | {"_build": None, "_expert": None, "_latest_batch": None}
 
     def import_code(self) -> None:
         """Import the user's factory and expert. No instance is built."""
         settings = self.settings
-        with set_aside(np.random.MT19937(0)), self.guard():
+        with preserve_global_rngs(np.random.MT19937(0)), self.guard():
             seed_globals(0)
-            self._build = self._given.build or self._builder()
-            self._expert = locate(settings.expert, "env.expert") if settings.expert else self._given.expert
+            self._build = self._passed.build or self._builder()
+            self._expert = locate(settings.expert, "env.expert") if settings.expert else self._passed.expert
             if self._expert is not None:
                 _require_expert(self._expert, settings.expert or getattr(self._expert, "__name__", "the expert"))
             for module in self._modules:  # known in a worker, which imports them once for all of its forks
                 with suppress(ImportError):
                     import_module(module)
 
-    def _survey(self) -> str | None:
+    def _detect(self) -> str | None:
         """Sets the blueprint. Returns why a second instance cannot be open beside the first, if it cannot."""
         guard = self.guard()
-        with set_aside(np.random.MT19937(0)), ExitStack() as opened:
+        with preserve_global_rngs(np.random.MT19937(0)), ExitStack() as opened:
             with guard:
                 seed_globals(0)
                 driver = self._driver()
                 opened.callback(self._close, driver)
-                self.blueprint = survey(driver, self.settings, guard)
+                self.blueprint = detect_blueprint(driver, self.settings, guard)
             self._modules = [type(layer).__module__ for layer in driver.layers]
             return None if self.settings.single_instance else self._refusal_of_second()
 
@@ -141,11 +155,11 @@ class ExternalEnvironment(Environment):
             return str(error).removeprefix(f"{self._name}: ")
         return None
 
-    def _builder(self) -> building.Build:
+    def _builder(self) -> builders.Build:
         settings = self.settings
         if settings.factory:
-            return building.from_factory(locate(settings.factory, "env.factory"), settings.kwargs)
-        from_id = building.GymId if self.driver_type is GymDriver else building.from_zoo_id
+            return builders.from_factory(locate(settings.factory, "env.factory"), settings.kwargs)
+        from_id = builders.GymId if self.driver_type is GymDriver else builders.from_zoo_id
         return from_id(self._name, settings.kwargs)
 
     def _driver(self, translated: bool = False) -> Driver:
@@ -155,6 +169,7 @@ class ExternalEnvironment(Environment):
         return driver
 
     def guard(self) -> Guard:
+        """A new context for calls into the user's code."""
         return Guard(self._name, self.settings.timeout, self._modes)
 
     def most_rows(self, wanted: int) -> int:
@@ -172,7 +187,7 @@ class ExternalEnvironment(Environment):
         if self._workers(size, strict):
             batch = self._remote(size, strict, seeded)
         elif seeded:
-            batch = self.local(size, strict, "apart" if strict else self._trial[0], self.guard())
+            batch = self.local(size, strict, "apart" if strict else self._trial.seeding, self.guard())
         else:
             batch = self.local(size, strict, "none", self.guard())
         self._latest_batch = weakref.ref(batch)
@@ -204,14 +219,12 @@ class ExternalEnvironment(Environment):
         limit = self.settings.max_episode_steps
         try:
             batch = LocalBatch(self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit)
-        except InputError as error:
-            if error.__cause__ is None:  # one of our own refusals
-                raise
+        except ConstructionError as error:
             raise InputError(
                 f"{error}. An earlier instance was built without this error. If instances get in each other's way, "
                 "set env.single_instance=true, or env.workers=each for a fresh process each"
             ) from error.__cause__
-        batch.advisor = self._expert
+        batch.user_expert = self._expert
         return batch
 
     def _remote(self, size: int, strict: bool, seeded: bool) -> WorkerBatch:
@@ -233,14 +246,16 @@ class ExternalEnvironment(Environment):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         if strict or not self._portable or min(cores, size) < 2:
             return 0
-        return min(cores, size) if self._trial[1] >= SLOW_STEP_SECONDS else 0
+        return min(cores, size) if self._trial.step_seconds >= SLOW_STEP_SECONDS else 0
 
     @cached_property
-    def _trial(self) -> tuple[Seeding, float]:
-        """A little random play shows whether the global generators are used, and the seconds a step takes."""
-        rng, rules, row = np.random.default_rng(0), PickRules.of(self.spec.actions), np.zeros(1, np.int64)
+    def _trial(self) -> Trial:
+        """Play at random for a moment, in one instance."""
+        rng = np.random.default_rng(0)
+        rules = PickRules.of(self.spec.actions)
+        row = np.zeros(1, np.int64)
         seconds: list[float] = []
-        with set_aside(np.random.MT19937(0)), self.local(1, False, "watched", self.guard()) as batch:
+        with preserve_global_rngs(np.random.MT19937(0)), self.local(1, False, "watched", self.guard()) as batch:
             try:
                 batch.reset(row, row)
                 while len(seconds) < TRIAL_STEPS and sum(seconds) < TRIAL_SECONDS:
@@ -252,8 +267,8 @@ class ExternalEnvironment(Environment):
                     if step_result.done[0]:
                         batch.reset(row, row + len(seconds))
             except EnvironmentFault:  # left for the caller's own episodes to meet, with their seeds
-                return "apart", 0.0
-            return batch.seeding, float(np.median(seconds))
+                return Trial("apart", 0.0)
+            return Trial(batch.seeding, float(np.median(seconds)))
 
     def sources(self) -> list[Path]:
         names = (self.settings.id, self.settings.factory, self.settings.expert)
@@ -276,10 +291,14 @@ def _require_expert(expert: Any, name: str) -> None:
 
 
 class GymEnvironment(ExternalEnvironment):
+    """A user's Gymnasium environment: `experiment=gym`."""
+
     settings_type = GymSettings
     driver_type = GymDriver
 
 
 class PettingZooEnvironment(ExternalEnvironment):
+    """A user's PettingZoo environment, AEC or Parallel: `experiment=pettingzoo`."""
+
     settings_type = PettingZooSettings
     driver_type = ZooDriver

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.observations import Field
-from pipeline.envs.external.values import Malformed, finite, shaped, whole, within
+from pipeline.envs.external.array_checks import Malformed, finite, shaped, whole, within
 
 Key = int | str
 Writer = Callable[[int, Any], None]
@@ -32,10 +32,12 @@ class Leaf:
 
     @property
     def label(self) -> str:
+        """What error messages call it."""
         return f"observation field {self.field.name!r}"
 
     @property
     def offset(self) -> np.ndarray:
+        """`starts` in the leaf's shape."""
         return np.reshape(self.starts, self.shape)
 
     def read(self, observation: Any) -> np.ndarray:
@@ -62,7 +64,9 @@ class Leaf:
         return columns.reshape(-1, *self.shape)
 
     def writer(self, columns: np.ndarray) -> Writer:
-        view, path = self.view(columns), self.path
+        """A function that puts this leaf of a raw observation into a row of `columns`, [B, size]."""
+        view = self.view(columns)
+        path = self.path
         offset = self.offset if any(self.starts) else None
         if not path and offset is None:
             return view.__setitem__
@@ -82,10 +86,13 @@ class Leaf:
 
 @dataclass(frozen=True)
 class FeatureMap:
+    """How an observation space maps to a flat vector of D features: its leaves, end to end."""
+
     leaves: tuple[Leaf, ...]
 
     @property
     def spans(self) -> list[slice]:
+        """The columns of each leaf."""
         ends = accumulate((leaf.field.size for leaf in self.leaves), initial=0)
         return [slice(*span) for span in pairwise(ends)]
 
@@ -94,14 +101,16 @@ class FeatureMap:
         return sum(leaf.field.size for leaf in self.leaves)
 
     def fields(self, frames: int) -> tuple[Field, ...]:
+        """The field of each leaf, for a stack of this many frames."""
         return tuple(_stacked(leaf.field, frames) for leaf in self.leaves)
 
     def allocate(self, rows: int, frames: int = 1) -> np.ndarray:
+        """Zeros, [rows, frames * D]: uint8 where every feature fits in a byte, and otherwise float32."""
         small = all(leaf.small for leaf in self.leaves)
         return np.zeros((rows, frames * self.size), np.uint8 if small else np.float32)
 
     def writer(self, features: np.ndarray) -> Writer:
-        """Verifies nothing: this is the inner loop of training."""
+        """A function that puts a raw observation into a row of `features`. It verifies nothing, for speed."""
         writers = [leaf.writer(features[:, span]) for leaf, span in zip(self.leaves, self.spans, strict=True)]
         if len(writers) == 1:
             return writers[0]
@@ -113,7 +122,7 @@ class FeatureMap:
         return write
 
     def encode(self, observation: Any) -> np.ndarray:
-        """[D], verified."""
+        """The features, [D], of one raw observation, which is verified."""
         for leaf in self.leaves:
             leaf.read(observation)
         features = self.allocate(1)
@@ -121,6 +130,7 @@ class FeatureMap:
         return features[0]
 
     def decode(self, features: np.ndarray) -> Any:
+        """The raw observation that features, [D], stand for."""
         parts = zip(self.leaves, self.spans, strict=True)
         return _nest([(leaf.path, leaf.decode(features[None, span])[0]) for leaf, span in parts])
 
@@ -134,7 +144,8 @@ class FrameStack:
     """The latest observations of each seat in one episode. A seat's first one also stands for its past."""
 
     def __init__(self, frames: int, order: np.ndarray) -> None:
-        self._frames, self._order = frames, order
+        self._frames = frames
+        self._order = order
         self._history: dict[int, np.ndarray] = {}
 
     def push(self, features: np.ndarray, seat: int = 0) -> np.ndarray:
@@ -147,6 +158,7 @@ class FrameStack:
         return self._extended(features, seat)[self._order]
 
     def stack(self, seat: int) -> np.ndarray:
+        """The seat's current stack, [frames * D]."""
         return self._history[seat][self._order]
 
     def _extended(self, features: np.ndarray, seat: int) -> np.ndarray:

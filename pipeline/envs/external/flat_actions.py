@@ -12,8 +12,8 @@ import numpy as np
 from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.picks import POINT, TYPE
+from pipeline.envs.external.array_checks import Malformed, binary, finite, shaped, whole, within
 from pipeline.envs.external.flat_masks import MaskForm, MaskLayout, is_nested, unboxed
-from pipeline.envs.external.values import Malformed, binary, finite, shaped, whole, within
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
@@ -31,6 +31,7 @@ class Part:
 
     @property
     def name(self) -> str:
+        """The path with dots, such as `move.0`."""
         return ".".join(map(str, self.path))
 
     def find(self, nested: Any, what: str) -> Any:
@@ -45,7 +46,9 @@ class Part:
 
 @dataclass(frozen=True)
 class FlatActions:
-    """Dimension i takes `sizes[i]` values from `starts[i]` on. A `Discrete` has the shape ().
+    """The action half of a `Codec`, for discrete spaces: one pick for each dimension, under one flat mask.
+
+    Dimension i takes `sizes[i]` values from `starts[i]` on. A `Discrete` has the shape ().
 
     A `Tuple` or `Dict` has `parts`, whose dimensions follow each other in the space's own order.
     """
@@ -60,6 +63,7 @@ class FlatActions:
 
     @cached_property
     def size(self) -> int:
+        """T, the number of entries in the flat mask."""
         return sum(self.sizes)
 
     @cached_property
@@ -88,6 +92,7 @@ class FlatActions:
 
     @property
     def has_bits(self) -> bool:
+        """Whether any part is a `MultiBinary`."""
         return self.size_by_bits < self.size
 
     @cached_property
@@ -108,6 +113,7 @@ class FlatActions:
         ]
 
     def spec(self, names: Sequence[str] | None, version: int, exclusive: bool) -> ActionSpec:
+        """The action space in our terms, with a segment for each dimension or, for a `Discrete`, each action."""
         picks = len(self.sizes)
         layout = ActionLayout(self._segments(names), version, exclusive)
         return ActionSpec(layout, picks, picks, per_segment=bool(self.shape))
@@ -139,7 +145,9 @@ class FlatActions:
         ]
 
     def flatten(self, mask: Any) -> np.ndarray:
-        """[T], with its values unverified. The mask is flat, or split by dimension, or nested as the space is."""
+        """A user's mask as [T], with its values unverified. It may be flat, split by dimension or nested as the space
+        is.
+        """
         usual = type(mask) is np.ndarray and mask.shape == (self.size,) and not mask.dtype.hasobject
         if usual and self.mask_form == "plain":
             return mask
@@ -158,10 +166,11 @@ class FlatActions:
         return is_nested(mask) and len(mask) - 1 == self.parts[-1].path[0]
 
     def legal(self, mask: Any) -> np.ndarray:
-        """bool [T], verified."""
+        """A user's mask as bool [T], verified."""
         return binary(self.flatten(mask), MASK)
 
     def fits(self, mask: Any) -> bool:
+        """Whether the value can be read as a mask of this space."""
         try:
             self.legal(mask)
         except Malformed:
@@ -169,7 +178,7 @@ class FlatActions:
         return True
 
     def read(self, mask: Any) -> tuple[ActionMask, None]:
-        """The offer of a batch of one, and its point features. With no mask, everything is legal."""
+        """A user's mask as a batch of one, and None for point features. With no mask, everything is legal."""
         legal = np.ones(self.size, bool) if mask is None else self.legal(mask)
         return ActionMask(legal[None, None]), None
 
@@ -201,7 +210,7 @@ class FlatActions:
         return _skeleton(list(enumerate(self.parts)), 0)
 
     def picks(self, action: Any) -> np.ndarray:
-        """int64 [K, 2]."""
+        """A raw action as picks, int64 [K, 2], verified."""
         what = "the action"
         columns = []
         for part, span in self._spans:

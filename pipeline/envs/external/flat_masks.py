@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pipeline.envs.external.values import Malformed, binary, finite, numbers, whole, within
+from pipeline.envs.external.array_checks import Malformed, binary, finite, numbers, whole, within
 
 MaskForm = Literal["plain", "inverted", "indices", "gymnasium", "may_set"]
 """What a mask's entries mean.
@@ -40,7 +40,7 @@ class MaskLayout:
         self._what = what
 
     def flatten(self, mask: Any) -> np.ndarray:
-        """[T], where 1 is legal. The values of a plain mask are not verified."""
+        """The mask as [T], where 1 is legal. The values of a plain mask are not verified."""
         mask = unboxed(mask)
         if self._form == "indices":
             return self._from_indices(mask)
@@ -122,6 +122,7 @@ def unboxed(mask: Any) -> Any:
 
 
 def is_nested(mask: Any) -> bool:
+    """Whether it is a list or tuple of arrays or lists, and not of numbers."""
     return isinstance(mask, list | tuple) and bool(mask) and not np.isscalar(mask[0]) and _ndim(mask[0]) != 0
 
 

@@ -23,13 +23,14 @@ class Generators:
         self._of_spaces: list[np.random.Generator] = []
 
     def seed(self, seed: int) -> None:
-        """Start an episode. This also enters."""
+        """Seed the generators for a new episode, and put them in force as `enter` does."""
         seed_spaces(self._spaces, seed)
         _numpy.set_bit_generator(self._bits)
         seed_globals(seed)
         self._of_spaces = [space.np_random for space in self._spaces]
 
     def enter(self) -> None:
+        """Put this row's state in force, before a call into its environment."""
         _numpy.set_bit_generator(self._bits)
         random.setstate(self._python)
         # Spaces that are class attributes belong to every instance at once.
@@ -37,32 +38,37 @@ class Generators:
             space._np_random = generator
 
     def leave(self) -> None:
+        """Keep the state that the call left. NumPy's is updated in place, so only `random`'s is read."""
         self._python = random.getstate()
 
     def save(self) -> Any:
+        """The state, for a snapshot."""
         return self._python, self._bits.state, [each.bit_generator.state for each in self._of_spaces]
 
     def load(self, saved: Any) -> None:
+        """Take back what `save` gave."""
         self._python, self._bits.state, states = saved
         for generator, state in zip(self._of_spaces, states, strict=True):
             generator.bit_generator.state = state
 
 
 def seed_globals(seed: int) -> None:
+    """Seed `random` and `np.random`."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
 
 
 def seed_spaces(spaces: Sequence[Space[Any]], seed: int) -> None:
-    """Each gets a stream of its own, apart from the environment's `np_random`."""
+    """Seed each space with a stream of its own, apart from the environment's `np_random`."""
     for index, space in enumerate(spaces, start=1):
         space.seed(seed + index * SEED_LIMIT)
 
 
 @contextmanager
-def set_aside(scratch: np.random.BitGenerator) -> Iterator[Any]:
+def preserve_global_rngs(scratch: np.random.BitGenerator) -> Iterator[Any]:
     """Keep the caller's global generators as they are, whatever the block does. Yields `random`'s state."""
-    python, numpy = random.getstate(), _numpy.get_bit_generator()
+    python = random.getstate()
+    numpy = _numpy.get_bit_generator()
     _numpy.set_bit_generator(scratch)
     try:
         yield python
@@ -71,18 +77,20 @@ def set_aside(scratch: np.random.BitGenerator) -> Iterator[Any]:
         _numpy.set_bit_generator(numpy)
 
 
-class Tripwire:
+class DrawDetector:
     """Notices a draw from any shared generator, at far less cost than keeping them apart for each row."""
 
     def __init__(self, spaces: Iterable[Space[Any]]) -> None:
         self.tripped = False
-        self._bait, self._twin = np.random.MT19937(0), np.random.MT19937(0)
+        self._bait = np.random.MT19937(0)
+        self._twin = np.random.MT19937(0)
         generator = np.random.Generator(self._bait)
         for space in spaces:
             space._np_random = generator
 
     @contextmanager
     def armed(self) -> Iterator[None]:
-        with set_aside(self._bait) as python:
+        """A context after which `tripped` says whether anything drew from a shared generator."""
+        with preserve_global_rngs(self._bait) as python:
             yield
             self.tripped = self._bait.random_raw() != self._twin.random_raw() or random.getstate() != python

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from types import FrameType, TracebackType
 from typing import Any
 
-from pipeline.envs.contract import Unsupported
-from pipeline.envs.external.modes import UserModes
-from pipeline.envs.external.values import Malformed
+from pipeline.envs.contract import EnvironmentHang, Unsupported
+from pipeline.envs.external.array_checks import Malformed
+from pipeline.envs.external.torch_modes import UserModes
 from pipeline.errors import ContractViolation, EnvironmentFault, InputError
 
 BUILDING = "construction"
@@ -19,7 +19,11 @@ TICKS = 4
 
 
 class Hang(BaseException):
-    """No `Exception`, so that a user's `except Exception` lets it through."""
+    """Raised by the timer inside a call that is overdue. `except Exception` lets it through."""
+
+
+class ConstructionError(InputError):
+    """The user's code raised while an instance was being built."""
 
 
 class Guard:
@@ -36,24 +40,34 @@ class Guard:
         self.calls = 0
         self.row = -1
         self.listener: Callable[[], None] | None = None
-        self._call, self._seed, self._step = BUILDING, -1, 0
-        self._seen, self._since = -1, 0.0
+        self._call = BUILDING
+        self._seed = -1
+        self._step = 0
+        self._seen = -1
+        self._since = 0.0
         self._outer: tuple[Any, float, float, float] | None = None
 
     def at(self, call: str, seed: int = -1, step: int = 0, row: int = -1) -> None:
-        """`row` is given for the calls that a replay of the row's episode makes too."""
+        """Announce the next call, for error messages and the timer.
+
+        `row` is given for the calls that a replay of the row's episode makes too.
+        """
         self.calls += 1
         self.row = row
-        self._call, self._seed, self._step = call, seed, step
+        self._call = call
+        self._seed = seed
+        self._step = step
         if self.listener:
             self.listener()
 
     @property
     def call(self) -> str:
+        """The latest call that was announced, such as `step()`."""
         return self._call
 
     @property
     def place(self) -> str:
+        """The environment, call, step and seed, as an error message begins."""
         moment = f" at step {self._step} of seed {self._seed}" if self._seed >= 0 else ""
         return f"{self.name}: {self._call}{moment}"
 
@@ -69,7 +83,7 @@ class Guard:
         self._stop_timer()
         self._modes.__exit__()
         if isinstance(error, Hang):
-            raise EnvironmentFault(hang_message(self.place, self.timeout)) from error
+            raise hang_error(self.place, self.timeout) from error
         if isinstance(error, Malformed):
             violation = ContractViolation(f"{self.place}: {error}")
             violation.waiver = error.waiver
@@ -78,13 +92,14 @@ class Guard:
             return
         if isinstance(error, Exception | SystemExit):
             frame = traceback.extract_tb(trace)[-1]
-            fault = InputError if self._call == BUILDING else EnvironmentFault
+            fault = ConstructionError if self._call == BUILDING else EnvironmentFault
             cause = f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
             raise fault(f"{self.place} raised {cause}") from error
 
     def _tick(self, number: int, frame: FrameType | None) -> None:
         if self.calls != self._seen:
-            self._seen, self._since = self.calls, time.monotonic()
+            self._seen = self.calls
+            self._since = time.monotonic()
         elif time.monotonic() - self._since >= self.timeout:
             raise Hang
 
@@ -92,12 +107,16 @@ class Guard:
         """Hand the signal back to whoever had it, such as a test runner's own timeout."""
         if self._outer is None:
             return
-        (handler, delay, interval, started), self._outer = self._outer, None
+        (handler, delay, interval, started) = self._outer
+        self._outer = None
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
         if delay:
             signal.setitimer(signal.ITIMER_REAL, max(delay - (time.monotonic() - started), 1e-3), interval)
 
 
-def hang_message(place: str, timeout: float) -> str:
-    return f"{place} hung: it did not return within {timeout:g} s. If it is only slow, raise env.timeout"
+def hang_error(place: str, timeout: float) -> EnvironmentHang:
+    """The error for a call that outlasted its timeout."""
+    return EnvironmentHang(
+        f"{place} hung: it did not return within {timeout:g} s. If it is only slow, raise env.timeout"
+    )

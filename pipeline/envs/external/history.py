@@ -12,7 +12,7 @@ MAX_BYTES = 256 * 2**20
 
 
 class History:
-    """One array holds every row's picks, so that a step of the batch costs one assignment."""
+    """The seed and picks so far of every row. One array holds them all, so a step costs one assignment."""
 
     def __init__(self, size: int, max_picks: int) -> None:
         self._seeds = np.full(size, -1)  # negative where the episode is not known
@@ -21,6 +21,7 @@ class History:
         self._most_steps = MAX_BYTES // max(self._picks.nbytes, 1)
 
     def begin(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        """These rows start new episodes."""
         self._seeds[rows] = seeds
         self._lengths[rows] = 0
 
@@ -38,6 +39,7 @@ class History:
         self._lengths[rows] = steps + 1
 
     def episode(self, row: int) -> Episode | None:
+        """The row's episode so far, or None where it is not known."""
         if self._seeds[row] < 0:
             return None
         return int(self._seeds[row]), self._picks[row, : self._lengths[row]].astype(np.int64)

@@ -15,7 +15,10 @@ RESERVED = ("auto", "none", "env", "obs", "info")
 
 @dataclass(frozen=True)
 class MaskSource:
-    """`path` holds attributes and keys. `call` says how to call what it leads to, if that is a method."""
+    """One place where a mask may be: on the environment, in the observation or in the info.
+
+    `path` holds attributes and keys. `call` says how to call what it leads to, if that is a method.
+    """
 
     place: Place
     path: tuple[Key, ...]
@@ -23,8 +26,9 @@ class MaskSource:
 
     @classmethod
     def named(cls, setting: str, driver: Driver) -> Self:
-        """From the value of `env.mask`, for an environment that has been reset."""
-        first, *rest = words = setting.removesuffix("()").split(".")
+        """The source that a value of `env.mask` names, in an environment that has been reset."""
+        words = setting.removesuffix("()").split(".")
+        first, *rest = words
         place: Place = "obs" if first == "obs" else "info" if first == "info" else "env"
         if first != place or (place == "env" and not rest):
             rest = words
@@ -35,7 +39,7 @@ class MaskSource:
         return source.bound(driver)
 
     def bound(self, driver: Driver) -> Self:
-        """With `call` as this environment needs it."""
+        """This source, with `call` set to how this environment's method must be called."""
         found = self._find(driver)
         if self.place != "env" or not callable(found):
             return self
@@ -62,6 +66,7 @@ class MaskSource:
         return mask
 
     def exists(self, driver: Driver) -> bool:
+        """Whether anything is there now."""
         return self._find(driver) is not None
 
     def _find(self, driver: Driver) -> Any:
@@ -89,7 +94,10 @@ USUAL = (METHOD, MaskSource("obs", (MASK_KEY,)), MaskSource("info", (MASK_KEY,))
 
 
 def usual_sources(driver: Driver) -> tuple[MaskSource, ...]:
-    """A Parallel game's `action_masks()` could not say whose mask it returns, so it has to be named."""
+    """Where `env.mask=auto` looks in this environment.
+
+    A Parallel game's `action_masks()` could not say whose mask it returns, so it has to be named.
+    """
     if isinstance(driver, ParallelDriver):
         return USUAL[1:]
     method = replace(METHOD, call="").bound(driver) if METHOD.exists(driver) else METHOD

@@ -12,6 +12,7 @@ from gymnasium import Space, spaces
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, unpack
 from pipeline.envs.contract import Environment
+from pipeline.envs.external.array_checks import finite, shaped
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.environment import ExternalEnvironment
@@ -19,7 +20,6 @@ from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.mask_sources import USUAL
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.envs.external.spaces import MASK_KEY, walk
-from pipeline.envs.external.values import finite, shaped
 from pipeline.errors import InputError
 from pipeline.files import replacing
 from pipeline.settings import require
@@ -31,9 +31,9 @@ DATA = "data"
 class Episode:
     """N steps of one player.
 
-    turns    N + 1 rows; the last is the final observation, in which nothing is legal
-    picks    int64 [N, K, 2]
-    rewards  float64 [N]
+    timesteps  N + 1 rows; the last is the final observation, in which nothing is legal
+    picks      int64 [N, K, 2]
+    rewards    float64 [N]
     """
 
     timesteps: TimeStep
@@ -58,7 +58,10 @@ def dataset_folder(dataset: str | Path) -> Path:
 
 
 def read_minari(dataset: str | Path, environment: Environment) -> Iterator[Episode]:
-    """The dataset is opened and matched to the environment at once, and its episodes are read as needed."""
+    """The episodes of a local Minari dataset, given by its id or folder.
+
+    The dataset is opened and matched to the environment at once, and its episodes are read as needed.
+    """
     blueprint = _blueprint(environment)
     opened = _open(dataset_folder(dataset))
     expected = _action_space(blueprint)
@@ -72,7 +75,10 @@ def read_minari(dataset: str | Path, environment: Environment) -> Iterator[Episo
 def write_minari(
     episodes: Iterable[Episode], environment: Environment, dataset_id: str, root: Path | None = None
 ) -> Path:
-    """Make a dataset under `root`, or in Minari's own folder, and return its folder. None is overwritten."""
+    """Write episodes as a Minari dataset under `root`, or in Minari's own folder.
+
+    Returns the dataset's folder. An existing dataset is never overwritten.
+    """
     blueprint = _blueprint(environment)
     _require_minari()
     import minari
@@ -146,7 +152,10 @@ def _episode(stored: Any, blueprint: Blueprint, seed: int | None) -> Episode:
     codec = _stored_codec(blueprint)
     steps = len(stored.rewards)
     require(steps, "it has no steps")
-    masks, frames, timesteps, picks = _masks(stored, blueprint, steps), codec.frames(), [], []
+    masks = _masks(stored, blueprint, steps)
+    frames = codec.frames()
+    timesteps = []
+    picks = []
     for step, mask in enumerate(masks):
         try:
             timesteps.append(codec.timestep(_at(stored.observations, step), mask, frames=frames))
@@ -223,11 +232,13 @@ def _columns(values: Sequence[Any]) -> Any:
 def _buffer(episode: Episode, blueprint: Blueprint) -> Any:
     from minari.data_collector import EpisodeBuffer
 
-    codec, timesteps, steps = _stored_codec(blueprint), episode.timesteps, len(episode.picks)
+    codec = _stored_codec(blueprint)
+    timesteps = episode.timesteps
+    steps = len(episode.picks)
     require(
         steps and len(timesteps.seat) == steps + 1 and len(episode.rewards) == steps,
-        f"an episode needs at least one step, a reward for each, and one more turn than steps: got {steps} steps, "
-        f"{len(episode.rewards)} rewards and {len(timesteps.seat)} turns",
+        f"an episode needs at least one step, a reward for each, and one more observation than steps: "
+        f"got {steps} steps, {len(episode.rewards)} rewards and {len(timesteps.seat)} observations",
     )
     latest = codec.latest(timesteps.observation.features)
     leaves = zip(codec.features.leaves, codec.features.spans, strict=True)

@@ -26,6 +26,7 @@ MAKE_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
 
 
 def note(name: str, traits: set[str]) -> str:
+    """The warning that tells a user which traits of the old API are translated, and how."""
     text = f"{name} follows the old gym API, and is translated: {'; '.join(each for each in TRAITS if each in traits)}."
     if NO_SEED in traits:
         text += " Before each reset we call its seed(), if any, and seed the generators that it holds."
@@ -49,7 +50,7 @@ def layers(env: Any) -> Iterator[Any]:
 
 
 def takes_seed(env: Any) -> bool:
-    """A wrapper whose `reset` takes any keyword is taken to pass it on."""
+    """Whether `reset` has a `seed` parameter. A wrapper whose `reset` takes any keyword is taken to pass it on."""
     for layer in layers(env):
         parameters = inspect.signature(layer.reset).parameters
         if "seed" in parameters:
@@ -57,6 +58,17 @@ def takes_seed(env: Any) -> bool:
         if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
             return False
     return True
+
+
+def hides_seedless_reset(env: Any) -> bool:
+    """Whether only Gymnasium's own wrappers, which all pass a seed on, surround a `reset` that takes none."""
+    return has_only_stock_wrappers(env) and not takes_seed(env.unwrapped)
+
+
+def has_only_stock_wrappers(env: Any) -> bool:
+    """Whether every wrapper is Gymnasium's own. One of the user's may already translate the old API."""
+    *wrappers, _ = layers(env)
+    return all(type(wrapper).__module__.startswith("gymnasium.") for wrapper in wrappers)
 
 
 def seed_by_hand(env: Any, seed: int) -> None:
@@ -119,6 +131,11 @@ class OldApi(gymnasium.Env[Any, Any]):
     @property
     def unwrapped(self) -> Any:
         return self.env.unwrapped
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """`gymnasium.make` stores it on the unwrapped environment, and reads it back from the outermost."""
+        return self.unwrapped.spec
 
     @property
     def np_random(self) -> Any:

@@ -1,4 +1,4 @@
-"""Actions of a `PickSpace`: a user's offer as an `ActionMask`, and picks as a list of pairs."""
+"""The actions of a `PickSpace`: a user's mask dict as an `ActionMask`, and picks as a list of pairs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import numpy as np
 from pipeline.actions.constraints import ActionMask
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.picks import NO_PICK, POINT, TYPE, pack, unpack
+from pipeline.envs.external.array_checks import Malformed, binary, finite, shaped, whole, within
 from pipeline.envs.external.conflicts import read_conflicts
-from pipeline.envs.external.values import Malformed, binary, finite, shaped, whole, within
 from pipeline.errors import IllegalActionError
 from pipeline.settings import require
 
@@ -19,22 +19,22 @@ PLAIN_KEYS = ("features", "cost", "budget", "requires", "priority")
 """Those whose values are arrays of numbers."""
 
 
-def offer_keys(action_mask: Any, featured: bool) -> tuple[str, ...]:
-    """The keys of an environment's first offer, which every later one must have."""
+def mask_keys(action_mask: Any, featured: bool) -> tuple[str, ...]:
+    """The keys of an environment's first mask, verified. Every later mask must have the same."""
     if not isinstance(action_mask, Mapping) or "legal" not in action_mask:
         raise Malformed(f"with a PickSpace the mask is a dict with the key 'legal', got {action_mask!r:.80}")
     if unknown := [key for key in action_mask if key not in KEYS]:
-        raise Malformed(f"the offer has the unknown key {unknown[0]!r}; the keys are {', '.join(KEYS)}")
+        raise Malformed(f"the mask has the unknown key {unknown[0]!r}; the keys are {', '.join(KEYS)}")
     if ("cost" in action_mask) != ("budget" in action_mask):
-        raise Malformed("the offer needs both 'cost' and 'budget', or neither")
+        raise Malformed("the mask needs both 'cost' and 'budget', or neither")
     if ("features" in action_mask) != featured:
-        raise Malformed("the offer holds 'features' exactly when its PickSpace names some")
+        raise Malformed("the mask holds 'features' exactly when its PickSpace names some")
     return tuple(key for key in KEYS if key in action_mask)
 
 
 @dataclass(frozen=True)
 class PickActions:
-    """A `PickSpace` and the keys of its offers."""
+    """The action half of a `Codec`, for a `PickSpace`: the space's arguments, and the `keys` of its masks."""
 
     types: tuple[str, ...]
     features: tuple[str, ...]
@@ -46,6 +46,7 @@ class PickActions:
     kind: Literal["picks"] = "picks"
 
     def spec(self, names: Sequence[str] | None, version: int, exclusive: bool) -> ActionSpec:
+        """The action space in our terms, with a segment for each type."""
         names = self.types if names is None else names
         require(len(names) == len(self.types), f"action_names has {len(names)} names for {len(self.types)} types")
         return ActionSpec(
@@ -57,12 +58,12 @@ class PickActions:
         )
 
     def read(self, action_mask: Any) -> tuple[ActionMask, np.ndarray | None]:
-        """A verified copy of an offer as a batch of one, and its point features."""
+        """A verified copy of a mask as a batch of one, and its point features."""
         keys = self.keys
         if not isinstance(action_mask, Mapping) or action_mask.keys() != set(keys):
-            found = ", ".join(offer_keys(action_mask, bool(self.features)))
-            raise Malformed(f"every offer must have the keys {', '.join(keys)}, got {found}")
-        legal = binary(action_mask["legal"], "the offer's 'legal'")
+            found = ", ".join(mask_keys(action_mask, bool(self.features)))
+            raise Malformed(f"every mask must have the keys {', '.join(keys)}, got {found}")
+        legal = binary(action_mask["legal"], "the mask's 'legal'")
         count = self.points or len(np.atleast_1d(legal))
         if not count and not legal.size:
             return self.blank(action_mask.get("budget", 0.0))
@@ -71,10 +72,11 @@ class PickActions:
             entries["conflicts"], entries["more_conflicts"] = read_conflicts(action_mask["conflicts"], count)
         arrays = {key: array[None] for key, array in entries.items() if array is not None}
         features = arrays.pop("features", None)
-        return ActionMask(self._table(legal, count, "the offer's 'legal'")[None], **arrays), features
+        return ActionMask(self._table(legal, count, "the mask's 'legal'")[None], **arrays), features
 
     def _entry(self, key: str, value: Any, count: int) -> np.ndarray:
-        what, types = f"the offer's {key!r}", len(self.types)
+        what = f"the mask's {key!r}"
+        types = len(self.types)
         array = finite(value, what)
         if key == "cost":
             return self._table(array.astype(np.float64), count, what)
@@ -92,7 +94,7 @@ class PickActions:
         return shaped(array, (count, len(self.types)), what)
 
     def blank(self, budget: float = 0.0) -> tuple[ActionMask, np.ndarray | None]:
-        """An offer in which nothing is legal."""
+        """A mask in which nothing is legal."""
         count = self.points or 1
         zeros = np.zeros(count)
         action_mask = {
@@ -134,7 +136,7 @@ class PickActions:
         return [unpack(decision) for decision in picks]
 
     def picks(self, action: Any) -> np.ndarray:
-        """int64 [K, 2], padded to the most picks."""
+        """A list of (point, type) pairs as int64 [K, 2], verified and padded to the most picks."""
         what = "the action"
         pairs = whole(finite(action, what), what)
         if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2 or len(pairs) > self.max_picks):

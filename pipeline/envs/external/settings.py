@@ -11,6 +11,8 @@ MAX_WORKERS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class GymSettings(Settings):
+    """How to build and read a user's Gymnasium environment. docs/environments.md has a table of the keys."""
+
     id: str | None = None
     factory: str | None = None
     kwargs: dict[str, Any] = field(default_factory=dict)
@@ -42,4 +44,6 @@ class GymSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class PettingZooSettings(GymSettings):
+    """`GymSettings`, and whether the agents are scored as rivals or as one team."""
+
     seats: Literal["rivals", "team"] = "rivals"

@@ -11,10 +11,10 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from pipeline.actions.observations import Field
+from pipeline.envs.external.array_checks import Malformed, within
 from pipeline.envs.external.features import FeatureMap, Key, Leaf
 from pipeline.envs.external.flat_actions import FlatActions, Part
 from pipeline.envs.external.settings import GymSettings
-from pipeline.envs.external.values import Malformed, within
 from pipeline.errors import InputError
 from pipeline.settings import require
 
@@ -41,7 +41,7 @@ def walk(space: Space[Any], path: tuple[Key, ...] = ()) -> Iterator[tuple[tuple[
 
 
 def feature_map(space: Space[Any], settings: GymSettings, mask_path: tuple[Key, ...] = ()) -> FeatureMap:
-    """A mask in the observation, under the usual key or at `mask_path`, is no feature."""
+    """How an observation space becomes features. A mask in it, under the usual key or at `mask_path`, is left out."""
     masks = [(MASK_KEY,), mask_path] if mask_path else [(MASK_KEY,)]
     parts = [(path, part) for path, part in walk(space) if all(path[: len(mask)] != mask for mask in masks)]
     leaves = [_leaf(path, part, settings.normalise) for path, part in parts]
@@ -61,7 +61,8 @@ def _leaf(path: tuple[Key, ...], space: Space[Any], normalise: bool) -> Leaf:
         f"observation field {name!r} is a {type(space).__name__} space, which is not supported. "
         "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or in a Tuple or Dict",
     )
-    shape, dtype = tuple(map(int, space.shape or ())), str(space.dtype)
+    shape = tuple(map(int, space.shape or ()))
+    dtype = str(space.dtype)
     size = math.prod(shape)
     require(size <= MAX_FEATURES, f"observation field {name!r} has {size:,} values; the limit is {MAX_FEATURES:,}")
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
@@ -88,7 +89,8 @@ def _leaf(path: tuple[Key, ...], space: Space[Any], normalise: bool) -> Leaf:
 
 def bounded_scale(low: np.ndarray, high: np.ndarray) -> float | None:
     """The factor that brings all values into [-1, 1], where that leaves each element a fair share of it."""
-    low, high = low.astype(np.float64), high.astype(np.float64)
+    low = low.astype(np.float64)
+    high = high.astype(np.float64)
     reach = float(np.maximum(np.abs(low), np.abs(high)).max(initial=0))
     if not 0 < reach <= LOOSEST_BOUND:
         return None
@@ -113,6 +115,7 @@ def _ranges(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[tuple[int, .
 
 
 def flat_actions(space: Space[Any]) -> FlatActions:
+    """How a discrete action space, alone or in tuples and dicts, becomes picks. Others raise `InputError`."""
     if not isinstance(space, spaces.Tuple | spaces.Dict):
         return _simple_actions(space, "the action space")
     sizes: list[int] = []
@@ -134,7 +137,8 @@ def flat_actions(space: Space[Any]) -> FlatActions:
 def _simple_actions(space: Space[Any], what: str) -> FlatActions:
     shape = tuple(map(int, space.shape or ()))
     if isinstance(space, spaces.MultiBinary):
-        sizes, starts = (2,) * math.prod(shape), (0,) * math.prod(shape)
+        sizes = (2,) * math.prod(shape)
+        starts = (0,) * math.prod(shape)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes, starts = _ranges(space)
     else:
@@ -156,7 +160,7 @@ def part_at(nested: Any, path: tuple[Key, ...]) -> Any:
 
 
 class SpaceCheck:
-    """Verifies values and shapes. Unlike `Space.contains` it names the field, and lets another dtype pass."""
+    """Verifies an observation against its space. Unlike `Space.contains` it names the field, and allows any dtype."""
 
     def __init__(self, space: Space[Any], features: FeatureMap, mask_path: tuple[Key, ...], bounds: bool) -> None:
         parts = dict(walk(space))

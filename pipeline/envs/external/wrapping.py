@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.external import building
+from pipeline.envs.external import builders
 from pipeline.envs.external.drivers import Driver, GymDriver, drive
-from pipeline.envs.external.environment import ExternalEnvironment, Given, GymEnvironment, PettingZooEnvironment
-from pipeline.envs.external.generators import set_aside
+from pipeline.envs.external.environment import ExternalEnvironment, GymEnvironment, PassedObjects, PettingZooEnvironment
+from pipeline.envs.external.generators import preserve_global_rngs
 from pipeline.envs.external.guard import Guard
 from pipeline.envs.external.settings import GymSettings
 from pipeline.parsing import parse
@@ -23,29 +23,31 @@ def wrap(source: Any, **settings: Any) -> ExternalEnvironment:
     """
     expert = settings.pop("expert") if callable(settings.get("expert")) else None
     settings.setdefault("workers", 0)
-    given = Given(expert=expert)
+    given = PassedObjects(expert=expert)
     if isinstance(source, str) and not _is_reference(source):
         settings["id"] = source
-        kind = PettingZooEnvironment if building.is_zoo_id(source) else GymEnvironment
+        kind = PettingZooEnvironment if builders.is_zoo_id(source) else GymEnvironment
         return kind(parse(kind.settings_type, settings), given)
     kwargs = settings.get("kwargs", {})
     if isinstance(source, str):
-        settings["factory"] = name = source
-        build = building.from_factory(locate(source, "factory"), kwargs)
+        settings["factory"] = source
+        name = source
+        build = builders.from_factory(locate(source, "factory"), kwargs)
     elif callable(source):
         name = getattr(source, "__name__", type(source).__name__)
-        build = building.from_factory(source, kwargs)
+        build = builders.from_factory(source, kwargs)
     else:
         require(not kwargs, "kwargs need a factory or an id, but this environment is already built")
         require(
             not settings.get("single_instance"),
             "a copy of this environment would be a second instance: close it, and pass a function that builds it",
         )
-        name, build = type(getattr(source, "unwrapped", source)).__name__, building.from_instance(source)
+        name = type(getattr(source, "unwrapped", source)).__name__
+        build = builders.from_instance(source)
     driver = _sample(name, build, settings.get("timeout", GymSettings.timeout))
     kind = GymEnvironment if isinstance(driver, GymDriver) else PettingZooEnvironment
     if not isinstance(source, str):
-        given = Given(name if name.isidentifier() else type(driver.layers[-1]).__name__, build, expert)
+        given = PassedObjects(name if name.isidentifier() else type(driver.layers[-1]).__name__, build, expert)
     return kind(parse(kind.settings_type, settings), given)
 
 
@@ -54,9 +56,9 @@ def _is_reference(text: str) -> bool:
     return ":" in text and all(part.isidentifier() for part in text.partition(":")[2].split("."))
 
 
-def _sample(name: str, build: building.Build, timeout: float) -> Driver:
+def _sample(name: str, build: builders.Build, timeout: float) -> Driver:
     """An instance that is built only to show its kind, and closed."""
-    with set_aside(np.random.MT19937(0)), Guard(name, parse(GymSettings, {"timeout": timeout}).timeout):
+    with preserve_global_rngs(np.random.MT19937(0)), Guard(name, parse(GymSettings, {"timeout": timeout}).timeout):
         driver = drive(build())
         driver.env.close()
     return driver

@@ -11,16 +11,19 @@ from pipeline.actions.observations import TimeStep
 from pipeline.envs.blanks import blank_step_result
 from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
 from pipeline.envs.external.history import History
-from pipeline.envs.external.processes import Worker
+from pipeline.envs.external.worker_process import Worker
 from pipeline.errors import EnvironmentFault, MaskwrightError
 from pipeline.records import concat_padded
 
 CHANGING = frozenset({"open", "reset", "step", "place", "restore"})
-"""A worker sends its new turn with its answer to these, which saves `observe` a round trip."""
+"""A worker sends its new time step with its answer to these, which saves `observe` a round trip."""
 
 
 class WorkerBatch(BatchEnv):
-    """Each worker that `start` yields builds its own `LocalBatch`, for a run of adjacent rows."""
+    """A batch that passes each call on to worker processes, and joins their answers.
+
+    Each worker that `start` yields builds its own `LocalBatch`, for a run of adjacent rows.
+    """
 
     def __init__(
         self, spec: EnvSpec, start: Callable[[], Iterable[Worker]], *, size: int, strict: bool, seeded: bool

@@ -1,4 +1,4 @@
-"""Reading the arrays that a user's code hands over."""
+"""Checks on the arrays that a user's code hands over. Each returns the array, or raises `Malformed` about `what`."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ class Malformed(InputError):
 
 
 def numbers(value: Any, what: str) -> np.ndarray:
+    """The value as an array of bools, integers or floats."""
     try:
         array = np.asarray(value)
     except ValueError:
@@ -26,6 +27,7 @@ def numbers(value: Any, what: str) -> np.ndarray:
 
 
 def finite(value: Any, what: str) -> np.ndarray:
+    """The value as an array of numbers, with no NaN or infinity."""
     array = numbers(value, what)
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         odd = np.isnan(array) if np.isnan(array).any() else np.isinf(array)
@@ -34,13 +36,14 @@ def finite(value: Any, what: str) -> np.ndarray:
 
 
 def whole(array: np.ndarray, what: str) -> np.ndarray:
+    """The array, if it holds whole numbers only."""
     if array.dtype.kind == "f" and (array % 1 != 0).any():
         raise Malformed(f"{what} must hold whole numbers, got {array[array % 1 != 0][0]}{_first_index(array % 1 != 0)}")
     return array
 
 
 def binary(value: Any, what: str) -> np.ndarray:
-    """A new bool array."""
+    """A new bool array, if the value holds only 0 and 1."""
     array = numbers(value, what)
     if array.dtype.kind != "b" and (odd := (array != 0) & (array != 1)).any():
         raise Malformed(f"{what} is not binary: it holds {array[odd][0]}{_first_index(odd)}")
@@ -48,12 +51,14 @@ def binary(value: Any, what: str) -> np.ndarray:
 
 
 def shaped(array: np.ndarray, shape: tuple[int, ...], what: str) -> np.ndarray:
+    """The array, if it has this shape."""
     if array.shape != shape:
         raise Malformed(f"{what} has the wrong shape: expected {shape}, got {array.shape}")
     return array
 
 
 def within(array: np.ndarray, low: Any, high: Any, what: str, waiver: str | None = None) -> np.ndarray:
+    """The array, if it lies in [low, high]. `waiver` is the override that would allow it anyway."""
     outside = (array < low) | (array > high)
     if outside.any():
         value, least, most = (np.broadcast_to(part, array.shape)[outside][0] for part in (array, low, high))

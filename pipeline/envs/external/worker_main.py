@@ -16,12 +16,13 @@ import numpy as np
 
 from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.external.environment import ExternalEnvironment
-from pipeline.envs.external.processes import SLOT_BYTES, Slot
-from pipeline.envs.external.workers import CHANGING
+from pipeline.envs.external.worker_batch import CHANGING
+from pipeline.envs.external.worker_process import SLOT_BYTES, Slot
 from pipeline.errors import MaskwrightError
 
 
 def open_batch(environment: ExternalEnvironment, slot: Slot, size: int, strict: bool, seeded: bool) -> BatchEnv:
+    """Build this worker's share of the batch. It posts each call to `slot`, so that a hang or death can be placed."""
     environment.import_code()
     guard = environment.guard()
     guard.listener = lambda: slot.post(guard.calls, guard.row, guard.place)
@@ -29,6 +30,7 @@ def open_batch(environment: ExternalEnvironment, slot: Slot, size: int, strict: 
 
 
 def serve(environment: ExternalEnvironment, pipe: Connection, slot: Slot) -> NoReturn:
+    """Answer the parent's requests until the pipe closes. An error of ours is sent back as the answer."""
     batch: Any = None
     while True:
         method, arguments = pipe.recv()
@@ -79,13 +81,19 @@ def fork_workers(environment: ExternalEnvironment, pipes: list[Connection], boar
 
 
 def follow_parent() -> None:
-    """The parent never writes to this pipe, so the read returns when it is gone, however it ended."""
+    """Wait until the parent is gone, and then end this process group.
+
+    The parent never writes to standard input, so the read returns only at its end.
+    """
     os.read(sys.stdin.fileno(), 1)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def main(file: int, *descriptors: int) -> None:
-    """`file` holds a slot for each worker, and then the pickled environment."""
+    """Serve one pipe, or fork a worker for each of several.
+
+    `file` holds a slot for each worker, and then the pickled environment.
+    """
     pipes = [Connection(descriptor) for descriptor in descriptors]
     board = mmap.mmap(file, 0)
     environment = pickle.loads(board[len(pipes) * SLOT_BYTES :])

@@ -8,19 +8,26 @@ from typing import Any
 from pipeline.checks.cases import Case, Decision, Trace
 from pipeline.checks.digests import StepResultDigest, TimeStepDigest, differences, digest_step_result
 from pipeline.checks.episodes import Episode
-from pipeline.checks.play import Broken, Game
+from pipeline.checks.guarded_play import CallFailed, Game
 from pipeline.envs.contract import SEED_LIMIT, Environment
 
 Digests = Sequence[tuple[TimeStepDigest, StepResultDigest]]
 
 ATTEMPTS = 20
+"""Tries at showing a divergence again, since it may be random."""
 WINDOW = 8
+"""Steps that are compared after each snapshot."""
 AFTER_OTHERS = "after other episodes: state leaks across resets"
-IN_A_NEW_INSTANCE = "in a new instance: from unseeded chance, or from a global or class attribute that no reset clears"
+IN_A_NEW_INSTANCE = (
+    "in a new instance: from unseeded randomness, or from a global or class attribute that no reset clears"
+)
 
 
 def find_divergence(environment: Environment, episodes: list[Episode]) -> Case | None:
-    """One new instance plays them all, last first, so that each follows other episodes than it did before."""
+    """Play recorded episodes again, and return the first that goes another way.
+
+    One new instance plays them all, last first, so that each follows other episodes than it did before.
+    """
     history: list[Trace] = []
     with Game(environment) as game:
         for number, episode in reversed(list(enumerate(episodes))):
@@ -37,6 +44,7 @@ def find_divergence(environment: Environment, episodes: list[Episode]) -> Case |
 
 
 def needs_global_seeding(environment: Environment, episodes: list[Episode], budget: int) -> bool:
+    """Whether episodes stop repeating once resets leave the global generators unseeded."""
     with Game(environment, environment.make_unseeded) as game:
         for episode in episodes:
             if repeat(game, episode.trace.until(len(episode.digests)), episode.digests):
@@ -58,7 +66,7 @@ def show_divergence(environment: Environment, case: Case, attempts: int = ATTEMP
                     second.start(trace.seed)
                     _record(second, trace.actions)
                 parts = repeat(second, case.trace.until(len(digests)), digests)
-        except Broken:
+        except CallFailed:
             continue
         if parts:
             where = AFTER_OTHERS if case.earlier else IN_A_NEW_INSTANCE
@@ -69,7 +77,10 @@ def show_divergence(environment: Environment, case: Case, attempts: int = ATTEMP
 def find_bad_snapshot(
     environment: Environment, episodes: list[Episode], budget: int, *, alone: bool
 ) -> tuple[Case | None, int]:
-    """The first fault, and the number of snapshots that were tested. `alone` forbids a second instance."""
+    """Test snapshots along recorded episodes. Returns the first fault, and the number tested.
+
+    `alone` forbids a second instance.
+    """
     count = 0
     with _instances(environment, alone) as games:
         for trace, cut in _windows(episodes):
@@ -84,6 +95,7 @@ def find_bad_snapshot(
 
 
 def show_bad_snapshot(environment: Environment, case: Case) -> Case | None:
+    """The case with its cause, if its snapshot still fails."""
     with _instances(environment, case.alone) as games:
         _start_apart(games, case.trace.seed)
         if len(_record(games[0], case.trace.actions[: case.cut])) < case.cut:
@@ -135,8 +147,8 @@ def _test_snapshot(games: list[Game], actions: Sequence[Decision]) -> str | None
                     f"A snapshot taken after {len(start.actions)} steps and restored into {which} instance "
                     f"gives another {parts}"
                 )
-    except Broken as broken:
-        return f"With a snapshot taken after {len(start.actions)} steps, {broken}"
+    except CallFailed as failure:
+        return f"With a snapshot taken after {len(start.actions)} steps, {failure}"
     return None
 
 
@@ -155,8 +167,8 @@ def repeat(game: Game, trace: Trace, digests: Digests) -> str:
     try:
         game.start(trace.seed)
         return _compare(game, trace.actions, digests)
-    except Broken as broken:
-        return f"result ({broken})"
+    except CallFailed as failure:
+        return f"result ({failure})"
 
 
 def _compare(game: Game, actions: Sequence[Decision], digests: Digests) -> str:

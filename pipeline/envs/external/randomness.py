@@ -1,4 +1,4 @@
-"""Looks inside a user's environment for chance: in its state after a reset, and in the generators that it can reach.
+"""Looks inside a user's environment for randomness: in its state after a reset, and in the generators it can reach.
 
 Where it cannot see, as into a compiled simulator or another process, it raises `Unsupported`.
 """
@@ -16,18 +16,18 @@ import numpy as np
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, Unsupported
-from pipeline.envs.external.batch import LocalBatch
 from pipeline.envs.external.drivers import Driver
+from pipeline.envs.external.local_batch import LocalBatch
 from pipeline.envs.protocols import Experts, required
 
-MOST_STATE_BYTES = 2**22
+MAX_STATE_BYTES = 2**22
 """The state is read once for each seed, so a larger one could cost more than the episodes."""
 
 _SEED_RECORD = "_np_random_seed"
 """Gymnasium's `reset` notes the seed under this name, whether or not the environment uses it."""
 
 
-def starts_alike(env: BatchEnv, row: int, seeds: np.ndarray) -> bool:
+def resets_to_one_state(env: BatchEnv, row: int, seeds: np.ndarray) -> bool:
     """Whether each seed resets the row to one and the same state, but for its random generators."""
     batch = _local(env)
     rows = np.array([row])
@@ -41,7 +41,7 @@ def starts_alike(env: BatchEnv, row: int, seeds: np.ndarray) -> bool:
     return True
 
 
-def draws_chance(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts: Mapping[int, str]) -> bool:
+def draws_random_numbers(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts: Mapping[int, str]) -> bool:
     """Whether a random number is drawn after the reset, in the episode that `picks`, [steps, K, 2], play.
 
     `experts` names, by seat, those that made some of the picks. They are asked again, and their draws count too.
@@ -49,23 +49,23 @@ def draws_chance(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts:
     batch = _local(env)
     rows = np.array([row])
     own = batch._rows[row]
-    advisor: Any = batch.advisor
+    user_expert: Any = batch.user_expert
     expert_drew = []
 
-    def watched_advisor(observation: Any, mask: Any) -> Any:
+    def watched_expert(observation: Any, mask: Any) -> Any:
         before = _global_states()
-        action = advisor(observation, mask)
+        action = user_expert(observation, mask)
         expert_drew.append(_global_states() != before)
         return action
 
     def states() -> list[bytes]:
         shared = own.generators.save() if own.generators else None  # None until a global generator is drawn from
-        generators = _Contents(own.driver, advisor if experts else None).generators
+        generators = _Contents(own.driver, user_expert if experts else None).generators
         return [pickle.dumps(shared), _torch_state(), *map(_state, generators)]
 
     batch.reset(rows, np.array([seed]))
     at_start = states()
-    batch.advisor = watched_advisor
+    batch.user_expert = watched_expert
     try:
         for decision in picks:
             if name := experts.get(own.driver.seat):
@@ -74,13 +74,13 @@ def draws_chance(env: BatchEnv, row: int, seed: int, picks: np.ndarray, experts:
             everyone[row] = decision
             batch.step(everyone)
     finally:
-        batch.advisor = advisor
+        batch.user_expert = user_expert
     return any(expert_drew) or states() != at_start
 
 
 def _local(env: BatchEnv) -> LocalBatch:
     if not isinstance(env, LocalBatch):
-        raise Unsupported("the environment's chance cannot be inspected")
+        raise Unsupported("the environment's randomness cannot be inspected")
     return env
 
 
@@ -103,6 +103,7 @@ class _Contents(pickle.Pickler):
         self.digest = self._sink.hash.digest()
 
     def reducer_override(self, value: Any) -> Any:
+        """Pickle's hook for each object: collect generators, and do not follow modules, classes or spaces."""
         if value is str:
             return NotImplemented
         if _is_generator(value):
@@ -139,8 +140,8 @@ class _Sink:
 
     def write(self, content: Any) -> None:
         self._size += memoryview(content).nbytes
-        if self._size > MOST_STATE_BYTES:
-            raise Unsupported(f"it is larger than {MOST_STATE_BYTES:,} bytes")
+        if self._size > MAX_STATE_BYTES:
+            raise Unsupported(f"it is larger than {MAX_STATE_BYTES:,} bytes")
         self.hash.update(content)
 
 

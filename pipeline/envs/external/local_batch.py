@@ -1,4 +1,4 @@
-"""The optional parts of the contract, served by hooks on a user's environment."""
+"""A batch of a user's environments in this process, with the optional protocols that the user's hooks serve."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +11,11 @@ import numpy as np
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.envs.contract import Unsupported
-from pipeline.envs.external import drawing
-from pipeline.envs.external.generators import seed_globals, set_aside
+from pipeline.envs.external import rendering
+from pipeline.envs.external.batch_masks import PickMasks
+from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
 from pipeline.envs.external.history import Episode
-from pipeline.envs.external.masks import PickOffers
-from pipeline.envs.external.stepping import Row, SteppingBatch
+from pipeline.envs.external.stepping_batch import Row, SteppingBatch
 
 EXPERT = "user"
 STEP_STRIDE = 1_000_003
@@ -34,7 +34,10 @@ WRAPPER_STATE: dict[str, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`own` is what the user's hook returned. It is not copied, so a snapshot that is no copy shows."""
+    """The whole state of one row: the environment's, its wrappers', the random generators' and the batch's own.
+
+    `own` is what the user's hook returned. It is not copied, so a snapshot that is no copy shows.
+    """
 
     own: Any
     wrappers: list[dict[str, Any]]
@@ -49,31 +52,36 @@ class Snapshot:
 
 
 class LocalBatch(SteppingBatch):
-    advisor: Callable[[Any, Any], Any] | None = None
+    """A `SteppingBatch` that also has the protocols of `envs/protocols.py`.
+
+    Each raises `Unsupported` where the user's environment lacks the hook for it.
+    """
+
+    user_expert: Callable[[Any, Any], Any] | None = None
     """The user's expert."""
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
-        if self.advisor is None or name != EXPERT:
+        if self.user_expert is None or name != EXPERT:
             raise Unsupported(f"the environment has no expert {name!r}: set env.expert=module:callable")
         picks = np.full((len(rows), self.spec.actions.max_picks, 2), NO_PICK, np.int64)
-        with set_aside(self._scratch), self._guard:
+        with preserve_global_rngs(self._scratch), self._guard:
             for position in np.flatnonzero(self._live[rows]):
                 row = self._rows[rows[position]]
                 self._guard.at("the expert", row.seed, row.steps)
-                # Its chance is apart from the environment's, so its episodes replay without it.
+                # Its random draws are apart from the environment's, so its episodes replay without it.
                 seed_globals(row.seed + STEP_STRIDE * (row.steps * len(self.spec.seats) + row.driver.seat + 1))
-                action = self.advisor(row.driver.observation, self._masks.raw(row.index))
+                action = self.user_expert(row.driver.observation, self._masks.raw(row.index))
                 picks[position] = self._codec.picks(action)
         return picks if self.spec.actions.per_segment else picks[:, : rules.max_picks]
 
     def refine(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
-        if not (isinstance(self._masks, PickOffers) and self.spec.actions.refined):
+        if not (isinstance(self._masks, PickMasks) and self.spec.actions.refined):
             raise Unsupported("the environment has no mask callback")
         allowed = self._masks.nothing(len(rows))
-        with set_aside(self._scratch), self._guard:
+        with preserve_global_rngs(self._scratch), self._guard:
             for position in np.flatnonzero(self._live[rows]):
                 row = self._rows[rows[position]]
-                self._guard.at("the offer's refine()", row.seed, row.steps)
+                self._guard.at("the mask's refine()", row.seed, row.steps)
                 narrowed = self._masks.narrow(row.index, picks[position])
                 allowed[position, : len(narrowed)] = narrowed
         return allowed
@@ -98,19 +106,19 @@ class LocalBatch(SteppingBatch):
             return [found] if isinstance(found, str) else [str(entry) for entry in found]
 
     def place(self, row: int, point: int, atype: int) -> None:
-        if not isinstance(self._masks, PickOffers):
+        if not isinstance(self._masks, PickMasks):
             raise Unsupported("only an environment with a PickSpace can apply one pick at a time")
         own = self._rows[row]
-        with self._hook(row, "apply_pick") as apply, self._drawing_chance(own):
+        with self._hook(row, "apply_pick") as apply, self._own_generators(own):
             self._history.load(row, None)
             apply(int(point), int(atype))
             self._read_mask(own)
 
     def draw(self, row: int) -> str:
         own = self._rows[row]
-        with set_aside(self._scratch), self._guard:
+        with preserve_global_rngs(self._scratch), self._guard:
             self._guard.at("render()", own.seed, own.steps)
-            return drawing.draw(own.driver.layers[-1])
+            return rendering.draw(own.driver.layers[-1])
 
     def snapshot(self, row: int) -> Snapshot:
         own = self._rows[row]
@@ -133,7 +141,9 @@ class LocalBatch(SteppingBatch):
         own = self._rows[row]
         if own.seed < 0:  # wrappers refuse to step an environment that was never reset
             self.reset(np.array([row]), np.array([max(snapshot.seed, 0)]))
-        own.seed, own.steps, own.frames = snapshot.seed, snapshot.steps, deepcopy(snapshot.frames)
+        own.seed = snapshot.seed
+        own.steps = snapshot.steps
+        own.frames = deepcopy(snapshot.frames)
         self._live[row] = snapshot.live
         self._history.load(row, snapshot.episode)
         with self._hook(row, "load_snapshot") as load:
@@ -156,9 +166,9 @@ class LocalBatch(SteppingBatch):
 
     @contextmanager
     def _hook(self, index: int, name: str) -> Iterator[Callable[..., Any]]:
-        """What a hook draws from the global generators leaves the episode's own draws unchanged."""
+        """Yield one of the user's hooks. Its draws from the global generators leave the episode's unchanged."""
         row = self._rows[index]
-        with set_aside(self._scratch), self._guard:
+        with preserve_global_rngs(self._scratch), self._guard:
             self._guard.at(f"{name}()", row.seed, row.steps)
             hook = row.driver.find(name)
             if hook is None:
@@ -167,7 +177,7 @@ class LocalBatch(SteppingBatch):
 
     @staticmethod
     @contextmanager
-    def _drawing_chance(row: Row) -> Iterator[None]:
+    def _own_generators(row: Row) -> Iterator[None]:
         if row.generators:
             row.generators.enter()
         yield

@@ -10,17 +10,17 @@ import numpy as np
 from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import TYPE
 from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
+from pipeline.envs.external.array_checks import finite, shaped
+from pipeline.envs.external.batch_masks import FlatMasks, PickMasks
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.drivers import DURATION, REJECTED, REWARDS, TERMINATED, TRUNCATED, Driver
 from pipeline.envs.external.features import FrameStack
 from pipeline.envs.external.flat_masks import DEPENDENT
-from pipeline.envs.external.generators import Generators, Tripwire, seed_globals, set_aside
+from pipeline.envs.external.generators import DrawDetector, Generators, preserve_global_rngs, seed_globals
 from pipeline.envs.external.guard import BUILDING, Guard
 from pipeline.envs.external.history import History
-from pipeline.envs.external.masks import FlatMasks, PickOffers
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.envs.external.spaces import SpaceCheck
-from pipeline.envs.external.values import finite, shaped
 from pipeline.errors import ContractViolation, EnvironmentFault
 
 Seeding = Literal["apart", "watched", "none"]
@@ -34,7 +34,10 @@ none     they are left alone
 
 @dataclass(slots=True)
 class Row:
-    """`steps` counts the steps of the user's environment, of which a Parallel one takes several decisions."""
+    """One instance in a batch, and the episode that it is playing.
+
+    `steps` counts the steps of the user's environment, of which a Parallel one takes several decisions.
+    """
 
     index: int
     driver: Driver
@@ -45,6 +48,11 @@ class Row:
 
 
 class SteppingBatch(BatchEnv):
+    """The required methods of `BatchEnv`, over `size` instances of a user's environment stepped in a loop.
+
+    `build` makes one instance. `strict` verifies every observation and mask. Episodes are truncated at `max_steps`.
+    """
+
     def __init__(
         self,
         blueprint: Blueprint,
@@ -56,9 +64,14 @@ class SteppingBatch(BatchEnv):
         seeding: Seeding,
         max_steps: int,
     ) -> None:
-        self.spec, self.size, self.seeding = blueprint.spec, size, seeding
-        self._codec = codec = blueprint.codec
-        self._guard, self._max_steps, self._state_scale = guard, max_steps, blueprint.state_scale
+        self.spec = blueprint.spec
+        self.size = size
+        self.seeding = seeding
+        codec = blueprint.codec
+        self._codec = codec
+        self._guard = guard
+        self._max_steps = max_steps
+        self._state_scale = blueprint.state_scale
         self._scratch = np.random.MT19937(0)
         self._verify = (
             SpaceCheck(blueprint.observation_space, codec.features, blueprint.mask_path, blueprint.check_bounds)
@@ -72,10 +85,10 @@ class SteppingBatch(BatchEnv):
         self._critic = np.zeros((size, codec.critic_features), np.float32) if codec.critic_features else None
         source = blueprint.mask_source
         self._mask_call = str(source) if source and source.place == "env" else None
-        self._masks: PickOffers | FlatMasks
+        self._masks: PickMasks | FlatMasks
         if isinstance(codec.actions, PickActions):
             assert source is not None
-            self._masks = PickOffers(codec.actions, source, size)
+            self._masks = PickMasks(codec.actions, source, size)
         else:
             self._masks = FlatMasks(codec.actions, source, blueprint.other_sources, size, strict)
         self._seat = np.zeros(size, np.int64)
@@ -83,7 +96,7 @@ class SteppingBatch(BatchEnv):
         self._scores = np.zeros((size, len(self.spec.seats)))
         self._history = History(size, self.spec.actions.max_picks)
         self._rows: list[Row] = []
-        self._tripwire: Tripwire | None = None
+        self._draw_detector: DrawDetector | None = None
         try:
             self._build_rows(build)
         except BaseException:
@@ -92,14 +105,14 @@ class SteppingBatch(BatchEnv):
 
     def _build_rows(self, build: Callable[[], Driver]) -> None:
         seeded = self.seeding != "none"
-        with set_aside(self._scratch) if seeded else nullcontext(), self._guard:
+        with preserve_global_rngs(self._scratch) if seeded else nullcontext(), self._guard:
             for index in range(self.size):
                 self._guard.at(BUILDING)
                 if seeded:
                     seed_globals(0)
                 self._rows.append(Row(index, build()))
             if self.seeding == "watched":
-                self._tripwire = Tripwire(space for row in self._rows for space in row.driver.samplers())
+                self._draw_detector = DrawDetector(space for row in self._rows for space in row.driver.samplers())
             elif seeded:
                 self._keep_apart()
 
@@ -110,19 +123,21 @@ class SteppingBatch(BatchEnv):
             for index, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
                 self._reset_row(self._rows[index], seed)
             self._require_finite()
-        if self.seeding != seeding:  # the episodes began with chance that their seeds did not decide
+        if self.seeding != seeding:  # the episodes began with random draws that their seeds did not decide
             self.reset(rows, seeds)
 
     def _reset_row(self, row: Row, seed: int) -> None:
-        row.seed, row.steps = seed, 0
-        self._live[row.index], self._scores[row.index] = False, 0.0
+        row.seed = seed
+        row.steps = 0
+        self._live[row.index] = False
+        self._scores[row.index] = 0.0
         self._guard.at("reset()", seed, 0, row.index)
         if row.generators:
             row.generators.seed(seed)
         if self._features is not self._latest:
             row.frames = self._codec.frames()
         row.driver.reset(seed)
-        self._look(row)
+        self._read_observation(row)
         self._read_mask(row)
         self._live[row.index] = True
         if row.generators:
@@ -141,7 +156,8 @@ class SteppingBatch(BatchEnv):
                     self._step_row(rows[index], action) for index, action in zip(live.tolist(), actions, strict=True)
                 ]
                 self._require_finite(table[:, REWARDS:])
-        rewards, terminated = table[:, REWARDS:], table[:, TERMINATED] > 0
+        rewards = table[:, REWARDS:]
+        terminated = table[:, TERMINATED] > 0
         self._scores += rewards
         truncated = (table[:, TRUNCATED] > 0) & ~terminated
         return StepResult(rewards, terminated, truncated, table[:, DURATION].astype(np.float32), table[:, REJECTED] > 0)
@@ -155,7 +171,7 @@ class SteppingBatch(BatchEnv):
             row.steps += 1
         if row.steps >= self._max_steps:
             report = (report[TERMINATED], True, *report[DURATION:])
-        self._look(row)
+        self._read_observation(row)
         if report[TERMINATED] or report[TRUNCATED]:
             self._live[row.index] = False
             self._masks.finish(row.index, row.driver, not report[TERMINATED])
@@ -165,8 +181,9 @@ class SteppingBatch(BatchEnv):
             row.generators.leave()
         return report
 
-    def _look(self, row: Row) -> None:
-        index, driver = row.index, row.driver
+    def _read_observation(self, row: Row) -> None:
+        index = row.index
+        driver = row.driver
         if self._verify:
             self._verify(driver.observation)
         try:
@@ -190,7 +207,8 @@ class SteppingBatch(BatchEnv):
         """One look at the whole batch. Only a fault costs a search for its row and field."""
         if self._latest.dtype.kind == "f" and not np.isfinite(self._latest).all():
             row = self._blame(self._latest)
-            values, self._latest[row.index] = self._latest[row.index].copy(), 0
+            values = self._latest[row.index].copy()
+            self._latest[row.index] = 0
             for leaf, span in zip(self._codec.features.leaves, self._codec.features.spans, strict=True):
                 finite(leaf.view(values[None, span])[0], leaf.label)
         if rewards is not None and not np.isfinite(rewards).all():
@@ -206,8 +224,8 @@ class SteppingBatch(BatchEnv):
         return TimeStep(Observation(self._features, points, self._critic), action_mask, self._seat)
 
     def final_views(self, rows: np.ndarray, seat: int) -> tuple[np.ndarray, TimeStep]:
-        """It changes nothing, so it also serves rows that are still playing."""
-        with set_aside(self._scratch), self._guard:
+        """As the `FinalViews` protocol. It changes nothing, so it also serves rows that are still playing."""
+        with preserve_global_rngs(self._scratch), self._guard:
             present = np.array([self._rows[index].driver.in_game(seat) for index in rows], bool)
             timestep = self.observe().take(rows[present])
             for position, index in enumerate(rows[present]):
@@ -239,7 +257,8 @@ class SteppingBatch(BatchEnv):
         return not self._rows
 
     def close(self) -> None:
-        rows, self._rows = self._rows, []
+        rows = self._rows
+        self._rows = []
         with self._guard:
             for row in rows:
                 self._guard.at("close()")
@@ -257,7 +276,7 @@ class SteppingBatch(BatchEnv):
                 if self._refused_legal_parts(fault):
                     fault.args = (f"{fault}. Each part of the action was legal by itself. {DEPENDENT}",)
             raise
-        if self._tripwire and self._tripwire.tripped:
+        if self._draw_detector and self._draw_detector.tripped:
             self._keep_apart()
 
     def _refused_legal_parts(self, fault: EnvironmentFault) -> bool:
@@ -270,14 +289,15 @@ class SteppingBatch(BatchEnv):
         return bool(self._masks.legal(self._guard.row)[0, last_picks[:, TYPE]].all())
 
     def _generators(self) -> AbstractContextManager[Any]:
-        if self._tripwire:
-            return self._tripwire.armed()
-        return nullcontext() if self.seeding == "none" else set_aside(self._scratch)
+        if self._draw_detector:
+            return self._draw_detector.armed()
+        return nullcontext() if self.seeding == "none" else preserve_global_rngs(self._scratch)
 
     def _keep_apart(self) -> None:
         """Give each row its own generators. An episode that is under way goes on with its seed's."""
-        self.seeding, self._tripwire = "apart", None
-        with set_aside(self._scratch):
+        self.seeding = "apart"
+        self._draw_detector = None
+        with preserve_global_rngs(self._scratch):
             for row in self._rows:
                 row.generators = Generators(row.driver.samplers())
                 row.generators.seed(max(row.seed, 0))

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from pipeline.actions.constraints import ActionMask
+from pipeline.envs.external.array_checks import Malformed
 from pipeline.envs.external.drivers import Driver
 from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.mask_sources import MaskSource
 from pipeline.envs.external.pick_actions import PickActions
-from pipeline.envs.external.values import Malformed
 from pipeline.records import concat_padded
 
 
 class FlatMasks:
-    """One preallocated table for the whole batch. A strict one compares the mask with `others` that exist."""
+    """The masks of a batch with `FlatActions`, in one preallocated table.
+
+    A strict one compares the mask with those of the `others` that exist.
+    """
 
     def __init__(
         self, actions: FlatActions, source: MaskSource | None, others: Sequence[MaskSource], size: int, strict: bool
@@ -25,11 +28,12 @@ class FlatMasks:
         self._others = others
         self._strict = strict
         self._table = np.zeros((size, actions.size), bool)
-        self._offer = ActionMask(self._table[:, None])
+        self._action_mask = ActionMask(self._table[:, None])
         self._earlier: list[dict[int, dict[MaskSource, np.ndarray]]] = [{} for _ in range(size)]
-        """For each row and seat, what each source gave at the seat's last turn."""
+        """For each row and seat, what each source gave at the seat's last decision."""
 
     def read(self, row: int, driver: Driver) -> None:
+        """Fetch the row's mask from its environment."""
         if self._source is None:
             self._table[row] = True
         elif (mask := self._source.fetch(driver)) is None:
@@ -56,13 +60,16 @@ class FlatMasks:
         self._earlier[row][driver.seat] = masks
 
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
+        """The row's episode is over, so nothing is legal in it."""
         self._table[row] = False
         self._earlier[row].clear()
 
     def action_mask(self) -> tuple[ActionMask, None]:
-        return self._offer, None
+        """The whole batch's mask, and None for point features."""
+        return self._action_mask, None
 
     def legal(self, row: int) -> np.ndarray:
+        """The row's mask, bool [1, T]."""
         return self._table[row, None]
 
     def raw(self, row: int) -> Any:
@@ -82,8 +89,8 @@ def _disagreement(
     return Malformed(f"{message}. Name the right one in env.mask", f"env.mask={source.setting}")
 
 
-class PickOffers:
-    """An offer for each row. They are padded to the largest when the batch is observed."""
+class PickMasks:
+    """The masks of a batch with a `PickSpace`. Rows are padded to the most points when the batch is observed."""
 
     def __init__(self, actions: PickActions, source: MaskSource, size: int) -> None:
         self._source = source
@@ -93,29 +100,34 @@ class PickOffers:
         self._raw: list[Any] = [None] * size
 
     def read(self, row: int, driver: Driver) -> None:
+        """Fetch the row's mask from its environment."""
         self._raw[row] = self._source.fetch(driver)
         self._rows[row] = self._actions.read(self._raw[row])
 
     def finish(self, row: int, driver: Driver, truncated: bool) -> None:
-        """The points of a state that was cut short are part of what its value is estimated from."""
+        """The row's episode is over. A truncated state keeps its points, since its value is estimated from them."""
         action_mask, features = self._actions.read(self._source.fetch(driver)) if truncated else self._blank
         self._rows[row] = (action_mask.cut_short() if truncated else action_mask, features)
         self._raw[row] = None
 
     def action_mask(self) -> tuple[ActionMask, np.ndarray | None]:
-        offers, features = zip(*self._rows, strict=True)
-        return ActionMask.concat(offers), concat_padded(features, 0) if self._actions.features else None
+        """The whole batch's mask, and its point features if the space names any."""
+        masks, features = zip(*self._rows, strict=True)
+        return ActionMask.concat(masks), concat_padded(features, 0) if self._actions.features else None
 
     def legal(self, row: int) -> np.ndarray:
+        """The row's legal pairs, bool [P, T]."""
         return self._rows[row][0].legal[0]
 
     def raw(self, row: int) -> Any:
+        """The mask as an expert is given it: the user's own dict."""
         return self._raw[row]
 
     def nothing(self, count: int) -> np.ndarray:
-        """bool [count, P, T], as wide as the batch's offer."""
+        """A mask that allows nothing, bool [count, P, T], as wide as the batch's."""
         points = max(action_mask.legal.shape[1] for action_mask, _ in self._rows)
         return np.zeros((count, points, len(self._actions.types)), bool)
 
     def narrow(self, row: int, picks: np.ndarray) -> np.ndarray:
+        """What the row's `refine` callback allows after `picks` [k, 2]: bool [P, T]."""
         return self._actions.narrow(self._raw[row]["refine"], picks, len(self.legal(row)))

@@ -10,12 +10,14 @@ from pipeline.settings import require
 
 
 class PickSpace(gymnasium.Space[list[tuple[int, int]]]):
-    """An action is a list of `min_picks` to `max_picks` (point, type) pairs, in the order of picking.
+    """An action space whose action is a list of `min_picks` to `max_picks` (point, type) pairs, in order.
+
+    A point is a thing to choose, such as an item or a site. A type is what to do with it.
 
     Give either `features`, the names of a point's features, and then the number of points may vary; or
     `points`, their fixed number. A point can be picked once a step, unless `repeat_points` is set.
 
-    The environment's `action_masks()` returns the offer for P points and T types, a dict of:
+    The environment's `action_masks()` returns a dict of these, for P points and T types:
 
         legal      [P, T] or [P]  the only key that is always required
         features   [P, F]
@@ -26,7 +28,7 @@ class PickSpace(gymnasium.Space[list[tuple[int, int]]]):
         priority   [P]            pruning keeps the highest
         refine     a function from the picks so far to what may come next, [P, T] or [P]
 
-    Every offer must have the same keys.
+    Every mask must have the same keys.
     """
 
     def __init__(
@@ -45,15 +47,19 @@ class PickSpace(gymnasium.Space[list[tuple[int, int]]]):
         require(bool(len(features)) != (points is not None), "PickSpace takes either features or points")
         require(points is None or points >= 1, f"PickSpace needs at least one point, got {points}")
         super().__init__()
-        self.types, self.features, self.points = tuple(types), tuple(features), points
-        self.min_picks, self.max_picks, self.repeat_points = min_picks, max_picks, repeat_points
+        self.types = tuple(types)
+        self.features = tuple(features)
+        self.points = points
+        self.min_picks = min_picks
+        self.max_picks = max_picks
+        self.repeat_points = repeat_points
 
     @property
     def is_np_flattenable(self) -> bool:
         return False
 
     def contains(self, x: Any) -> bool:
-        """Whether `x` has the form of an action. The offer decides whether it is legal."""
+        """Whether `x` has the form of an action. The mask decides whether it is legal."""
         if not isinstance(x, list | tuple) or not self.min_picks <= len(x) <= self.max_picks:
             return False
         return all(

@@ -10,17 +10,18 @@ import numpy as np
 from pipeline.actions.constraints import Picking, PickRules, first_illegal, random_picks
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import pack, unpack
-from pipeline.checks.cases import HUNG, Case, Decision, Pick, Symptom, Trace
+from pipeline.checks.cases import Case, Decision, Pick, Symptom, Trace
 from pipeline.checks.conformance import verify_step_result, verify_timestep
 from pipeline.checks.digests import TimeStepDigest, digest_timestep
-from pipeline.envs.contract import BatchEnv, Environment, StepResult, Unsupported
+from pipeline.envs.contract import BatchEnv, Environment, EnvironmentHang, StepResult, Unsupported
 from pipeline.envs.protocols import MaskCallback, Snapshots, required
-from pipeline.errors import ContractViolation, EmptyMaskError, MaskwrightError
+from pipeline.errors import ContractViolation, EmptyMaskError, EnvironmentFault, MaskwrightError
 
 ONLY_ROW = np.zeros(1, np.int64)
+"""The `rows` of a batch of one."""
 
 
-class Broken(Exception):
+class CallFailed(Exception):
     """A call into the environment failed, which leaves its batch in no known state."""
 
     def __init__(self, symptom: Symptom, cause: str, waiver: str | None = None) -> None:
@@ -30,27 +31,35 @@ class Broken(Exception):
 
     @property
     def hangs(self) -> bool:
-        return HUNG in str(self)
+        """Whether the call timed out."""
+        return isinstance(self.__cause__, EnvironmentHang)
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of the episode that failed, where the environment's error names it."""
+        error = self.__cause__
+        return error.episode[0] if isinstance(error, EnvironmentFault) and error.episode else None
 
     def case(self, trace: Trace) -> Case:
-        return Case(self.symptom, trace, str(self), waiver=self.waiver)
+        """This failure as a fault at the end of `trace`."""
+        return Case(self.symptom, trace, str(self), waiver=self.waiver, hangs=self.hangs)
 
 
 @contextmanager
 def guard(symptom: Symptom, call: str) -> Iterator[None]:
-    """Whatever the environment raises in this block becomes `Broken`."""
+    """Whatever the environment raises in this block becomes `CallFailed`."""
     try:
         yield
     except ContractViolation as error:
-        raise Broken("violation", str(error), error.waiver) from error
+        raise CallFailed("violation", str(error), error.waiver) from error
     except Exception as error:
         if isinstance(error, Unsupported) and symptom not in ("violation", "raises"):
             raise
         kind = "" if isinstance(error, MaskwrightError) else f"{type(error).__name__}: "
-        raise Broken(symptom, f"{call} failed: {kind}{error}") from error
+        raise CallFailed(symptom, f"{call} failed: {kind}{error}") from error
 
 
-class Guarded:
+class GuardedBatch:
     """The required calls of a batch, with their results verified."""
 
     def __init__(self, env: BatchEnv) -> None:
@@ -86,9 +95,11 @@ class Game:
     def __init__(self, environment: Environment, make: Callable[[int], BatchEnv] | None = None) -> None:
         self.spec = environment.spec
         self.rules = PickRules.of(self.spec.actions)
-        self.trace, self.done, self.steps = Trace(0), True, 0
+        self.trace = Trace(0)
+        self.done = True
+        self.steps = 0
         self._make = make or partial(environment.make, strict=True)
-        self._batch = Guarded(self._make(1))
+        self._batch = GuardedBatch(self._make(1))
         self._timestep: TimeStep | None = None
 
     def __enter__(self) -> Self:
@@ -99,24 +110,28 @@ class Game:
 
     @property
     def env(self) -> BatchEnv:
+        """The batch of one."""
         return self._batch.env
 
     @property
     def timestep(self) -> TimeStep:
+        """The current observation and mask."""
         if self._timestep is None:
             self._timestep = self._batch.observe()
         return self._timestep
 
     def renew(self) -> None:
-        """Take a new instance, as is needed after `Broken`."""
+        """Take a new instance, as is needed after `CallFailed`."""
         self.env.close()
-        self._batch = Guarded(self._make(1))
+        self._batch = GuardedBatch(self._make(1))
 
     def start(self, seed: int) -> None:
+        """Reset to the episode of this seed."""
         self._arrive(Trace(seed))
         self._batch.reset(ONLY_ROW, np.array([seed]))
 
     def play(self, decision: Decision) -> StepResult:
+        """Take one step, whether or not the mask allows the decision."""
         self._arrive(self.trace.then(decision))
         step_result = self._batch.step(pack([decision]))
         self.done = bool(step_result.done[0])
@@ -128,22 +143,28 @@ class Game:
         return not any(self.play(decision).done[0] for decision in trace.actions)
 
     def snapshot(self) -> Any:
+        """A snapshot of the current state. Raises `Unsupported` where the environment has none."""
         with guard("restored", "taking a snapshot"):
             return required(self.env, Snapshots).snapshot(0)
 
     def restore(self, snapshot: Any, trace: Trace) -> None:
-        """`trace` is the play that led to the snapshot."""
-        self.trace, self.done, self._timestep = trace, False, None
+        """Go back to a snapshot. `trace` is the play that led to it."""
+        self.trace = trace
+        self.done = False
+        self._timestep = None
         with guard("restored", "restoring a snapshot"):
             required(self.env, Snapshots).restore(0, snapshot)
 
     def digest(self) -> TimeStepDigest:
+        """The checksums of the current time step."""
         return digest_timestep(self.timestep, 0)
 
     def refine(self, picks: np.ndarray) -> Any:
+        """What the environment's mask callback allows after `picks`, [1, k, 2]."""
         return self._batch.refine(ONLY_ROW, picks)
 
     def allows(self, decision: Decision) -> bool:
+        """Whether the decision is legal now."""
         return (
             not self.done and first_illegal(self.timestep.action_mask, self.rules, pack([decision]), self.refine)[0] < 0
         )
@@ -158,24 +179,28 @@ class Game:
             return None
 
     def masks(self, picks: Decision) -> list[np.ndarray]:
-        """bool [P, T] before each pick, and after the last if another may follow."""
-        draft, masks = Draft(self), []
+        """The mask, bool [P, T], before each pick, and after the last if another may follow."""
+        draft = PartialDecision(self)
+        masks = []
         for pick in picks:
             masks.append(draft.mask())
             draft.add(pick)
         return masks if len(picks) == self.rules.max_picks else [*masks, draft.mask()]
 
     def _arrive(self, trace: Trace) -> None:
-        self.trace, self.done, self._timestep = trace, False, None
+        self.trace = trace
+        self.done = False
+        self._timestep = None
         self.steps += 1
 
 
-class Draft:
+class PartialDecision:
     """A decision of a game, while its picks are being made."""
 
     def __init__(self, game: Game, picks: Decision = ()) -> None:
         self.picks: Decision = ()
-        self._game, self._picking = game, Picking(game.timestep.action_mask, game.rules)
+        self._game = game
+        self._picking = Picking(game.timestep.action_mask, game.rules)
         for pick in picks:
             self.add(pick)
 
@@ -187,6 +212,7 @@ class Draft:
         return mask[0].copy()
 
     def add(self, pick: Pick) -> None:
+        """Make one more pick."""
         self.picks += (pick,)
         self._picking.apply(*np.array(pick)[:, None])
 

@@ -15,9 +15,9 @@ import numpy as np
 
 from pipeline.actions.constraints import first_mask
 from pipeline.actions.layout import ActionSpec
-from pipeline.checks.cases import Decision, Pick, spell
+from pipeline.checks.cases import Decision, Pick, describe_decision
 from pipeline.checks.episodes import Visit
-from pipeline.checks.play import Broken, Game
+from pipeline.checks.guarded_play import CallFailed, Game
 from pipeline.envs.contract import StepResult
 
 STANDARD_STREAMS = (1, 2)
@@ -47,8 +47,8 @@ def revisit(game: Game, visit: Visit) -> bool:
     """Reset, and play to a state that was met before. False if the way or the state is not the same."""
     try:
         return game.follow(visit.trace) and game.digest() == visit.digest
-    except Broken as broken:
-        if broken.hangs:
+    except CallFailed as failure:
+        if failure.hangs:
             raise
         return False
 
@@ -59,35 +59,35 @@ def game_mask(game: Game) -> np.ndarray:
 
 
 def with_pick(actions: ActionSpec, played: Decision, pick: Pick) -> Decision:
-    """A decision that holds `pick`, and takes any other picks that are required from a legal one."""
+    """A decision that holds `pick`, and takes any other required picks from the legal decision `played`."""
     position = int(np.searchsorted(actions.layout.starts, pick[1], "right")) - 1 if actions.per_segment else 0
     return (*played[:position], pick, *played[position + 1 : actions.min_picks])
 
 
-def trespass(game: Game, decision: Decision) -> StepResult | None:
+def play_unmasked(game: Game, decision: Decision) -> StepResult | None:
     """Play a decision whatever the mask says. None if the environment raises or flags it. Reset the game afterwards.
 
     A Parallel environment sees no action before every agent has chosen, so the other agents go on to play legally.
-    Raises `Broken` where the environment hangs, or takes the action and then breaks its contract.
+    Raises `CallFailed` where the environment hangs, or takes the action and then breaks its contract.
     """
     try:
         step_result = game.play(decision)
         rng = np.random.default_rng(0)
         while not step_result.duration[0] and (legal := game.choose(rng)) is not None:
             step_result = game.play(legal)
-    except Broken as broken:
-        if broken.hangs or broken.symptom != "raises":
+    except CallFailed as failure:
+        if failure.hangs or failure.symptom != "raises":
             raise
         return None
     return None if step_result.rejected[0] else step_result
 
 
-def acceptance(game: Game, decision: Decision) -> str | None:
+def accepted_cause(game: Game, decision: Decision) -> str | None:
     """The cause of a warning, if the decision is masked out in the game's state and the environment takes it."""
     mask = game_mask(game)
     if any(point >= len(mask) for point, _ in decision):
         return None
     hidden = tuple(pick for pick in decision if not mask[pick])
-    if not hidden or trespass(game, decision) is None:
+    if not hidden or play_unmasked(game, decision) is None:
         return None
-    return f"The mask hides {spell(game.spec, hidden)}, which the environment accepts"
+    return f"The mask hides {describe_decision(game.spec, hidden)}, which the environment accepts"

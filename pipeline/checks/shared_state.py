@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.checks.cases import Case, Company, Trace
+from pipeline.checks.cases import Case, SideBySide, Trace
+from pipeline.checks.determinism import repeat
 from pipeline.checks.episodes import Episode
-from pipeline.checks.examination import find_stop
-from pipeline.checks.exploration import Explorer, Stopped
-from pipeline.checks.play import Broken, Game
-from pipeline.checks.repetition import repeat
+from pipeline.checks.exploration import Explorer, PlayStopped
+from pipeline.checks.guarded_play import CallFailed, Game
+from pipeline.checks.reruns import find_stop
 from pipeline.checks.settings import ValidationSettings
 from pipeline.envs.contract import SEED_LIMIT, Environment
 
@@ -21,11 +21,15 @@ FIRST_LOOK = 32
 SAMPLES = 24
 SHORTEST_SAMPLE = 8
 SIGNIFICANCE = 1e-6
+"""The p-value of a Mann-Whitney test below which play alone and side by side count as different."""
 MEASURES = ("length", "return", "number of legal actions", "mean observation")
 
 
-def find_sharing(environment: Environment, company: Company) -> Case | None:
-    """Compare play side by side with play alone: exactly where it repeats itself, and otherwise by statistics."""
+def find_shared_state(environment: Environment, company: SideBySide) -> Case | None:
+    """The evidence that instances share state, if there is any.
+
+    Play side by side is compared with play alone: exactly where it repeats itself, and otherwise by statistics.
+    """
     for steps in sorted({min(FIRST_LOOK * company.instances, company.steps), company.steps}):
         look = replace(company, steps=steps)
         episodes, stop = _side_by_side(environment, look)
@@ -39,7 +43,7 @@ def find_sharing(environment: Environment, company: Company) -> Case | None:
     return None
 
 
-def _side_by_side(environment: Environment, company: Company) -> tuple[list[Episode], Stopped | None]:
+def _side_by_side(environment: Environment, company: SideBySide) -> tuple[list[Episode], PlayStopped | None]:
     """Every episode of some legal play in one batch, and the fault that ended it."""
     settings = ValidationSettings(
         steps=company.steps, repeat_steps=company.steps, validator_calls=0, round_trips=0, invariant_states=0
@@ -48,12 +52,12 @@ def _side_by_side(environment: Environment, company: Company) -> tuple[list[Epis
     with environment.make(company.instances, strict=True) as env:
         try:
             explorer.run(env)
-        except Stopped as stop:
+        except PlayStopped as stop:
             return explorer.recorded, stop
     return explorer.recorded, None
 
 
-def _compare_alone(environment: Environment, episodes: list[Episode], stop: Stopped | None) -> Case | None:
+def _compare_alone(environment: Environment, episodes: list[Episode], stop: PlayStopped | None) -> Case | None:
     """A new instance plays all the episodes of one row, so state that only leaks across its resets changes nothing."""
     fails_alone = False
     for row in sorted({episode.row for episode in episodes}):
@@ -67,7 +71,7 @@ def _compare_alone(environment: Environment, episodes: list[Episode], stop: Stop
                 return difference if _first_difference(game, own) == difference else None
     if stop is None or fails_alone:
         return None
-    case = next((case for case in stop.candidates if f"seed {case.trace.seed}" in case.cause), stop.candidates[0])
+    case = next((case for case in stop.candidates if case.trace.seed == stop.seed), stop.candidates[0])
     effect = "finds nothing legal" if case.symptom == "empty" else f"fails ({case.cause})"
     return Case("shared", case.trace, f"{SHARED}. Play side by side {effect}, though each episode is fine alone")
 
@@ -80,21 +84,22 @@ def _first_difference(game: Game, episodes: list[Episode]) -> Case | None:
     return None
 
 
-def _compare_samples(environment: Environment, company: Company) -> Case | None:
+def _compare_samples(environment: Environment, company: SideBySide) -> Case | None:
     """One instance plays episodes alone and with a neighbour by turns, so that no drift favours either."""
     from scipy.stats import mannwhitneyu  # slow to import, and seldom needed
 
     length = max(SHORTEST_SAMPLE, company.steps // (3 * SAMPLES))
     seeds = np.random.default_rng(company.seed).integers(SEED_LIMIT, size=SAMPLES).tolist()
-    alone, beside = [], []
-    with Game(environment) as game, Game(environment) as neighbour, suppress(Broken):
+    alone = []
+    beside = []
+    with Game(environment) as game, Game(environment) as neighbour, suppress(CallFailed):
         for seed in seeds:
             alone.append(_measure(game, None, seed, length))
             beside.append(_measure(game, neighbour, seed, length))
     if len(beside) < SAMPLES:
         return None
-    probs = mannwhitneyu(alone, beside, method="asymptotic").pvalue
-    if not (differing := [name for name, chance in zip(MEASURES, probs, strict=True) if chance < SIGNIFICANCE]):
+    p_values = mannwhitneyu(alone, beside, method="asymptotic").pvalue
+    if not (differing := [name for name, p in zip(MEASURES, p_values, strict=True) if p < SIGNIFICANCE]):
         return None
     effect = f"{SAMPLES} episodes beside another instance differ from {SAMPLES} played alone in {', '.join(differing)}"
     return Case("shared", Trace(seeds[0]), f"{SHARED}. {effect}", company=company)
@@ -118,8 +123,8 @@ def _measure(game: Game, neighbour: Game | None, seed: int, length: int) -> list
             _advance(neighbour, neighbour_rng)
         try:
             total_reward += float(game.play(decision).rewards.sum())
-        except Broken as broken:
-            if broken.hangs:
+        except CallFailed as failure:
+            if failure.hangs:
                 raise
             break
         steps += 1
@@ -132,7 +137,7 @@ def _advance(game: Game, rng: np.random.Generator) -> None:
         if (decision := game.choose(rng)) is not None:
             game.play(decision)
             return
-    except Broken as broken:
-        if broken.hangs:
+    except CallFailed as failure:
+        if failure.hangs:
             raise
     game.start(int(rng.integers(SEED_LIMIT)))

@@ -1,39 +1,45 @@
-"""Look for one known fault in one episode, and shorten the episode while the fault stays."""
+"""Reruns one episode in search of one known fault, and shortens the episode while the fault stays."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pipeline.actions.constraints import first_mask
-from pipeline.checks.cases import Case, Decision, Symptom, Trace, spell
-from pipeline.checks.inspections import Inspector
-from pipeline.checks.play import Broken, Draft, Game
-from pipeline.checks.trespass import acceptance
-from pipeline.checks.twins import attempt, identify
+from pipeline.checks.cases import Case, Decision, Symptom, Trace, describe_decision
+from pipeline.checks.duplicate_actions import attempt, state_key
+from pipeline.checks.guarded_play import CallFailed, Game, PartialDecision
+from pipeline.checks.illegal_actions import accepted_cause
+from pipeline.checks.inspector import Inspector
 
 STOPS: tuple[Symptom, ...] = ("violation", "raises", "empty")
 """The faults after which an episode cannot go on."""
 
 
-def examine(game: Game, case: Case) -> Case | None:
-    """The case with its cause, cut where the fault shows. None if it does not, or an action is not legal."""
+def rerun(game: Game, case: Case) -> Case | None:
+    """Play a case again from its seed. Returns it with its cause, cut where the fault shows.
+
+    None if the fault does not show, or an action is not legal.
+    """
     try:
         cause = _play(game, case)
-    except Broken as broken:
+    except CallFailed as failure:
         game.renew()
-        if broken.symptom != case.symptom:
+        if failure.symptom != case.symptom:
             return None
-        case = replace(case, waiver=broken.waiver)
-        cause = str(broken)
+        case = replace(case, waiver=failure.waiver, hangs=failure.hangs)
+        cause = str(failure)
         if case.symptom == "raises":
-            cause = f"{spell(game.spec, game.trace.actions[-1])} is legal by the mask, but {cause}"
+            cause = f"{describe_decision(game.spec, game.trace.actions[-1])} is legal by the mask, but {cause}"
     if cause is None:
         return None
     return replace(case, cause=cause, trace=case.trace if case.symptom in ("twins", "accepted") else game.trace)
 
 
 def find_stop(game: Game, trace: Trace) -> Case | None:
-    """Whichever of `STOPS` a trace runs into. Training verifies less than the checks, so it may name another."""
+    """The first fault of `STOPS` that a trace runs into, if any.
+
+    Training verifies less than the checks, so it may have named another symptom.
+    """
     try:
         game.start(trace.seed)
         for decision in trace.actions:
@@ -42,14 +48,17 @@ def find_stop(game: Game, trace: Trace) -> Case | None:
             game.play(decision)
         if game.done or game.choose(np.random.default_rng(0)) is not None:
             return None
-    except Broken as broken:
+    except CallFailed as failure:
         game.renew()
-        return broken.case(game.trace)
+        return failure.case(game.trace)
     return Case("empty", game.trace, "A pick is required and nothing is legal", choices=((),))
 
 
 def shorten(game: Game, case: Case, budget: int) -> Case:
-    """Drop ever smaller runs of actions, for about `budget` steps."""
+    """The case with as few actions as still show the fault.
+
+    It drops ever smaller runs of actions, as delta debugging does, for about `budget` steps.
+    """
     limit = game.steps + budget
     run = len(case.trace.actions)
     while run:
@@ -57,7 +66,7 @@ def shorten(game: Game, case: Case, budget: int) -> Case:
         while start < len(case.trace.actions) and game.steps < limit:
             actions = case.trace.actions
             trace = Trace(case.trace.seed, actions[:start] + actions[start + run :])
-            if shorter := examine(game, replace(case, trace=trace)):
+            if shorter := rerun(game, replace(case, trace=trace)):
                 case = shorter
             else:
                 start += run
@@ -74,7 +83,9 @@ def _play(game: Game, case: Case) -> str | None:
         step_result = game.play(decision)
         terminated = step_result.terminated[0]
         if case.symptom == "rejected" and step_result.rejected[0]:
-            return f"{spell(game.spec, decision)} is legal by the mask, but the environment reports it invalid"
+            return (
+                f"{describe_decision(game.spec, decision)} is legal by the mask, but the environment reports it invalid"
+            )
     if case.symptom == "invariant":
         return Inspector().invariants(game.env, 0).get("invariant")
     if terminated:
@@ -86,9 +97,9 @@ def _play(game: Game, case: Case) -> str | None:
         case "empty":
             return _dead_end(game, *case.choices)
         case "twins":
-            return _twins(game, *case.choices)
+            return _duplicates(game, *case.choices)
         case "accepted":
-            return acceptance(game, *case.choices)
+            return accepted_cause(game, *case.choices)
         case "hidden" | "refused":
             return Inspector().validator(game.env, 0, mask).get(case.symptom)
         case "round_trip":
@@ -97,7 +108,7 @@ def _play(game: Game, case: Case) -> str | None:
 
 
 def _dead_end(game: Game, picks: Decision) -> str | None:
-    draft = Draft(game)
+    draft = PartialDecision(game)
     for pick in picks:
         if pick[0] >= len(mask := draft.mask()) or not mask[pick]:
             return None
@@ -108,19 +119,20 @@ def _dead_end(game: Game, picks: Decision) -> str | None:
         segment = game.spec.actions.layout.segments[len(picks)]
         return f"Nothing is legal in {segment.name}, in a state that is not final"
     if picks:
-        return f"Nothing is legal after {spell(game.spec, picks)}, though another pick is required"
+        return f"Nothing is legal after {describe_decision(game.spec, picks)}, though another pick is required"
     return "No action is legal in a state that is not final"
 
 
-def _twins(game: Game, one: Decision, other: Decision) -> str | None:
+def _duplicates(game: Game, one: Decision, other: Decision) -> str | None:
     if not (game.allows(one) and game.allows(other)):
         return None
-    trace, results = game.trace, []
+    trace = game.trace
+    results = []
     for decision in (one, other):
         trial = attempt(game, decision) if game.follow(trace) else None
         if trial is None or trial.done:
             return None
-        results.append((trial.result, identify(game)))
+        results.append((trial.result, state_key(game)))
     if results[0] != results[1]:
         return None
-    return f"{spell(game.spec, one)} and {spell(game.spec, other)} lead to the same state"
+    return f"{describe_decision(game.spec, one)} and {describe_decision(game.spec, other)} lead to the same state"

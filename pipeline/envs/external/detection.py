@@ -1,4 +1,4 @@
-"""One look at a spare instance of an environment, which gives its `Blueprint`."""
+"""Inspects a spare instance of an environment: its spaces, its API, and the source and form of its mask."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,10 +16,10 @@ from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.flat_masks import BIT_FORMS
 from pipeline.envs.external.generators import seed_spaces
 from pipeline.envs.external.guard import BUILDING, Guard, Hang
-from pipeline.envs.external.lookalikes import find_lookalikes
+from pipeline.envs.external.mask_candidates import find_mask_candidates
 from pipeline.envs.external.mask_sources import METHOD, USUAL, MaskSource, usual_sources
-from pipeline.envs.external.pick_actions import PickActions, offer_keys
-from pipeline.envs.external.protocol import PickSpace
+from pipeline.envs.external.pick_actions import PickActions, mask_keys
+from pipeline.envs.external.pick_space import PickSpace
 from pipeline.envs.external.settings import GymSettings, PettingZooSettings
 from pipeline.envs.external.spaces import BOUNDS_WAIVER, bounded_scale, feature_map, flat_actions
 from pipeline.errors import InputError
@@ -32,12 +32,17 @@ MAX_PROBES = 64
 """Decisions that are played in search of a 2, which marks Gymnasium's form of a MultiBinary mask."""
 
 
-def survey(driver: Driver, settings: GymSettings, guard: Guard) -> Blueprint:
-    """Call it inside the guard. The instance is reset, since a mask in `info` shows no earlier."""
-    return _Survey(driver, settings, guard).blueprint()
+def detect_blueprint(driver: Driver, settings: GymSettings, guard: Guard) -> Blueprint:
+    """Find out all that is needed to build batches. Call it inside the guard.
+
+    The instance is reset, since a mask in `info` shows no earlier, and is stepped a little.
+    """
+    return _Detector(driver, settings, guard).blueprint()
 
 
-class _Survey:
+class _Detector:
+    """The steps of `detect_blueprint`, on one instance."""
+
     def __init__(self, driver: Driver, settings: GymSettings, guard: Guard) -> None:
         self.driver = driver
         self.settings = settings
@@ -46,6 +51,7 @@ class _Survey:
         self.may_step = settings.workers in (0, "auto")  # whoever asks for workers may fear a crash in `step`
 
     def blueprint(self) -> Blueprint:
+        """Run the steps in order."""
         driver = self.driver
         settings = self.settings
         observation_space, action_space = _shared_spaces(driver)
@@ -86,24 +92,33 @@ class _Survey:
         )
 
     def _first_reset(self) -> None:
-        """Only a failure shows the old API, since a wrapper of the user's own may translate it already."""
-        seed_spaces(self.driver.samplers(), 0)
+        """Reset the instance, and find out whether its `reset` follows the old API.
+
+        The signature says whether it takes a seed. What it returns shows only in a call, so a reset that fails is tried
+        again under translation. The first error stands unless the translator then meets a trait of the old API.
+        """
+        driver = self.driver
+        seed_spaces(driver.samplers(), 0)
         self.guard.at("reset()", 0)
+        if isinstance(driver, GymDriver) and not driver.translator and old_api.hides_seedless_reset(driver.env):
+            driver.translate()
         try:
-            self.driver.reset(0)
-        except (TypeError, ValueError, AssertionError):
-            if not isinstance(self.driver, GymDriver) or self.driver.translator:
+            driver.reset(0)
+        except Exception:
+            if not isinstance(driver, GymDriver) or driver.translator:
                 raise
-            self.driver.translate()
-            self.driver.reset(0)
-        self._reset_needs_translation = isinstance(self.driver, GymDriver) and self.driver.translator is not None
+            driver.translate()
+            driver.reset(0)
+            if not driver.old_traits:
+                raise
+        self._reset_needs_translation = isinstance(driver, GymDriver) and driver.translator is not None
 
     def _needs_translation(self) -> bool:
         driver = self.driver
         if not isinstance(driver, GymDriver):
             return False
         # Where `step` was not tried, translate in case, unless a user's own wrapper might notice.
-        harmless = all(type(layer).__module__.startswith("gymnasium.") for layer in driver.layers[:-1])
+        harmless = old_api.has_only_stock_wrappers(driver.env)
         return self._reset_needs_translation or bool(driver.old_traits) or (harmless and not self.may_step)
 
     def _sources(self, flat: FlatActions | None) -> tuple[MaskSource | None, tuple[MaskSource, ...]]:
@@ -117,17 +132,17 @@ class _Survey:
             usual = usual_sources(driver)
             source = next((each for each in usual if each.exists(driver)), None)
             if source is None:
-                self._refuse_lookalikes(flat, "no mask is in the usual places, but something looks like one")
+                self._refuse_if_candidates(flat, "no mask is in the usual places, but something looks like one")
             return source, tuple(each for each in usual if each != source)
         source = MaskSource.named(setting, driver)
         if not source.exists(driver):
             missing = f"env.mask={setting} names {source}, which does not exist after reset()"
-            self._refuse_lookalikes(flat, missing)
+            self._refuse_if_candidates(flat, missing)
             self._refuse(f"{missing}. Name a method or attribute, obs.KEY or info.KEY")
         return source, ()
 
-    def _refuse_lookalikes(self, flat: FlatActions | None, problem: str) -> None:
-        if flat and (found := find_lookalikes(self.driver, flat)):
+    def _refuse_if_candidates(self, flat: FlatActions | None, problem: str) -> None:
+        if flat and (found := find_mask_candidates(self.driver, flat)):
             lines = [f"{problem}:", *map(str, found[:5]), "to play with every action legal, set env.mask=none"]
             self._refuse("\n  ".join(lines))
 
@@ -174,7 +189,7 @@ class _Survey:
         if failure:  # left for the checks, which give a replay
             return
         if source is None and self.settings.mask == "auto" and not any(each.exists(driver) for each in USUAL[1:]):
-            self._refuse_lookalikes(
+            self._refuse_if_candidates(
                 actions, "something looks like a mask after step(), but not after reset(). Give it there too, and then"
             )
 
@@ -198,11 +213,11 @@ class _Survey:
     def _pick_actions(self, space: PickSpace, source: MaskSource | None) -> PickActions:
         self.guard.at(BUILDING)
         if source is None:
-            raise InputError(f"an environment with a PickSpace gives its offer by {METHOD}, or where env.mask says")
+            raise InputError(f"an environment with a PickSpace gives its mask by {METHOD}, or where env.mask says")
         require(self.settings.mask_form in ("auto", "plain"), "env.mask_form does not apply to a PickSpace")
         require(space.max_picks <= MAX_PICKS, f"max_picks is {space.max_picks:,}; the limit is {MAX_PICKS:,}")
         self.guard.at(str(source), 0)
-        keys = offer_keys(source.fetch(self.driver), bool(space.features))
+        keys = mask_keys(source.fetch(self.driver), bool(space.features))
         limits = space.min_picks, space.max_picks, space.repeat_points
         return PickActions(space.types, space.features, space.points, *limits, keys)
 

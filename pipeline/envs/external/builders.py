@@ -1,15 +1,16 @@
-"""From an id, a factory or an object to as many instances as a batch needs."""
+"""Functions that build a new instance at each call, from a registered id, a factory or an object."""
 
 import re
 import sys
-import warnings
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from difflib import get_close_matches
+from importlib import import_module
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import find_highest_version, get_env_id, load_env_creator, parse_env_id
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from pipeline.envs.external import old_api
 from pipeline.errors import InputError
@@ -22,14 +23,13 @@ class GymId:
     """Builds an environment that is registered with Gymnasium, or failing that with the old gym package."""
 
     def __init__(self, name: str, kwargs: dict[str, Any]) -> None:
-        self._name, self._kwargs = name, kwargs
+        self._name = name
+        self._kwargs = kwargs
         self._template: Any = None
 
     def __call__(self) -> Any:
         if self._template is None:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*Using the latest versioned environment")
-                env = self._make(deepcopy(self._kwargs))
+            env = self._make(deepcopy(self._kwargs))
             if not _is_tabular(env.unwrapped):
                 return env
             self._template = env
@@ -37,21 +37,21 @@ class GymId:
         return deepcopy(self._template, {id(table): table})
 
     def _make(self, kwargs: dict[str, Any]) -> Any:
-        own_id = self._name.rpartition(":")[2]
-        try:
-            return gymnasium.make(self._name, **{"disable_env_checker": True, **kwargs})
-        except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv):
-            if old_id := _old_gym_id(own_id):
-                return sys.modules["gym"].make(old_id, **kwargs)
-            namespace, name, _ = parse_env_id(own_id)
-            if (version := find_highest_version(namespace, name)) is None:
-                raise
-            installed = self._name.removesuffix(own_id) + get_env_id(namespace, name, version)
-            raise InputError(_other_version("Gymnasium", installed)) from None
-        except TypeError as error:
-            if "Gym is incompatible with Gymnasium" not in str(error):
-                raise
-            return _make_old_class(gymnasium.spec(own_id), kwargs)
+        module, _, env_id = self._name.rpartition(":")
+        if module:
+            import_module(module)
+        namespace, name, version = parse_env_id(env_id)
+        newest = find_highest_version(namespace, name)
+        wanted = get_env_id(namespace, name, newest if version is None else version)
+        if wanted in gymnasium.registry:
+            spec = _accepting_old_classes(gymnasium.registry[wanted])
+            return gymnasium.make(spec, **{"disable_env_checker": True, **kwargs})
+        if old_id := _old_gym_id(env_id):
+            return sys.modules["gym"].make(old_id, **kwargs)
+        if newest is not None:
+            installed = self._name.removesuffix(env_id) + get_env_id(namespace, name, newest)
+            raise InputError(_other_version("Gymnasium", installed))
+        return gymnasium.make(env_id)  # raises Gymnasium's own error, which suggests a similar name
 
 
 def _old_gym_id(name: str) -> str | None:
@@ -63,12 +63,17 @@ def _old_gym_id(name: str) -> str | None:
     return max(ids, key=lambda known: (len(known), known), default=None)
 
 
-def _make_old_class(spec: Any, kwargs: dict[str, Any]) -> Any:
-    """`gymnasium.make` refuses a `gym.Env`, even one that is registered with it."""
-    creator = spec.entry_point if callable(spec.entry_point) else load_env_creator(spec.entry_point)
-    limit = kwargs.pop("max_episode_steps", spec.max_episode_steps)
-    env = old_api.translated(creator(**deepcopy(spec.kwargs) | kwargs))
-    return gymnasium.wrappers.TimeLimit(env, limit) if limit else env
+def _accepting_old_classes(spec: EnvSpec) -> EnvSpec:
+    """The spec with an entry point that translates a `gym.Env`, which `gymnasium.make` would refuse."""
+    creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    if creator is None or (isinstance(creator, type) and issubclass(creator, gymnasium.Env)):
+        return spec
+
+    def create(**kwargs: Any) -> Any:
+        env = creator(**kwargs)
+        return old_api.translated(env) if old_api.is_old(env, "Env") else env
+
+    return replace(spec, entry_point=create)
 
 
 def _other_version(library: str, installed: str) -> str:
@@ -97,11 +102,12 @@ def zoo_ids(name: str) -> list[tuple[str, str]]:
 
 
 def is_zoo_id(name: str) -> bool:
-    """Also for a version that is not installed, where it is spelt in PettingZoo's way."""
+    """Whether the name is a PettingZoo id. A version that is not installed counts, if spelt in PettingZoo's way."""
     return bool(zoo_ids(name) or zoo_ids(re.sub(r"_v\d+$", "", name)))
 
 
 def from_zoo_id(name: str, kwargs: dict[str, Any]) -> Build:
+    """A builder for a PettingZoo id. An unknown id raises `InputError` with a suggestion."""
     import pettingzoo
 
     found = zoo_ids(name)
@@ -117,13 +123,14 @@ def from_zoo_id(name: str, kwargs: dict[str, Any]) -> Build:
 
 
 def from_factory(factory: Any, kwargs: dict[str, Any]) -> Build:
+    """A builder that calls a function or class with its own copy of `kwargs`."""
     if not callable(factory):
         raise InputError(f"the factory must be a function or a class, got a {type(factory).__name__}")
     return lambda: factory(**deepcopy(kwargs))
 
 
 def from_instance(env: Any) -> Build:
-    """The user's own object is never stepped."""
+    """A builder that deep-copies `env`, so that the user's own object is never stepped."""
 
     def build() -> Any:
         try:

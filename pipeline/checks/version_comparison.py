@@ -9,31 +9,34 @@ from pipeline.actions.layout import ActionSpec
 from pipeline.actions.migration import NO_SUCCESSOR, Migration
 from pipeline.actions.picks import pack, unpack
 from pipeline.checks.baseline import EPISODE_STEPS, Baseline, RecordedEpisode, decode_mask, digest_limits
-from pipeline.checks.cases import Decision, Trace, spell, spell_each
-from pipeline.checks.play import Broken, Game, pairs
+from pipeline.checks.cases import Decision, Trace, describe_decision, describe_picks
+from pipeline.checks.guarded_play import CallFailed, Game, pairs
 from pipeline.envs.contract import Environment, EnvSpec, StepResult
 
-MOST_RECORDED_BYTES = 2**26
+MAX_RECORDED_BYTES = 2**26
 STEP_BYTES = 2_000
 """Roughly what a recorded step takes beside its arrays."""
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """`trace` is in the new layout."""
+    """The first difference between two versions, and the play that leads to it, in the new layout."""
 
     cause: str
     trace: Trace
 
 
 def compare_recording(environment: Environment, baseline: Baseline, migration: Migration) -> Mismatch | None:
-    """The migration must not depend on the state, since a baseline holds no observations."""
+    """Replay a baseline's episodes on today's environment. Returns the first difference, if any.
+
+    The migration must not depend on the state, since a baseline holds no observations.
+    """
     with Game(environment) as game:
         for episode in baseline.episodes:
             try:
                 cause = _replay(game, episode, migration)
-            except Broken as broken:
-                cause = f"A recorded episode no longer plays: {broken}"
+            except CallFailed as failure:
+                cause = f"A recorded episode no longer plays: {failure}"
             if cause:
                 return Mismatch(cause, game.trace)
     return None
@@ -51,8 +54,8 @@ def compare_versions(old: Environment, new: Environment, migration: Migration, s
             for episode in episodes:
                 try:
                     cause = _follow(game, episode, migration, old.spec)
-                except Broken as broken:
-                    cause = f"The two versions cannot be played side by side: {broken}"
+                except CallFailed as failure:
+                    cause = f"The two versions cannot be played side by side: {failure}"
                 if cause:
                     return Mismatch(cause, game.trace)
     return None
@@ -99,13 +102,13 @@ class _Recorder:
         episodes: list[_OldEpisode] = []
         size = 0
         with Game(self._old) as game:
-            while not self.finished and size < MOST_RECORDED_BYTES:
+            while not self.finished and size < MAX_RECORDED_BYTES:
                 episode = _OldEpisode(next(self._seeds))
                 episodes.append(episode)
                 try:
                     self._play(game, episode)
-                except Broken as broken:
-                    episode.fault = f"The two versions cannot be played side by side: {broken}"
+                except CallFailed as failure:
+                    episode.fault = f"The two versions cannot be played side by side: {failure}"
                 if episode.fault:
                     break
                 self._steps_left -= len(episode.steps) + 1
@@ -133,7 +136,8 @@ class _Recorder:
 
 def _replay(game: Game, episode: RecordedEpisode, migration: Migration) -> str | None:
     game.start(episode.seed)
-    table, returns = migration.fixed[None], np.zeros(len(game.spec.seats))
+    table = migration.fixed[None]
+    returns = np.zeros(len(game.spec.seats))
     unchanged = migration.old.names == migration.new.names
     for step in episode.steps:
         masks = [decode_mask(text, migration.old.size) for text in step.masks]
@@ -162,7 +166,8 @@ def _follow(game: Game, episode: _OldEpisode, migration: Migration, old_spec: En
         if cause := _compare_masks(game, step.masks, decision, migration, step.table):
             return cause
         if cause := _compare_step_results(step.step_result, game.play(decision)):
-            return f"{spell(game.spec, decision)} {cause} than the old {spell(old_spec, step.decision)}"
+            old_name = describe_decision(old_spec, step.decision)
+            return f"{describe_decision(game.spec, decision)} {cause} than the old {old_name}"
     return episode.fault
 
 
@@ -183,16 +188,19 @@ def _compare_masks(
     if game.spec.actions.per_segment:
         expected.sort(key=lambda mask: mask.any(0).argmax())
     for made, (then, now) in enumerate(zip(expected, game.masks(decision), strict=False)):
-        was, has = set(pairs(then)), set(pairs(now & known))
+        was = set(pairs(then))
+        has = set(pairs(now & known))
         changes = [
-            f"{title} {spell_each(game.spec, sorted(picks))}"
+            f"{title} {describe_picks(game.spec, sorted(picks))}"
             for title, picks in (("now allows", has - was), ("no longer allows", was - has))
             if picks
         ]
         if changes:
-            after = f", after the picks {spell(game.spec, decision[:made])}," if made else ""
+            after = f", after the picks {describe_decision(game.spec, decision[:made])}," if made else ""
             return f"The same state{after} {' and '.join(changes)}"
-    return None if game.allows(decision) else f"The same state no longer allows {spell(game.spec, decision)}"
+    return (
+        None if game.allows(decision) else f"The same state no longer allows {describe_decision(game.spec, decision)}"
+    )
 
 
 def _compare_step_results(old: StepResult, new: StepResult) -> str | None:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from typing import Any
 
-from pipeline.envs.external.guard import hang_message
+from pipeline.envs.external.guard import hang_error
 from pipeline.errors import EnvironmentFault
 
 PLACE_BYTES = 1016
@@ -37,17 +37,21 @@ class Slot:
         self._status = slice(start + PLACE_BYTES, start + SLOT_BYTES)
 
     def post(self, calls: int, row: int, place: str) -> None:
+        """Record the call that the worker is about to make."""
         self._write(self._place, f"{calls} {row} {place}")
 
     def post_exit(self, status: int) -> None:
+        """Record how the worker ended."""
         self._write(self._status, str(status))
 
     @property
     def posted(self) -> str:
+        """The latest "count row place", or nothing."""
         return self._read(self._place)
 
     @property
     def exit_status(self) -> str:
+        """What `post_exit` recorded, or nothing."""
         return self._read(self._status)
 
     def _write(self, span: slice, text: str) -> None:
@@ -72,6 +76,7 @@ class Worker:
         self.stop = stop
 
     def send(self, method: str, *arguments: Any) -> None:
+        """Ask the worker to call a method of its batch. `receive` gives the answer."""
         with suppress(OSError):  # `receive` reports a dead worker
             self._pipe.send((method, arguments))
 
@@ -80,14 +85,14 @@ class Worker:
         try:
             if self._answers():
                 return self._pipe.recv()
-            fault = hang_message(self._place(), self._timeout)
+            fault: EnvironmentFault = hang_error(self._place(), self._timeout)
         except (EOFError, OSError):
             deadline = time.monotonic() + GRACE_SECONDS
             while self._exit_status() is None and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS / 10)
-            fault = f"{self._place()}: its worker process died with exit status {self._exit_status()}"
+            fault = EnvironmentFault(f"{self._place()}: its worker process died with exit status {self._exit_status()}")
         self.stop()
-        return EnvironmentFault(fault)
+        return fault
 
     @property
     def row(self) -> int:
@@ -130,7 +135,7 @@ def start_workers(name: str, timeout: float, environment: bytes, count: int) -> 
         shared = [file.fileno(), *(passed.enter_context(end).fileno() for end in far_ends)]
         variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker", *map(str, shared)],
+            [sys.executable, "-P", "-m", f"{__package__}.worker_main", *map(str, shared)],
             env={**os.environ, **variables, **(ONE_THREAD if count > 1 else {})},
             stdin=subprocess.PIPE,
             pass_fds=shared,

@@ -24,12 +24,15 @@ MAX_DEPTH = 4
 
 
 @dataclass(frozen=True)
-class Lookalike:
+class MaskCandidate:
+    """Something that may be the mask: where it is, and how it would be read."""
+
     source: MaskSource
     form: MaskForm = "plain"
 
     @property
     def overrides(self) -> str:
+        """The settings that would make it the mask."""
         form = "" if self.form == "plain" else f" env.mask_form={self.form}"
         return f"env.mask={self.source.setting}{form}"
 
@@ -39,8 +42,11 @@ class Lookalike:
         return f"for {self.source}, set {self.overrides}{doubt}"
 
 
-def find_lookalikes(driver: Driver, actions: FlatActions) -> list[Lookalike]:
-    """The likeliest first. This calls the methods whose names suggest a mask, so the instance is a spare one."""
+def find_mask_candidates(driver: Driver, actions: FlatActions) -> list[MaskCandidate]:
+    """Whatever looks like a mask, the likeliest first.
+
+    This calls the methods whose names suggest a mask, so pass a spare instance.
+    """
     names = sorted({name for layer in driver.layers for name in dir(layer) if _suggests_mask(name)})
     sources = [
         *_keys("obs", driver.observation),
@@ -54,7 +60,7 @@ def find_lookalikes(driver: Driver, actions: FlatActions) -> list[Lookalike]:
             if source.call and ACTS.match(str(source)):
                 continue
             if form := _form(str(source.path[-1]), source.fetch(driver), actions):
-                found.append(Lookalike(source, form))
+                found.append(MaskCandidate(source, form))
     return sorted(found, key=lambda each: (each.form != "plain", str(each.source).startswith("_")))
 
 

@@ -15,7 +15,7 @@ FOREIGN = (Path(sysconfig.get_path("stdlib")).resolve(), Path(pipeline.__file__)
 
 
 def user_files(modules: Iterable[str]) -> list[Path]:
-    """These modules and all that they import, even inside functions, but for installed packages.
+    """The user's files among these modules and all that they import, even inside functions.
 
     Reading the imports, and not watching them, gives the same answer whatever was imported before.
     """
@@ -38,7 +38,8 @@ def user_files(modules: Iterable[str]) -> list[Path]:
 def _find(name: str) -> tuple[Path | None, list[str]]:
     """A module's file and, for a package, its folders. Nothing is imported."""
     if (module := sys.modules.get(name)) is not None:
-        origin, folders = vars(module).get("__file__"), vars(module).get("__path__")
+        origin = vars(module).get("__file__")
+        folders = vars(module).get("__path__")
     else:
         parent, _, own = name.rpartition(".")
         spec = PathFinder.find_spec(own, _find(parent)[1] if parent else None)

@@ -10,15 +10,18 @@ import numpy as np
 
 from pipeline.checks.cases import Case, Decision, Trace
 from pipeline.checks.digests import digest_snapshot, digest_step_result
-from pipeline.checks.play import Game
+from pipeline.checks.guarded_play import Game
 from pipeline.envs.contract import Unsupported
 
 Pair = tuple[int, int]
+"""Two action types, the lower first."""
 
 EPISODES_OF_EVIDENCE = 4
 HORIZON = 12
+"""Steps of further play that stand for a state where there is no snapshot."""
 SMALL_GROUP = 4
-MOST_SUSPECTS = 256
+"""More actions than this that do the same may be the wrong answers of a quiz."""
+MAX_SUSPECTS = 256
 
 
 class Trial(NamedTuple):
@@ -30,15 +33,15 @@ class Trial(NamedTuple):
 
 
 def attempt(game: Game, decision: Decision) -> Trial | None:
-    """None if the environment rejects the decision."""
+    """Play a decision, and digest what follows. None if the environment rejects it."""
     step_result = game.play(decision)
     if step_result.rejected[0]:
         return None
     return Trial(decision, (digest_step_result(step_result, 0), game.done or game.digest()), game.done)
 
 
-def identify(game: Game) -> Hashable:
-    """The state itself where a snapshot shows it, else what some fixed play makes of it."""
+def state_key(game: Game) -> Hashable:
+    """A value that is equal for equal states: a hash of the snapshot or, without one, of some fixed further play."""
     try:
         content = digest_snapshot(game.snapshot())
     except Unsupported:
@@ -52,8 +55,11 @@ def identify(game: Game) -> Hashable:
     return tuple(future)
 
 
-class Twins:
-    """One state in which two actions differ clears the pair for good."""
+class DuplicateFinder:
+    """Collects the evidence that two action types always lead to the same state.
+
+    One state in which they differ clears the pair for good.
+    """
 
     def __init__(self) -> None:
         self.comparisons = 0
@@ -62,7 +68,10 @@ class Twins:
         self._results: dict[int, dict[int, Hashable]] = defaultdict(dict)
 
     def compare(self, trace: Trace, trials: dict[int, Trial], state: Callable[[Decision], Hashable]) -> None:
-        """`trials`, by type, differ in that one type alone. `state` plays one again and identifies the state."""
+        """Take in the actions tried in one state.
+
+        `trials`, by type, differ in that one type alone. `state` plays one again and returns its `state_key`.
+        """
         self.comparisons += 1
         for atype, trial in trials.items():
             self._results[atype][self.comparisons] = trial.result
@@ -71,7 +80,7 @@ class Twins:
                 self._clear((first, second))
         state = cache(state)
         for pair in self._alike(trials):
-            if pair in self._cleared or (pair not in self.suspects and len(self.suspects) == MOST_SUSPECTS):
+            if pair in self._cleared or (pair not in self.suspects and len(self.suspects) == MAX_SUSPECTS):
                 continue
             one, other = (trials[atype].decision for atype in pair)
             if (pair not in self.suspects and self._ever_differed(pair)) or state(one) != state(other):
@@ -80,7 +89,7 @@ class Twins:
                 self.suspects.setdefault(pair, []).append(Case("twins", trace, choices=(one, other)))
 
     def confirmed(self) -> dict[Pair, list[Case]]:
-        """States of one episode resemble each other, so the evidence must come from several."""
+        """The pairs that agreed in enough separate episodes, since states of one episode resemble each other."""
         return {
             pair: cases
             for pair, cases in sorted(self.suspects.items())
