@@ -61,7 +61,9 @@ class Grid(nn.Module):
         (channels, height, width), layers = field.shape, 0
         while layers < GRID_LAYERS or max(height, width) > GRID_SIDE:
             stride = 2 if max(height, width) > GRID_SIDE else 1
-            self.convolutions.extend([nn.Conv2d(channels, GRID_CHANNELS, 3, stride, padding=1), nn.ReLU()])
+            # A stride along a side of 1 changes no output, and makes oneDNN's bfloat16 weight gradient garbage.
+            strides = (min(stride, height), min(stride, width))
+            self.convolutions.extend([nn.Conv2d(channels, GRID_CHANNELS, 3, strides, padding=1), nn.ReLU()])
             channels, height, width, layers = GRID_CHANNELS, -(-height // stride), -(-width // stride), layers + 1
         self.size = channels * height * width
 

@@ -1,0 +1,24 @@
+"""A table with a row for each job, as in JSSEnv, is a grid whose convolutions narrow it to one column."""
+
+import pytest
+import torch
+
+from pipeline.actions.observations import Field, ObservationSpec
+from pipeline.policy.fields import Grid
+
+
+@pytest.mark.parametrize("shape", [(1, 100, 7), (1, 7, 100)])
+def test_bfloat16_gives_a_narrow_grid_the_gradients_of_float32(shape):
+    field = Field("jobs", shape, "grid")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        grid = Grid(ObservationSpec((field,)), field)
+        features = torch.rand(64, field.size)
+
+    def gradients(reduced):
+        with torch.autocast("cpu", torch.bfloat16, enabled=reduced):
+            encoded = grid(features)
+        return torch.autograd.grad(encoded.float().square().sum(), list(grid.parameters()))
+
+    for exact, rounded in zip(gradients(reduced=False), gradients(reduced=True), strict=True):
+        assert (exact - rounded).norm() < 0.1 * exact.norm()
