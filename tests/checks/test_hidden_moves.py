@@ -123,11 +123,22 @@ def test_a_hang_ends_the_search_and_fails_nothing():
     assert Freezes.freezes == 1
 
 
+def test_an_error_that_speaks_of_a_hang_is_a_rejection_like_any_other():
+    class Gallery(Corridor):
+        def step(self, action):
+            if not self.action_masks()[action]:
+                raise ValueError("no picture can be hung: the wall is full")
+            return super().step(action)
+
+    assert verdicts_of(lambda: Gallery())["hidden_moves"].status == "passed"
+
+
 @pytest.mark.parametrize(
     ("game", "status"),
     [
         ("Taxi", "skipped"),
         ("tictactoe_v3", "passed"),
+        ("connect_four_v3", "passed"),
         ("leduc_holdem_v4", "passed"),
         ("pettingzoo.classic.leduc_holdem_v4:raw_env", "skipped"),
     ],

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from importlib import import_module
 from typing import ClassVar
 
 import gymnasium
@@ -9,10 +10,13 @@ import numpy as np
 import pytest
 
 from pipeline.envs.external import wrap
-from pipeline.errors import InputError
+from pipeline.errors import EnvironmentFault, InputError
 from tests.external.toys import Race, choose, playthrough, start
 
-gym = pytest.importorskip("gym")
+
+@pytest.fixture
+def gym():
+    return pytest.importorskip("gym")
 
 
 def kiln(library=gymnasium, spaces=gymnasium.spaces, seeded=False, info=False, results=4):
@@ -61,9 +65,9 @@ def test_every_mix_of_old_signatures_runs_with_a_note_on_each(wrapper):
         assert third_outcome(environment) == (2, False, True)
 
 
-@pytest.mark.parametrize(("library", "trait"), [(gym, "built on the gym package"), (gymnasium, "spaces are gym's")])
-def test_old_classes_and_spaces_run_and_a_seed_decides_the_episode(library, trait):
-    environment = wrap(kiln(library, gym.spaces))
+@pytest.mark.parametrize(("library", "trait"), [("gym", "built on the gym package"), ("gymnasium", "spaces are gym's")])
+def test_old_classes_and_spaces_run_and_a_seed_decides_the_episode(gym, library, trait):
+    environment = wrap(kiln(import_module(library), gym.spaces))
     assert trait in environment.notes[0]
     assert third_outcome(environment) == (2, False, True)
     assert playthrough(environment.make(2), 7) == playthrough(environment.make(2, strict=True), 7)
@@ -71,7 +75,7 @@ def test_old_classes_and_spaces_run_and_a_seed_decides_the_episode(library, trai
     assert (first != second).all()
 
 
-def test_a_class_with_nothing_but_old_spaces_is_told_what_it_lacks():
+def test_a_class_with_nothing_but_old_spaces_is_told_what_it_lacks(gym):
     class Bare(gymnasium.Env):
         action_space = observation_space = gym.spaces.Discrete(2)
 
@@ -79,7 +83,7 @@ def test_a_class_with_nothing_but_old_spaces_is_told_what_it_lacks():
         wrap(Bare)
 
 
-def test_an_old_seed_method_gets_the_episode_s_seed():
+def test_an_old_seed_method_gets_the_episode_s_seed(gym):
     class Seeded(kiln(gym, gym.spaces)):
         seeds: ClassVar = []
 
@@ -99,14 +103,45 @@ def test_a_user_s_own_translation_is_left_alone():
     assert (third_outcome(environment), environment.notes) == ((2, False, True), ())
 
 
-@pytest.mark.parametrize("library", [gym, gymnasium])
-def test_an_old_class_is_found_in_either_registry_with_its_time_limit(library, monkeypatch):
-    spec = library.envs.registration.EnvSpec("Kiln-v2", kiln(gym, gym.spaces), max_episode_steps=1)
+def test_a_first_reset_that_fails_for_another_reason_is_not_taken_for_the_old_api():
+    class Cold(kiln(seeded=True, info=True, results=5)):
+        warm = False
+
+        def reset(self, seed=None, options=None):
+            if not self.warm:
+                self.warm = True
+                raise TypeError("the kiln is cold")
+            return self.start()
+
+    with pytest.raises(EnvironmentFault, match="the kiln is cold"):
+        wrap(Cold)
+
+
+def test_a_registered_constructor_s_type_error_is_reported_whatever_it_says(monkeypatch):
+    attempts = []
+
+    def build():
+        attempts.append(1)
+        raise TypeError("Gym is incompatible with Gymnasium")
+
+    monkeypatch.setitem(gymnasium.registry, "Kiln-v2", gymnasium.envs.registration.EnvSpec("Kiln-v2", build))
+    with pytest.raises(InputError, match="construction raised TypeError"):
+        wrap("Kiln")
+    assert len(attempts) == 1
+
+
+@pytest.mark.parametrize("library", ["gym", "gymnasium"])
+@pytest.mark.parametrize("entry_point", ["class", "function"])
+def test_an_old_class_is_found_in_either_registry_with_its_time_limit(gym, library, entry_point, monkeypatch):
+    library = import_module(library)
+    kind = kiln(gym, gym.spaces)
+    creator = kind if entry_point == "class" else lambda: kind()
+    spec = library.envs.registration.EnvSpec("Kiln-v2", creator, max_episode_steps=1)
     monkeypatch.setitem(library.envs.registry, "Kiln-v2", spec)
     assert start(wrap("Kiln-v2").make(1)).step(choose(1)).truncated[0]
 
 
-def test_gym_s_own_tasks_run():
+def test_gym_s_own_tasks_run(gym):
     environment = wrap(lambda: gym.make("CartPole-v1"))
     assert playthrough(environment.make(2), 30) == playthrough(wrap("CartPole-v1").make(2), 30)
 
