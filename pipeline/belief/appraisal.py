@@ -34,7 +34,8 @@ def appraise(
     Writes `needed` [E, C], the atoms that the goal's edges rest on, and for their preconditions `unmet` and `ever_met`.
     An operator exists as an entity while one of its preconditions is uncertain, so that it can be probed.
     """
-    needed[:], alive[operators:] = False, False
+    needed[:] = False
+    alive[operators:] = False
     standing.confidence = standing.unsatisfied = standing.newly_met = 0
     for index in serving:
         edge = edges[index]
@@ -104,7 +105,8 @@ def path_length(
     known: float,
 ) -> float:
     """The cost of reaching the goal by its edges, if no effect undid another and any entity would do."""
-    costs, changed = np.full(len(serving), NO_WAY), True
+    costs = np.full(len(serving), NO_WAY)
+    changed = True
     while changed:
         changed = False
         for at, index in enumerate(serving):
@@ -114,7 +116,8 @@ def path_length(
                 if unmet[number]:
                     cost += _cheapest(achieves, number, serving, costs)
             if cost < costs[at]:
-                costs[at], changed = cost, True
+                costs[at] = cost
+                changed = True
     total = 0.0
     for number in range(reached.start, reached.end):
         if support(atoms, conditions[number], NOBODY, NOBODY) < known:

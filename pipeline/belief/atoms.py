@@ -33,12 +33,14 @@ class Belief:
     """
 
     def __init__(self, graph: Hypergraph) -> None:
-        self.kinds, self.settings = graph.kinds, graph.settings
+        self.kinds = graph.kinds
+        self.settings = graph.settings
         self.atoms = np.zeros(self.kinds.shape, ATOM)
         self.alive = np.zeros(self.kinds.shape[0], bool)
         self.names = [""] * len(self.alive)
         self.name_rows = np.zeros(len(self.alive), np.int64)
-        self._values, self._confidences = self.atoms["value"], self.atoms["confidence"]
+        self._values = self.atoms["value"]
+        self._confidences = self.atoms["confidence"]
         self._columns = [self.kinds.columns[self.kinds.kind_of(entity)] for entity in range(len(self.alive))]
         self._lasting = np.arange(len(self.alive)) >= self.kinds.spans[OPERATOR][0]  # they come back as they were
         self._operators = [name.replace("_", " ") for name in graph.operators]
@@ -47,9 +49,11 @@ class Belief:
     def clear(self) -> None:
         self.now = 0
         self.atoms[:] = _BLANK
-        self.alive[:], self.name_rows[:] = False, UNEMBEDDED
+        self.alive[:] = False
+        self.name_rows[:] = UNEMBEDDED
         for name, entity in self.kinds.single.items():
-            self.alive[entity], self.names[entity] = True, name
+            self.alive[entity] = True
+            self.names[entity] = name
         self.names[slice(*self.kinds.spans[OPERATOR])] = self._operators
 
     def add(self, kind: str, name: str, slot: int | None = None) -> int:
@@ -58,8 +62,10 @@ class Belief:
         entity = start + (int(self.alive[start:end].argmin()) if slot is None else slot)
         if entity >= end or (slot is None and self.alive[entity]):
             raise EnvironmentFault(f"the hypergraph has room for {end - start} of the kind {kind}: raise its `most`")
-        self.atoms[entity], self.name_rows[entity] = _BLANK, UNEMBEDDED
-        self.alive[entity], self.names[entity] = True, name
+        self.atoms[entity] = _BLANK
+        self.name_rows[entity] = UNEMBEDDED
+        self.alive[entity] = True
+        self.names[entity] = name
         return entity
 
     def rename(self, entity: int, name: str) -> None:
@@ -84,7 +90,8 @@ class Belief:
         """Unless given, confidence is 1 for what is seen and `effect_confidence` for the rest."""
         if confidence is None:
             confidence = 1.0 if source == Source.SEEN else self.settings.effect_confidence
-        column, margin = self.column(entity, relation), self.settings.conflict_margin
+        column = self.column(entity, relation)
+        margin = self.settings.conflict_margin
         tell(self.atoms, entity, column, float(value), confidence, int(source), self.now, margin)
 
     def see(self, entity: int, columns: np.ndarray, values: np.ndarray) -> None:
@@ -126,7 +133,8 @@ class Belief:
         for place in disputed:
             atom = self.atoms[place]
             if atom["source"] != Source.SEEN:
-                atom["confidence"], atom["source"] = atom["confidence"] / DISPUTED, Source.FUSED
+                atom["confidence"] = atom["confidence"] / DISPUTED
+                atom["source"] = Source.FUSED
             atom["rival_confidence"] = 0
         return disputed
 
@@ -146,7 +154,8 @@ class Belief:
 
 
 _BLANK: Any = np.zeros((), ATOM)
-_BLANK["vector"], _BLANK["time"] = UNEMBEDDED, NOBODY
+_BLANK["vector"] = UNEMBEDDED
+_BLANK["time"] = NOBODY
 
 
 @njit(cache=True)
@@ -165,7 +174,8 @@ def _merge(atom: Any, value: Any, confidence: float, source: int, now: int, marg
     if value == atom.value and atom.source != Source.NEVER:
         if second_opinion:
             certain = source == Source.SEEN or atom.source == Source.SEEN
-            confidence, source = 1 - (1 - held) * (1 - confidence), Source.SEEN.value if certain else Source.FUSED.value
+            confidence = 1 - (1 - held) * (1 - confidence)
+            source = Source.SEEN.value if certain else Source.FUSED.value
         elif atom.time == now and atom.rival_confidence > 0:
             return  # saying it again settles nothing
         _set(atom, value, max(confidence, held), source, now)
@@ -182,7 +192,11 @@ def _merge(atom: Any, value: Any, confidence: float, source: int, now: int, marg
 
 @njit(cache=True)
 def _set(atom: Any, value: Any, confidence: float, source: int, now: int) -> None:
-    atom.value, atom.confidence, atom.source, atom.time, atom.rival_confidence = value, confidence, source, now, 0.0
+    atom.value = value
+    atom.confidence = confidence
+    atom.source = source
+    atom.time = now
+    atom.rival_confidence = 0.0
 
 
 @njit(cache=True)

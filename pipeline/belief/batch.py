@@ -28,8 +28,11 @@ class BeliefBatch(BatchEnv):
     heuristic_mask = True
 
     def __init__(self, environment: "BeliefEnvironment", size: int) -> None:
-        self.environment, self.spec, self.size = environment, environment.spec, size
-        self.settings, self.featuriser = environment.settings, environment.featuriser
+        self.environment = environment
+        self.spec = environment.spec
+        self.size = size
+        self.settings = environment.settings
+        self.featuriser = environment.featuriser
         self.episodes: dict[int, Episode] = {}
         self.weight = QueryWeight(self.settings.query_weight.start)
         self._playing = [False] * size
@@ -37,7 +40,8 @@ class BeliefBatch(BatchEnv):
         self._last = [NOBODY] * size
         self._timestep: TimeStep | None = None
         self._relabeller: Relabeller | None = None
-        self._tally, self._game_steps = Counter[str](), 0
+        self._tally = Counter[str]()
+        self._game_steps = 0
         self._goal_texts = [aim.text for aim in environment.graph.goals.values()]
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
@@ -46,7 +50,9 @@ class BeliefBatch(BatchEnv):
             if row not in self.episodes:
                 self.episodes[row] = self.environment.make_episode()
             self.episodes[row].begin(seed)
-            self._playing[row], self._last[row], self._timestep = True, NOBODY, None
+            self._playing[row] = True
+            self._last[row] = NOBODY
+            self._timestep = None
             if self._relabeller:
                 self._relabeller.forget(row)
 
@@ -65,18 +71,18 @@ class BeliefBatch(BatchEnv):
     def step(self, picks: np.ndarray) -> StepResult:
         chosen = {row: self._option(row, *picks[row, 0].tolist()) for row in self.episodes if self._playing[row]}
         timestep = self.observe() if self._relabeller else None
-        step_result, self._timestep = blank_step_result(self.spec, self.size), None
+        step_result = blank_step_result(self.spec, self.size)
+        self._timestep = None
         for row, option in chosen.items():
             episode = self.episodes[row]
             played = episode.play(option)
             step_result.rewards[row] = played.reward - (self._charge(option) if played.role == QUERY else 0.0)
-            step_result.duration[row], step_result.rejected[row] = played.steps, played.refused
+            step_result.duration[row] = played.steps
+            step_result.rejected[row] = played.refused
             self._last[row] = option.operator
             if episode.game.over or episode.out_of_steps:
-                (step_result.terminated if episode.game.over else step_result.truncated)[row], self._playing[row] = (
-                    True,
-                    False,
-                )
+                (step_result.terminated if episode.game.over else step_result.truncated)[row] = True
+                self._playing[row] = False
                 self._truncated[row] = step_result.truncated[row]
             if timestep is not None:
                 self._learn_from(row, timestep, option, played)
@@ -107,7 +113,8 @@ class BeliefBatch(BatchEnv):
                 self._relabeller.fail(row)
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
-        scores, metrics = [], []
+        scores = []
+        metrics = []
         for episode in (self.episodes[row] for row in rows.tolist()):
             ending = episode.game.ending()
             scores.append([ending.score])
@@ -134,12 +141,15 @@ class BeliefBatch(BatchEnv):
 
     def set_progress(self, progress: float) -> None:
         if progress == 0:
-            self.weight, self._game_steps, self._timestep = QueryWeight(self.settings.query_weight.start), 0, None
+            self.weight = QueryWeight(self.settings.query_weight.start)
+            self._game_steps = 0
+            self._timestep = None
         if progress == 0 or self._relabeller is None:
             self._relabeller = Relabeller(self.size, self.featuriser)
 
     def training_metrics(self) -> dict[str, float]:
-        tally, self._tally = self._tally, Counter()
+        tally = self._tally
+        self._tally = Counter()
         decisions = max(sum(tally[name] for name in CLASSES), 1)
         metrics = {"query_share": tally["query"] / decisions, "query_weight": self.weight.value}
         metrics |= {"macro_share": tally["macro"] / decisions, "game_steps": float(self._game_steps)}
@@ -149,7 +159,9 @@ class BeliefBatch(BatchEnv):
         return {"query_weight": asdict(self.weight), "game_steps": self._game_steps}
 
     def load_training_state(self, state: Any) -> None:
-        self.weight, self._game_steps, self._timestep = QueryWeight(**state["query_weight"]), state["game_steps"], None
+        self.weight = QueryWeight(**state["query_weight"])
+        self._game_steps = state["game_steps"]
+        self._timestep = None
 
     def hindsight(self) -> tuple[TimeStep, np.ndarray] | None:
         return self._relabeller.take() if self._relabeller else None

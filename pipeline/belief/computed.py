@@ -37,7 +37,8 @@ def relation_between(episode: "Episode", option: Option) -> None:
 
 def failure_reason(episode: "Episode", _: Option) -> None:
     """Blames the failed action's weakest precondition, if that was in doubt, and makes it uncertain."""
-    belief, suspect = episode.belief, episode.suspect
+    belief = episode.belief
+    suspect = episode.suspect
     belief.tell(0, "failure_foreseen", suspect is not None)
     if suspect is not None and belief.atoms[suspect]["time"] < belief.now:
         belief.atoms[suspect]["confidence"] = 0
@@ -57,7 +58,8 @@ def fusion_summary(episode: "Episode", _: Option) -> None:
 
 def _supports(episode: "Episode", entity: int) -> np.ndarray:
     """Of the preconditions of the operator's edge that fits best. An operator with no arguments to fit has none met."""
-    graph, belief = episode.graph, episode.belief
+    graph = episode.graph
+    belief = episode.belief
     edges = graph.edges[graph.edges["operator"] == entity - graph.kinds.spans[OPERATOR][0]]
     fits = [best_fit(belief.atoms, belief.alive, graph.conditions, edge) for edge in edges]
     best = int(np.argmax([fit for fit, _, _ in fits]))

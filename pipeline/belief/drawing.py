@@ -19,7 +19,9 @@ REASONS = {
 
 
 def why_masked(episode: Episode, operator: int) -> str:
-    graph, belief, verdict = episode.graph, episode.belief, Verdict(episode.gate.verdicts[operator])
+    graph = episode.graph
+    belief = episode.belief
+    verdict = Verdict(episode.gate.verdicts[operator])
     if verdict != Verdict.INFEASIBLE:
         return REASONS[verdict]
     edges = [number for number, edge in enumerate(graph.named) if edge.operator == graph.operators[operator]]
@@ -36,11 +38,15 @@ def why_masked(episode: Episode, operator: int) -> str:
 
 
 def draw(episode: Episode) -> str:
-    gate, graph = episode.gate, episode.graph
-    confidence, uncertainty = float(gate.standing["confidence"]), float(gate.standing["uncertainty"])
-    rows, operator = [], 0
+    gate = episode.gate
+    graph = episode.graph
+    confidence = float(gate.standing["confidence"])
+    uncertainty = float(gate.standing["uncertainty"])
+    rows = []
+    operator = 0
     for title, section in zip(CLASSES, graph.sections, strict=False):
-        opened, masked = [], dict[str, list[str]]()
+        opened = []
+        masked = dict[str, list[str]]()
         for name in section:
             if options := gate.open(name):
                 words = [episode.describe(option) for option in options[:MOST_SHOWN]]

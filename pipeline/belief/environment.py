@@ -62,7 +62,8 @@ class BeliefEnvironment(Environment):
     def aggregate_metrics(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
         """Shares and offers are per decision, over all episodes together."""
         totals = {name: float(values.sum()) for name, values in metrics.items()}
-        decisions, episodes = max(sum(totals[name] for name in CLASSES), 1), len(metrics["success"])
+        decisions = max(sum(totals[name] for name in CLASSES), 1)
+        episodes = len(metrics["success"])
         digest = {"success_rate": totals["success"] / episodes}
         digest |= {name: totals[name] / episodes for name in metrics if name not in _COUNTED}
         digest |= {f"{name}_share": totals[name] / decisions for name in CLASSES[1:]}
@@ -83,13 +84,15 @@ class BeliefEnvironment(Environment):
 
 def _require_fit(graph: Hypergraph, shipped: Hypergraph) -> None:
     """The game writes the shipped relations, names the shipped goals, and can perform only the shipped edges."""
-    where, edges = str(graph.path), {edge.name: edge for edge in shipped.named}
+    where = str(graph.path)
+    edges = {edge.name: edge for edge in shipped.named}
     for kind, relations in shipped.kinds.relations.items():
         lost = [f"{kind}.{name}" for name in relations if name not in graph.kinds.relations.get(kind, ())]
         require(
             kind in graph.kinds.spans and not lost, f"{where} lacks what the game grounds: {', '.join(lost) or kind}"
         )
-        most, least = graph.kinds.written[kind].most, shipped.kinds.written[kind].most
+        most = graph.kinds.written[kind].most
+        least = shipped.kinds.written[kind].most
         require(
             kind == "operator" or (most is None if least is None else (most or 0) >= least),
             f"{where}: the game needs `most: {least or 'null'}` for the kind {kind}",

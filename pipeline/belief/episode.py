@@ -37,7 +37,9 @@ class Episode:
         rewards: RewardSettings,
         grounder: Grounder | None = None,
     ) -> None:
-        self.graph, self.rewards, self.grounder = graph, rewards, grounder
+        self.graph = graph
+        self.rewards = rewards
+        self.grounder = grounder
         self.belief = Belief(graph)
         self.gate = Gate(graph, self.belief)
         self.game = make_game(self.belief)
@@ -56,15 +58,19 @@ class Episode:
         self.suspect: tuple[int, int] | None = None
         self.resolved: set[tuple[int, int]] = set()
         self._progress, self._reached = self.game.progress, self.gate.reached.copy()
-        self.counts, self.offered, self.refusals = [0, 0, 0], self.gate.standing["offered"] * 0, 0
+        self.counts = [0, 0, 0]
+        self.offered = self.gate.standing["offered"] * 0
+        self.refusals = 0
 
     @property
     def out_of_steps(self) -> bool:
         return self.belief.now >= self.task.limit
 
     def play(self, option: Option) -> Played:
-        belief, edge = self.belief, self.graph.named[option.edge]
-        began, resolved = belief.now, len(self.resolved)
+        belief = self.belief
+        edge = self.graph.named[option.edge]
+        began = belief.now
+        resolved = len(self.resolved)
         self.counts[edge.role] += 1
         self.offered += self.gate.standing["offered"]
         refused = self._follow_chain(option) if edge.role == MACRO else self._perform(option).refused
@@ -82,7 +88,8 @@ class Episode:
 
     def _reward(self, goals: list[int], resolved: int) -> float:
         """Each bonus is paid once in an episode, so that none can be farmed."""
-        rewards, game = self.rewards, self.game
+        rewards = self.rewards
+        game = self.game
         reward = rewards.precondition * int(self.gate.standing["newly_met"]) + rewards.conflict * resolved
         for goal in goals:
             self._reached[goal] = True
@@ -93,7 +100,8 @@ class Episode:
         return reward + rewards.success * (game.over and game.ending().success)
 
     def _perform(self, option: Option) -> Result:
-        belief, edge = self.belief, self.graph.named[option.edge]
+        belief = self.belief
+        edge = self.graph.named[option.edge]
         if edge.operator in COMPUTED:
             COMPUTED[edge.operator](self, option)
             return Result(0)
@@ -119,7 +127,8 @@ class Episode:
             self.grounder.ground(self.game, self.model_figures)
 
     def _suspect(self, option: Option) -> None:
-        span, self.suspect = self._needs[option.edge], None
+        span = self._needs[option.edge]
+        self.suspect = None
         supports = self.gate.supports(span, option.first, option.second)
         if len(supports) and supports.min() < 1:
             weakest = self.graph.conditions[span[0] + supports.argmin()]
@@ -127,7 +136,8 @@ class Episode:
 
     def _follow_chain(self, macro: Option) -> bool:
         """Rechecks each link, and breaks off when one fails or danger appears. Returns whether one was refused."""
-        known, gate = self.belief.settings.known, self.gate
+        known = self.belief.settings.known
+        gate = self.gate
         danger = gate.supports(self.graph.danger) >= known
         for edge, first, second, optional, repeats in self._chains[macro.edge]:
             given = [entity_of(argument, macro.first, macro.second) for argument in (first, second)]
@@ -138,7 +148,8 @@ class Episode:
                 if link is None:
                     break
                 result = self._perform(link)
-                before, danger = danger, gate.supports(self.graph.danger) >= known
+                before = danger
+                danger = gate.supports(self.graph.danger) >= known
                 if (
                     result.refused
                     or result.incomplete

@@ -22,7 +22,9 @@ def wanted_value(condition: Any, first: int, second: int) -> Any:
 
 @njit(cache=True)
 def meets(atom: Any, condition: Any, first: int, second: int) -> bool:
-    value, wanted, test = atom.value, wanted_value(condition, first, second), condition.test
+    value = atom.value
+    wanted = wanted_value(condition, first, second)
+    test = condition.test
     if test in (EQUAL, UNEQUAL):
         return (value == wanted) == (test == EQUAL)
     if test == LESS:
@@ -77,7 +79,8 @@ def bind(
         for second in range(edge.second.start, edge.second.end):
             fits = (given[1] == ANY or given[1] == second) and exists(alive, second, first)
             if fits and hold(atoms, conditions, edge.needs_second, edge.needs.end, first, second, least):
-                found[count, 0], found[count, 1] = first, second
+                found[count, 0] = first
+                found[count, 1] = second
                 count += 1
                 if count == len(found):
                     return count
@@ -95,8 +98,11 @@ def chain_holds(
     least: float,
 ) -> bool:
     """Whether each link is feasible once the effects of those before it are assumed. Leaves the belief as it was."""
-    found, places = np.empty((1, 2), np.int64), np.empty((MOST_ASSUMED, 2), np.int64)
-    before, assumed, holds = np.empty((MOST_ASSUMED, 2), np.float32), 0, True
+    found = np.empty((1, 2), np.int64)
+    places = np.empty((MOST_ASSUMED, 2), np.int64)
+    before = np.empty((MOST_ASSUMED, 2), np.float32)
+    assumed = 0
+    holds = True
     for step in chain:
         link = edges[step.edge]
         given = (entity_of(step.first, arguments[0], arguments[1]), entity_of(step.second, arguments[0], arguments[1]))
@@ -111,13 +117,17 @@ def chain_holds(
             effect = conditions[number]
             entity = entity_of(effect.subject, found[0, 0], found[0, 1])
             atom = atoms[entity, effect.column]
-            places[assumed, 0], places[assumed, 1] = entity, effect.column
-            before[assumed, 0], before[assumed, 1] = atom.value, atom.confidence
-            atom.value, atom.confidence = wanted_value(effect, found[0, 0], found[0, 1]), 1.0
+            places[assumed, 0] = entity
+            places[assumed, 1] = effect.column
+            before[assumed, 0] = atom.value
+            before[assumed, 1] = atom.confidence
+            atom.value = wanted_value(effect, found[0, 0], found[0, 1])
+            atom.confidence = 1.0
             assumed += 1
     for undone in range(assumed - 1, -1, -1):
         atom = atoms[places[undone, 0], places[undone, 1]]
-        atom.value, atom.confidence = before[undone, 0], before[undone, 1]
+        atom.value = before[undone, 0]
+        atom.confidence = before[undone, 1]
     return holds
 
 
@@ -132,7 +142,8 @@ def completeness(atoms: np.ndarray, conditions: np.ndarray, edge: Any, first: in
 @njit(cache=True)
 def similarity(atoms: np.ndarray, conditions: np.ndarray, edge: Any, first: int, second: int) -> float:
     """The cosine between the edge's scene atoms and what is believed of the relations that they name."""
-    shared, believed = 0.0, 0.0
+    shared = 0.0
+    believed = 0.0
     for number in range(edge.scene.start, edge.scene.end):
         condition = conditions[number]
         shared += support(atoms, condition, first, second)
@@ -143,7 +154,9 @@ def similarity(atoms: np.ndarray, conditions: np.ndarray, edge: Any, first: int,
 @njit(cache=True)
 def best_fit(atoms: np.ndarray, alive: np.ndarray, conditions: np.ndarray, edge: Any) -> tuple[float, int, int]:
     """The highest similarity times completeness, and its arguments. It is -1 if no entity fits an argument."""
-    best, best_first, best_second = -1.0, NOBODY, NOBODY
+    best = -1.0
+    best_first = NOBODY
+    best_second = NOBODY
     for first in range(edge.first.start, edge.first.end):
         if not exists(alive, first, NOBODY):
             continue
@@ -152,5 +165,7 @@ def best_fit(atoms: np.ndarray, alive: np.ndarray, conditions: np.ndarray, edge:
             if fit > best:
                 fit *= similarity(atoms, conditions, edge, first, second)
             if fit > best:
-                best, best_first, best_second = fit, first, second
+                best = fit
+                best_first = first
+                best_second = second
     return best, best_first, best_second

@@ -24,7 +24,10 @@ class Featuriser:
 
     def __init__(self, graph: Hypergraph, lexicon: Lexicon, name_width: int, game: str) -> None:
         require(name_width <= BELIEF_WIDTH, f"env.text.name_width must be at most {BELIEF_WIDTH}, got {name_width}")
-        self.graph, self.lexicon, self.name_width, kinds = graph, lexicon, name_width, graph.kinds
+        self.graph = graph
+        self.lexicon = lexicon
+        self.name_width = name_width
+        kinds = graph.kinds
         plural = [kind for kind in kinds.spans if kind not in kinds.single]
         self._kind = np.array([[*plural, kind].index(kind) for kind in map(kinds.kind_of, range(kinds.shape[0]))])
         self._single = np.array(list(kinds.single.values()))
@@ -50,9 +53,13 @@ class Featuriser:
 
     def write(self, timestep: TimeStep, row: int, episode: Episode, last: int, weight: float, *, playing: bool) -> None:
         """`last` is the type of the previous pick, or NOBODY."""
-        belief, gate, kinds, lexicon = episode.belief, episode.gate, self.graph.kinds, self.lexicon
+        belief = episode.belief
+        gate = episode.gate
+        kinds = self.graph.kinds
+        lexicon = self.lexicon
         self._embed_new(episode)
-        features, text = timestep.observation.features[row], episode.task.text
+        features = timestep.observation.features[row]
+        text = episode.task.text
         features[: self._starts[1]] = lexicon.whole(text)
         goal = lexicon.rows[text] if text in lexicon.rows else lexicon.look_up([text])[0]
         _write_features(
@@ -87,16 +94,20 @@ class Featuriser:
 
     def relabel(self, features: np.ndarray, text: str) -> None:
         """Put another goal into `features` [n, D]. The gate's figures stay those under which the steps were played."""
-        parts, goal = self.spec.split(features), self.lexicon.look_up([text])[0]
+        parts = self.spec.split(features)
+        goal = self.lexicon.look_up([text])[0]
         parts["goal"][:] = self.lexicon.whole(text)
         parts["summary"][:, GOAL_SIMILARITY] = parts["belief"] @ self.lexicon.vectors[goal]
 
     def _embed_new(self, episode: Episode) -> None:
-        belief, kinds = episode.belief, self.graph.kinds
+        belief = episode.belief
+        kinds = self.graph.kinds
         missing = _unembedded(belief.atoms, belief.alive, belief.name_rows, kinds.widths, kinds.refers)
         if not len(missing):
             return
-        texts, vectors, names = [], belief.atoms["vector"], belief.names
+        texts = []
+        vectors = belief.atoms["vector"]
+        names = belief.names
         for entity, column, other in (places := missing.tolist()):
             phrase = "" if column == NOBODY else self._phrases[kinds.kind_of(entity)][column]
             texts.append(f"{names[entity]} {phrase} {'' if other == NOBODY else names[other]}".strip())
@@ -125,7 +136,8 @@ def _unembedded(
         if name_rows[entity] == UNEMBEDDED:
             missing.append((entity, NOBODY, NOBODY))
         for column in range(widths[entity]):
-            atom, names = atoms[entity, column], refers[entity, column]
+            atom = atoms[entity, column]
+            names = refers[entity, column]
             if (names or atom.vector == UNEMBEDDED) and _weight(atom.value, atom.confidence, names):
                 missing.append((entity, column, int(atom.value) if names else NOBODY))
     return np.array(missing) if missing else np.zeros((0, 3), np.int64)
@@ -148,7 +160,8 @@ def _write_features(
     query_weight: float,
 ) -> None:
     _, belief, summary, facts, opened, last_action = starts
-    embedding, total = np.zeros(BELIEF_WIDTH, np.float32), 0.0
+    embedding = np.zeros(BELIEF_WIDTH, np.float32)
+    total = 0.0
     for entity in range(len(alive)):
         for column in range(widths[entity] if alive[entity] else 0):
             atom = atoms[entity, column]
@@ -207,7 +220,8 @@ def _write_points(
             for column in range(widths[entity]):
                 atom = atoms[entity, column]
                 own[kinds + column] = _weight(atom.value, atom.confidence, refers[entity, column])
-            name, similarity = vectors[name_rows[entity]], np.float32(0)
+            name = vectors[name_rows[entity]]
+            similarity = np.float32(0)
             for at in range(BELIEF_WIDTH):
                 similarity += name[at] * vectors[goal, at]
             own[kinds + most_atoms] = similarity

@@ -31,10 +31,12 @@ class Gate:
     """`update` fills `options`, `standing`, `verdicts` (by operator) and `reached` (by goal)."""
 
     def __init__(self, graph: Hypergraph, belief: Belief) -> None:
-        self.graph, self.belief = graph, belief
+        self.graph = graph
+        self.belief = belief
         settings = graph.settings
         self._limits = (settings.known, settings.confident, settings.uncertainty)
-        self._options, self._standing = np.zeros(MOST_OPTIONS, OPTION), np.zeros(1, STANDING)
+        self._options = np.zeros(MOST_OPTIONS, OPTION)
+        self._standing = np.zeros(1, STANDING)
         self._found = np.zeros((MOST_OPTIONS, 2), np.int64)
         self._needed = np.zeros(graph.kinds.shape, bool)
         self._unmet, self._ever_met = np.zeros((2, len(graph.conditions)), bool)
@@ -45,9 +47,11 @@ class Gate:
         self.begin(next(iter(graph.goals.values())))
 
     def begin(self, aim: Aim) -> None:
-        self.aim, self.table = aim, self._options[:0]
+        self.aim = aim
+        self.table = self._options[:0]
         self._ever_met[:] = False
-        self._asked, self._asked_at = self._options[:0], NOBODY
+        self._asked = self._options[:0]
+        self._asked_at = NOBODY
         self._listed: list[Option] | None = None
 
     def note_query(self, option: Option) -> None:
@@ -59,7 +63,8 @@ class Gate:
         return self._asked if self._asked_at == self.belief.now else self._asked[:0]
 
     def update(self) -> None:
-        graph, belief = self.graph, self.belief
+        graph = self.graph
+        belief = self.belief
         count = _update(
             belief.atoms,
             belief.alive,
@@ -74,7 +79,8 @@ class Gate:
         )
         if count == MOST_OPTIONS:
             raise EnvironmentFault(f"{graph.path} opens {MOST_OPTIONS:,} options or more: add preconditions")
-        self.table, self._listed = self._options[:count], None
+        self.table = self._options[:count]
+        self._listed = None
 
     @property
     def options(self) -> list[Option]:
@@ -94,7 +100,8 @@ class Gate:
 
     def feasible(self, edge: int, first: int = ANY, second: int = ANY) -> Option | None:
         """The edge with the first arguments that meet its preconditions, whatever the confidence."""
-        graph, belief = self.graph, self.belief
+        graph = self.graph
+        belief = self.belief
         found = _first_binding(
             belief.atoms, belief.alive, graph.conditions, graph.edges, edge, first, second, self._limits[0]
         )
@@ -105,7 +112,9 @@ class Gate:
         return _supports(self.belief.atoms, self.graph.conditions, *span, first, second)
 
     def assume_effects(self, option: Option) -> None:
-        graph, belief, settings = self.graph, self.belief, self.graph.settings
+        graph = self.graph
+        belief = self.belief
+        settings = self.graph.settings
         rules = (settings.effect_confidence, settings.conflict_margin)
         _assume(
             belief.atoms, graph.conditions, graph.edges, option.edge, option.first, option.second, belief.now, rules
@@ -127,7 +136,8 @@ def _update(
 ) -> int:
     conditions, edges, topics, steps, achieves, goals = graph
     needed, unmet, ever_met, found = scratch
-    (goal, operators, now), known = numbers, limits[0]
+    (goal, operators, now) = numbers
+    known = limits[0]
     options, verdicts, reached, standings = results
     standing = standings[0]
     appraise(atoms, alive, conditions, edges, serving, operators, now, known, needed, unmet, ever_met, standing)
@@ -184,5 +194,6 @@ def _assume(
     rules: tuple,
 ) -> None:
     for effect in conditions[edges[edge].effects.start : edges[edge].effects.end]:
-        entity, value = entity_of(effect.subject, first, second), wanted_value(effect, first, second)
+        entity = entity_of(effect.subject, first, second)
+        value = wanted_value(effect, first, second)
         tell(atoms, entity, effect.column, value, rules[0], Source.EFFECT.value, now, rules[1])

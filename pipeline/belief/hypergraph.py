@@ -46,7 +46,8 @@ class Hypergraph:
     """`operators` lists execute actions, queries and macros, which are the layout's types, and then the links."""
 
     def __init__(self, path: Path, settings: BeliefSettings) -> None:
-        self.path, self.settings = path, settings
+        self.path = path
+        self.settings = settings
         document = read_document(path)
         self.wording: list[str] = []
         self._conditions: list[tuple] = []
@@ -62,7 +63,8 @@ class Hypergraph:
             self._compile_goals(document.goals)
             self.danger = self._span(document.danger, {}, "danger")
             self.conditions = np.array(self._conditions, tables.CONDITION)
-            self.topics, self.steps = np.array(self._topics, tables.TOPIC), np.array(self._steps, tables.STEP)
+            self.topics = np.array(self._topics, tables.TOPIC)
+            self.steps = np.array(self._steps, tables.STEP)
             self.achieves = self._achievers()
             self._require_playable()
         except InputError as error:
@@ -85,15 +87,20 @@ class Hypergraph:
             self._fill(row, edge, written[edge.operator][1])
 
     def _fill(self, row: Any, edge: Edge, operator: Operator) -> None:
-        settings, written, name = self.settings, edge.written, edge.name
+        settings = self.settings
+        written = edge.written
+        name = edge.name
         arguments = written.arguments
         require(len(arguments) <= 2, f"{name} has more than two arguments")
         require(bool(written.chain) == (edge.role == MACRO), f"{name}: macros have a chain, and nothing else does")
         require(bool(written.settles) == (edge.role == QUERY), f"{name}: queries say what they settle, and no other")
         require(not written.effects or edge.role != QUERY, f"{name}: a query has no effects")
-        row["operator"], row["role"], row["cost"] = self.operators.index(edge.operator), edge.role, edge.cost
+        row["operator"] = self.operators.index(edge.operator)
+        row["role"] = edge.role
+        row["cost"] = edge.cost
         row["threshold"] = settings.macro_thresholds.get(edge.operator, settings.confident)
-        row["tier"], row["risky"] = 10 * operator.level + operator.priority, written.risky
+        row["tier"] = 10 * operator.level + operator.priority
+        row["risky"] = written.risky
         row["enabled"] = {QUERY: settings.queries, MACRO: settings.macros}.get(edge.role, True)
         spans = [self.kinds.span(kind, name) for kind in arguments.values()]
         row["first"], row["second"] = [*spans, (NOBODY, 0), (NOBODY, 0)][:2]
@@ -112,7 +119,8 @@ class Hypergraph:
 
     def _compile_goals(self, goals: dict[str, Goal]) -> None:
         require(goals, "there is no goal")
-        self.goals, names = dict[str, Aim](), list(goals)
+        self.goals = dict[str, Aim]()
+        names = list(goals)
         for index, (name, goal) in enumerate(goals.items()):
             for wanted in goal.served_by:
                 if wanted not in self.index and wanted not in self.operators:
@@ -169,7 +177,8 @@ class Hypergraph:
         name = text.rstrip("?+*")
         if name not in self.index:
             unknown(where, "edge", name, self.index)
-        link, mark = self.named[self.index[name]], text[len(name) :]
+        link = self.named[self.index[name]]
+        mark = text[len(name) :]
         require(link.role != MACRO, f"{where}: a chain cannot hold the macro {name}")
         require(len(mark) <= 1, f"{where}: {text!r} has more than one mark")
         own = dict(zip(arguments.items(), (FIRST, SECOND), strict=False))
@@ -185,7 +194,8 @@ class Hypergraph:
                     if (subject := self.conditions["subject"][number]) < 0:
                         kinds[number] = list(edge.written.arguments.values())[int(subject == SECOND)]
         self._about = list(zip(kinds.tolist(), self.conditions["column"].tolist(), strict=True))
-        wanted, achieves = self.conditions, np.zeros((len(self.conditions), len(self.edges)), bool)
+        wanted = self.conditions
+        achieves = np.zeros((len(self.conditions), len(self.edges)), bool)
         for number, row in enumerate(self.edges):
             for effect in range(*row["effects"].item()):
                 gap = wanted["value"][effect] - wanted["value"]

@@ -6,7 +6,8 @@ from pipeline.belief.schema import Kind, Relation
 from pipeline.settings import require, unknown
 
 MOST_ATOMS = 500_000
-SELF, OPERATOR = "self", "operator"
+SELF = "self"
+OPERATOR = "operator"
 
 _PASSING = Relation(decay=0.9, hidden=True)
 _OWN = {
@@ -46,7 +47,8 @@ class Kinds:
         self.widths = np.array([len(self.relations[kind]) for kind in self._kinds], np.int32)
         self.shape = (len(self._kinds), int(self.widths.max()))
         require(self.shape[0] * self.shape[1] <= MOST_ATOMS, f"the kinds make more than {MOST_ATOMS:,} atoms")
-        self.decay, self.refers = np.ones(self.shape, np.float32), np.zeros(self.shape, bool)
+        self.decay = np.ones(self.shape, np.float32)
+        self.refers = np.zeros(self.shape, bool)
         for name, found in self.relations.items():
             rows = slice(*self.spans[name])
             self.decay[rows, : len(found)] = [relation.decay or decay for relation in found.values()]

@@ -38,7 +38,10 @@ def offer(
     known, confident, most_uncertain = limits
     unsure = standing.confidence < confident
     asking = unsure or standing.uncertainty > most_uncertain
-    verdicts[:], standing.edges, count, last_tier = Verdict.SWITCHED_OFF, 0, 0, NO_TIER
+    verdicts[:] = Verdict.SWITCHED_OFF
+    standing.edges = 0
+    count = 0
+    last_tier = NO_TIER
     for index in range(len(edges)):
         edge = edges[index]
         if not edge.enabled:
@@ -47,7 +50,9 @@ def offer(
         standing.edges += bindings > 0
         verdicts[edge.operator] = max(verdicts[edge.operator], Verdict.INFEASIBLE.value)
         for at in range(0 if edge.role == LINK else bindings):
-            first, second, verdict = found[at, 0], found[at, 1], Verdict.OPEN
+            first = found[at, 0]
+            second = found[at, 1]
+            verdict = Verdict.OPEN
             if edge.role == EXECUTE:
                 guarded = gated and unsure and edge.risky
                 if guarded and not hold(atoms, conditions, edge.needs.start, edge.needs.end, first, second, confident):
@@ -73,7 +78,10 @@ def offer(
                 and not _listed(options, count, edge.operator, first, second)
             ):
                 option = options[count]
-                option.operator, option.edge, option.first, option.second = edge.operator, index, first, second
+                option.operator = edge.operator
+                option.edge = index
+                option.first = first
+                option.second = second
                 count += 1
     _finish(edges, options, count, last_tier, verdicts, standing)
 
@@ -121,7 +129,8 @@ def _finish(
     kept = standing.points = 0
     standing.offered[:] = 0
     for at in range(count):
-        option, edge = options[at], edges[options[at].edge]
+        option = options[at]
+        edge = edges[options[at].edge]
         if edge.role == QUERY and edge.tier > last_tier:
             verdicts[edge.operator] = Verdict.LATER_LEVEL
             continue

@@ -39,7 +39,8 @@ class Relabeller:
             self._ready.append((way, picks))
 
     def take(self) -> tuple[TimeStep, np.ndarray] | None:
-        ready, self._ready = self._ready, []
+        ready = self._ready
+        self._ready = []
         if not ready:
             return None
         return TimeStep.concat([way for way, _ in ready]), np.concatenate([picks for _, picks in ready])

@@ -102,7 +102,8 @@ def read_document(path: Path) -> Document:
 
 def _require_plain(root: Any, path: Path) -> None:
     """YAML would let a repeated key win silently, and aliases multiply without end."""
-    waiting, count = [(root, 0)], 0
+    waiting = [(root, 0)]
+    count = 0
     while waiting:
         node, depth = waiting.pop()
         count += 1

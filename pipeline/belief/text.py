@@ -73,7 +73,8 @@ class SentenceEncoder(TextEncoder):
             from sentence_transformers import SentenceTransformer
 
             model = SentenceTransformer(self.name, device="cpu").float()
-        before, now = self._stored(_PROBE), _embed(model, _PROBE)
+        before = self._stored(_PROBE)
+        now = _embed(model, _PROBE)
         require(
             before is None or (before.shape == now.shape and before @ now > 0.9999),
             f"{_KEY}: {self.name} has changed since its cache was made. Delete {self._cache.folder}; "

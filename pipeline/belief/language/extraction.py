@@ -41,7 +41,8 @@ class Extractor(Reader):
 
 
 def _prompt(passage: Passage) -> str:
-    subjects, relations = {name: list[str]() for name in passage.entities}, {}
+    subjects = {name: list[str]() for name in passage.entities}
+    relations = {}
     for (subject, relation), topic in passage.topics.items():
         subjects[subject].append(relation)
         relations[relation] = {"means": topic.phrase, "type": topic.type}

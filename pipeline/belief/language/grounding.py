@@ -27,7 +27,9 @@ class Grounder:
     """One for all episodes of an environment. The parser still finds the entities, and atoms that no text states."""
 
     def __init__(self, graph: Hypergraph, settings: GroundingSettings) -> None:
-        self.settings, kinds, self._faults = settings, graph.kinds, 0
+        self.settings = settings
+        kinds = graph.kinds
+        self._faults = 0
         self.stated = np.zeros(kinds.shape, bool)
         for kind, relations in kinds.relations.items():
             self.stated[slice(*kinds.spans[kind]), : len(relations)] = [found.stated for found in relations.values()]
@@ -73,7 +75,9 @@ class Grounder:
         if self.settings.source != "model":
             yield
             return
-        before, alive, names = belief.atoms.copy(), belief.alive.copy(), list(belief.names)
+        before = belief.atoms.copy()
+        alive = belief.alive.copy()
+        names = list(belief.names)
         yield
         seen = self.stated & (belief.atoms["source"] == Source.SEEN)
         same = alive & [old == new for old, new in zip(names, belief.names, strict=True)]
@@ -84,9 +88,11 @@ class Grounder:
 
 def atoms_of(reading: Reading, passage: Passage, belief: Belief) -> dict[tuple[int, str], float]:
     """By entity and relation. A namesake of a kind that lacks the relation gets none."""
-    kinds, atoms = belief.kinds, {}
+    kinds = belief.kinds
+    atoms = {}
     for statement in reading.statements:
-        topic, value = passage.topics[statement.subject, statement.relation], passage.value_of(statement)
+        topic = passage.topics[statement.subject, statement.relation]
+        value = passage.value_of(statement)
         for entity in passage.entities[statement.subject]:
             relation = kinds.relations[kinds.kind_of(entity)].get(statement.relation)
             if value is not None and relation and relation.stated and relation.type == topic.type:

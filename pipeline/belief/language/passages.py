@@ -84,8 +84,10 @@ def mentions(text: str, name: str) -> bool:
 
 
 def passage_of(text: str, belief: Belief) -> Passage:
-    kinds, text = belief.kinds, text.strip()[:MOST_CHARACTERS]
-    entities, topics = dict[str, list[int]](), dict[tuple[str, str], Topic]()
+    kinds = belief.kinds
+    text = text.strip()[:MOST_CHARACTERS]
+    entities = dict[str, list[int]]()
+    topics = dict[tuple[str, str], Topic]()
     for kind, relations in kinds.relations.items():
         stated = {
             name: Topic(relation.type, kinds.phrase(kind, column))

@@ -27,7 +27,8 @@ class LocalModel:
     """A causal or sequence-to-sequence model, decoded greedily. The first prompt that is not cached loads it."""
 
     def __init__(self, settings: GroundingSettings) -> None:
-        self.name, self.timeout = str(settings.model), settings.timeout
+        self.name = str(settings.model)
+        self.timeout = settings.timeout
         self._cache = Cache("answers", self.name, stamp(self.name, KEY), ANSWER_TOKENS)
 
     def answer(self, prompt: str, tokens: int) -> str:
@@ -73,7 +74,8 @@ class Questioner(Reader):
         self.name = self._model.name
 
     def read(self, passage: Passage) -> Reading:
-        statements, answer = [], ""
+        statements = []
+        answer = ""
         for (subject, relation), topic in passage.topics.items():
             prompt = QUESTIONS[topic.type].format(context=_context(passage, subject), claim=f"{subject} {topic.phrase}")
             answer = self._model.answer(prompt, ANSWER_TOKENS[topic.type]).strip().lower()

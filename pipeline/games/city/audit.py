@@ -31,10 +31,13 @@ def _holdings(batch: "CityBatch", row: int, agent: int) -> tuple[np.ndarray, np.
 
 
 def _books(batch: "CityBatch", row: int, agent: int) -> dict[str, bool]:
-    state, rules = batch.state, batch.city.rules
+    state = batch.state
+    rules = batch.city.rules
     slots, lots = _holdings(batch, row, agent)
-    account, history = state.accounts[row, agent], state.history[row, agent]
-    terms, owned = state.terms[row, agent, slots, lots["kind"]], state.owned[row, agent]
+    account = state.accounts[row, agent]
+    history = state.history[row, agent]
+    terms = state.terms[row, agent, slots, lots["kind"]]
+    owned = state.owned[row, agent]
     spent = terms["cost"][lots["built"] != NONE].sum()
     earned = terms["income"] @ (state.clock["month"][row] - np.maximum(lots["built"], 0))
     return {
@@ -56,10 +59,14 @@ def _books(batch: "CityBatch", row: int, agent: int) -> dict[str, bool]:
 
 def _placement(batch: "CityBatch", row: int, agent: int) -> dict[str, bool]:
     """Buildings that stood from the start are exempt."""
-    state, rules, sites = batch.state, batch.city.rules, batch.maps.sites[row]
+    state = batch.state
+    rules = batch.city.rules
+    sites = batch.maps.sites[row]
     slots, lots = _holdings(batch, row, agent)
     new = lots["built"] != NONE
-    slots, kinds, months = slots[new], lots["kind"][new], lots["built"][new]
+    slots = slots[new]
+    kinds = lots["kind"][new]
+    months = lots["built"][new]
     needed = rules.kinds["requires"][kinds]
     others = np.flatnonzero(state.lots["owner"][row] != NONE)
     squared = sum((sites[axis][slots, None] - sites[axis][others]) ** 2 for axis in "xy")

@@ -36,7 +36,9 @@ class Asset(NamedTuple):
 
 class CityBatch(BatchEnv):
     def __init__(self, city: "City", size: int) -> None:
-        self.city, self.spec, self.size = city, city.spec, size
+        self.city = city
+        self.spec = city.spec
+        self.size = size
         agents, types = city.economy.buildings.shape
         self.maps = city.atlas.empty(size)
         self.state = empty_state(size, agents, city.atlas.slot_count, types, city.rules.months)
@@ -44,7 +46,9 @@ class CityBatch(BatchEnv):
         self._observer = Observer(city.settings, city.rules, self.state, city.conflict_width)
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        rows, seeds, state = self._indices(rows), np.array(seeds, np.int64), self.state
+        rows = self._indices(rows)
+        seeds = np.array(seeds, np.int64)
+        state = self.state
         require(seeds.shape == rows.shape, f"{len(rows)} rows need as many seeds, got {seeds.size}")
         for array in (state.clock, state.accounts, state.owned, state.history):
             array[rows] = 0
@@ -67,7 +71,8 @@ class CityBatch(BatchEnv):
             raise IllegalActionError(f"picks must have shape ({self.size}, K, 2), got {picks.shape}")
         verdict, row, position = first_refusal(self._rules, self.maps.sites, self.state, rows, picks)
         if verdict != LEGAL:
-            clock, (slot, kind) = self.state.clock[row], picks[row, position]
+            clock = self.state.clock[row]
+            (slot, kind) = picks[row, position]
             raise IllegalActionError(
                 f"row {row}, month {clock['month']}, {self.spec.seats[clock['seat']]}: "
                 f"pick {position + 1} (slot {slot}, type {kind}) is illegal: {REFUSALS[verdict]}"
@@ -85,7 +90,9 @@ class CityBatch(BatchEnv):
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
         """Counts include the buildings that stood from the start."""
-        accounts, lots, owned = self.state.accounts[rows], self.state.lots[rows], self.state.owned[rows]
+        accounts = self.state.accounts[rows]
+        lots = self.state.lots[rows]
+        owned = self.state.owned[rows]
         mine = lots["owner"][:, None] == np.arange(accounts.shape[1])[:, None]
         metrics = {
             "buildings": accounts["buildings"],
@@ -107,7 +114,8 @@ class CityBatch(BatchEnv):
         self.build(np.array([row]), self._lone_pick(row, point, atype))
 
     def accepts(self, row: int, point: int, atype: int) -> bool:
-        rows, picks = self._indices([row]), self._lone_pick(row, point, atype)
+        rows = self._indices([row])
+        picks = self._lone_pick(row, point, atype)
         return point != NO_PICK and first_refusal(self._rules, self.maps.sites, self.state, rows, picks)[0] == LEGAL
 
     def round_trip(self, row: int, atype: int) -> int:
@@ -131,7 +139,9 @@ class CityBatch(BatchEnv):
 
     def assets(self, row: int) -> list[Asset]:
         """The buildings of a row, by slot."""
-        lots, types, assets = self.state.lots[row], list(self.city.settings.types), []
+        lots = self.state.lots[row]
+        types = list(self.city.settings.types)
+        assets = []
         for slot in np.flatnonzero(lots["owner"] != NONE).tolist():
             owner, kind, month = lots[["owner", "kind", "built"]][slot].item()
             cost, income, _ = self.state.terms[row, owner, slot, kind].item()

@@ -61,7 +61,8 @@ def _solve_team(
     batch: "CityBatch", agents: list[int], options: list[Option], groups: dict[int, list[int]], conflicts: np.ndarray
 ) -> tuple[list[Option], float, float]:
     """A program too large to branch on is cut to the slots that its linear relaxation uses, and keeps that bound."""
-    model, most = Model(batch, agents, options, groups, conflicts), batch.city.settings.solver.tight_variables
+    model = Model(batch, agents, options, groups, conflicts)
+    most = batch.city.settings.solver.tight_variables
     if len(options) <= most:
         return model.solve()
     warnings.warn(
@@ -76,8 +77,11 @@ def _solve_team(
 
 def _worthwhile(batch: "CityBatch") -> np.ndarray:
     """bool [A, P, T, months]. A build that never pays back only ever lowers cash, unless it unlocks a type."""
-    state, rules = batch.state, batch.city.rules
-    terms, lots, months = state.terms[0], state.lots[0], np.arange(rules.months)
+    state = batch.state
+    rules = batch.city.rules
+    terms = state.terms[0]
+    lots = state.lots[0]
+    months = np.arange(rules.months)
     free = (lots["owner"] == NONE) & ~lots["crowded"]
     access = state.access[0][..., None, None]
     in_turn = (access <= months) & ((months - access) % rules.stride == 0)
@@ -92,7 +96,9 @@ def _worthwhile(batch: "CityBatch") -> np.ndarray:
 
 def _conflicts(batch: "CityBatch", wanted: np.ndarray) -> np.ndarray:
     """int [n, 2]: the pairs of wanted slots that are too close for both to be built on."""
-    sites, slots, spacing = batch.maps.sites[0], np.flatnonzero(wanted), batch.city.rules.spacing
+    sites = batch.maps.sites[0]
+    slots = np.flatnonzero(wanted)
+    spacing = batch.city.rules.spacing
     points = np.column_stack([sites["x"], sites["y"]])
     pairs = slots[KDTree(points[slots]).query_pairs(spacing * 1.000001, output_type="ndarray")]
     return pairs[((points[pairs[:, 0]] - points[pairs[:, 1]]) ** 2).sum(1) < spacing * spacing]
@@ -100,7 +106,9 @@ def _conflicts(batch: "CityBatch", wanted: np.ndarray) -> np.ndarray:
 
 def _groups(batch: "CityBatch", wanted: np.ndarray, conflicts: np.ndarray) -> dict[int, list[int]]:
     """Interchangeable slots, under the first of them. In the flat economy a whole bank is one group."""
-    state, groups, crowded = batch.state, defaultdict(list), set(conflicts.flat)
+    state = batch.state
+    groups = defaultdict(list)
+    crowded = set(conflicts.flat)
     for slot in np.flatnonzero(wanted).tolist():
         likeness = state.access[0, :, slot].tobytes() + state.terms[0, :, slot].tobytes()
         groups[slot if slot in crowded else likeness].append(slot)
@@ -108,7 +116,8 @@ def _groups(batch: "CityBatch", wanted: np.ndarray, conflicts: np.ndarray) -> di
 
 
 def _options(batch: "CityBatch", worthwhile: np.ndarray, slots: list[int]) -> list[Option]:
-    found, limit = np.argwhere(worthwhile[:, slots]), batch.city.settings.solver.max_variables
+    found = np.argwhere(worthwhile[:, slots])
+    limit = batch.city.settings.solver.max_variables
     if len(found) > limit:
         raise Unsupported(
             f"the program has {len(found):,} variables, and env.solver.max_variables is {limit:,}. "
@@ -130,7 +139,8 @@ def _teams(wanted: np.ndarray, conflicts: np.ndarray) -> list[list[int]]:
 
 def _plan(batch: "CityBatch", builds: list[Option]) -> np.ndarray:
     """The builds as picks [steps, K, 2], with each type after the one that it requires."""
-    rules, agents = batch.city.rules, range(len(batch.spec.seats))
+    rules = batch.city.rules
+    agents = range(len(batch.spec.seats))
 
     def depth(kind: int) -> int:
         return 0 if kind == NONE else 1 + depth(rules.kinds["requires"][kind])

@@ -11,12 +11,21 @@ from pipeline.games.city.state import METRES_PER_UNIT, NONE
 if TYPE_CHECKING:
     from pipeline.games.city.batch import CityBatch
 
-SIDE, PANEL, MARGIN, LINE = 520, 200, 22, 19
+SIDE = 520
+PANEL = 200
+MARGIN = 22
+LINE = 19
 LEFT = SIDE + 18
 AGENT_COLOURS = ("#d9622b", "#2667b5", "#1b9467", "#9450a8", "#b8930f", "#c23b6b")
-LAND, RIVER, INK, FAINT, OPEN, CLOSED = "#f6f4ee", "#b5d9ec", "#1f2933", "#66707a", "#7d858c", "#d6d3c9"
+LAND = "#f6f4ee"
+RIVER = "#b5d9ec"
+INK = "#1f2933"
+FAINT = "#66707a"
+OPEN = "#7d858c"
+CLOSED = "#d6d3c9"
 RIVER_WIDTH = 4.0
-SMALLEST, LARGEST = 6.0, 13.0
+SMALLEST = 6.0
+LARGEST = 13.0
 MAX_RIVER_POINTS = 400
 
 
@@ -35,10 +44,12 @@ class Canvas:
 
 
 def draw(batch: "CityBatch", row: int) -> str:
-    canvas, (panel, bottom) = Canvas(batch, row), _panel(batch, row)
+    canvas = Canvas(batch, row)
+    (panel, bottom) = _panel(batch, row)
     layers = (_river, _ranges, _slots, _buildings, _hubs)
     land = "".join(part for layer in layers for part in layer(batch, row, canvas))
-    width, height = SIDE + PANEL, max(SIDE, bottom)
+    width = SIDE + PANEL
+    height = max(SIDE, bottom)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" aria-label="City map" '
         f'style="width:100%;max-width:{width}px;background:#fff;font:13px system-ui,sans-serif">'
@@ -92,10 +103,12 @@ def _ranges(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
 
 
 def _slots(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    lots, points = batch.state.lots[row], _positions(batch.maps.sites[row])
+    lots = batch.state.lots[row]
+    points = _positions(batch.maps.sites[row])
     distances = np.linalg.norm(points[:, None] - _positions(batch.maps.hubs[row]), axis=2)
     usable = (batch.state.access[row] < batch.city.rules.months).any(0) & ~lots["crowded"]
-    is_open, pixels = usable & (distances <= _radii(batch, row)).any(1), canvas.pixels(points)
+    is_open = usable & (distances <= _radii(batch, row)).any(1)
+    pixels = canvas.pixels(points)
     shown = (lots["owner"] == NONE) & ((pixels >= 0) & (pixels <= SIDE)).all(1)
     yield _dots(pixels[shown & ~is_open], CLOSED)
     yield _dots(pixels[shown & is_open], OPEN)
@@ -108,8 +121,10 @@ def _dots(pixels: np.ndarray, colour: str) -> str:
 
 
 def _buildings(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    lots, sizes = batch.state.lots[row], _sizes(batch)
-    pixels, clock = canvas.pixels(_positions(batch.maps.sites[row])), batch.state.clock[row]
+    lots = batch.state.lots[row]
+    sizes = _sizes(batch)
+    pixels = canvas.pixels(_positions(batch.maps.sites[row]))
+    clock = batch.state.clock[row]
     is_new = (lots["built"] != NONE) & (lots["built"] >= clock["month"] - 1)
     for agent in range(len(batch.spec.seats)):
         slots = np.flatnonzero(lots["owner"] == agent)
@@ -152,9 +167,12 @@ def _text(x: int, y: int, words: str, colour: str = INK, style: str = "") -> str
 
 def _panel(batch: "CityBatch", row: int) -> tuple[str, int]:
     """The panel, and the height that it needs."""
-    clock, names, months = batch.state.clock[row], batch.spec.actions.layout.names, batch.city.rules.months
+    clock = batch.state.clock[row]
+    names = batch.spec.actions.layout.names
+    months = batch.city.rules.months
     title = f"Month {clock['month']} of {months}" if clock["playing"] else f"After {months} months"
-    parts, y = [_text(LEFT, 26, title, style="font-size:17px;font-weight:600")], 26 + 2 * LINE
+    parts = [_text(LEFT, 26, title, style="font-size:17px;font-weight:600")]
+    y = 26 + 2 * LINE
     for agent, name in enumerate(batch.spec.seats):
         account = batch.state.accounts[row, agent]
         acting = clock["playing"] and clock["seat"] == agent
@@ -171,8 +189,10 @@ def _panel(batch: "CityBatch", row: int) -> tuple[str, int]:
 
 
 def _legend(batch: "CityBatch", y: int) -> tuple[str, int]:
-    x, parts = LEFT + 11, []
-    names, sizes = batch.spec.actions.layout.names, _sizes(batch)
+    x = LEFT + 11
+    parts = []
+    names = batch.spec.actions.layout.names
+    sizes = _sizes(batch)
     origin = np.zeros((1, 2), int)
     entries = [(_squares(origin, sizes[[kind]], FAINT), name) for kind, name in enumerate(names)]
     entries += [

@@ -10,7 +10,8 @@ from pipeline.games.city.terrain import squared_distance
 
 LOWEST_PRICE = 0.1
 # A land price LP counts as round(10 + 90 * LP) points, each of which costs `price_cost`.
-BASE_POINTS, PRICE_POINTS = 10, 90
+BASE_POINTS = 10
+PRICE_POINTS = 90
 
 
 @routine
@@ -22,13 +23,16 @@ def next_turn(rules: Rules, agent: int, month: int) -> int:
 @routine
 def _reach(growths: np.ndarray, hubs: np.ndarray, site: Any, months: int) -> tuple[float, int]:
     """The distance to the nearest hub, and the first month in which any hub has the site in range."""
-    nearest, opens = math.inf, months
+    nearest = math.inf
+    opens = months
     for index in range(len(hubs)):
-        hub, distance = growths[index], math.sqrt(squared_distance(site, hubs[index]))
+        hub = growths[index]
+        distance = math.sqrt(squared_distance(site, hubs[index]))
         month = hub.first_month
         while month < opens and distance > hub.radius + hub.growth * (month - hub.first_month):
             month += 1
-        nearest, opens = min(nearest, distance), min(opens, month)
+        nearest = min(nearest, distance)
+        opens = min(opens, month)
     return nearest, opens
 
 
@@ -52,7 +56,9 @@ def _stands(standing: np.ndarray, agent: int, slot: int, kind: int) -> bool:
 @routine
 def survey(rules: Rules, economy: Economy, maps: Maps, state: State, row: int) -> None:
     """Fill a row of `access` and `terms`. A standing building has terms whatever its slot's level."""
-    hubs, access, terms = maps.hubs[row], state.access[row], state.terms[row]
+    hubs = maps.hubs[row]
+    access = state.access[row]
+    terms = state.terms[row]
     for slot in range(maps.sites.shape[1]):
         site = maps.sites[row, slot]
         distance, opens = _reach(economy.hubs, hubs, site, rules.months)
@@ -61,11 +67,13 @@ def survey(rules: Rules, economy: Economy, maps: Maps, state: State, row: int) -
         land_cost = zone_cost + economy.price_cost * round(BASE_POINTS + PRICE_POINTS * price)
         riverside = 2.0 ** (-site.to_river / economy.river_halving)
         for seat in range(len(economy.agents)):
-            agent, turn = economy.agents[seat], next_turn(rules, seat, opens)
+            agent = economy.agents[seat]
+            turn = next_turn(rules, seat, opens)
             reachable = site.bank != WATER and (agent.crosses_river or site.bank == hubs[agent.hub].bank)
             access[seat, slot] = turn if reachable and turn < rules.months else NEVER
             for kind in range(terms.shape[2]):
-                building, quote = economy.buildings[seat, kind], terms[seat, slot, kind]
+                building = economy.buildings[seat, kind]
+                quote = terms[seat, slot, kind]
                 quote.cost = quote.income = quote.rate = 0.0
                 if site.level >= building.min_level or _stands(economy.standing, seat, slot, kind):
                     gross = building.revenue + zone_revenue

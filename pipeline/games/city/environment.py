@@ -91,7 +91,8 @@ class City(Environment):
 
     def _check_reach(self) -> None:
         """A map in the wrong unit, or with a misplaced hub, must not pass as one where little is built."""
-        state, slots = self.start(0).state, self.atlas.slot_count
+        state = self.start(0).state
+        slots = self.atlas.slot_count
         buildable = (state.terms["cost"][0] > 0).any(2) & (state.lots["owner"][0] == NONE)
         counts = (buildable & (state.access[0] < NEVER)).sum(1)
         for (name, agent), count in zip(self.settings.agents.items(), counts, strict=True):

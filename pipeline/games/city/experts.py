@@ -73,7 +73,9 @@ def _choose(
 ) -> None:
     """Write the best build to `picks[position]`. A forced pick with none that pays back loses least."""
     clock = state.clock[row]
-    best, best_slot, best_kind = -math.inf if forced else 0.0, NO_PICK, NO_PICK
+    best = -math.inf if forced else 0.0
+    best_slot = NO_PICK
+    best_kind = NO_PICK
     for slot in range(len(sites)):
         if state.access[row, clock.seat, slot] > clock.month or state.lots[row, slot].owner != NONE:
             continue
@@ -82,10 +84,14 @@ def _choose(
             net_value = terms.income * (rules.months - clock.month) - terms.cost
             merit = terms.rate if by_payback and net_value > 0 else net_value
             if merit > best and (repeat_type or not _was_picked(picks, position, kind)):
-                picks[position, POINT], picks[position, TYPE] = slot, kind
+                picks[position, POINT] = slot
+                picks[position, TYPE] = kind
                 if judge(rules, sites, state, row, picks, position) == LEGAL:
-                    best, best_slot, best_kind = merit, slot, kind
-    picks[position, POINT], picks[position, TYPE] = best_slot, best_kind
+                    best = merit
+                    best_slot = slot
+                    best_kind = kind
+    picks[position, POINT] = best_slot
+    picks[position, TYPE] = best_kind
 
 
 @kernel

@@ -44,7 +44,8 @@ class Model:
         groups: dict[int, list[int]],
         conflicts: np.ndarray,
     ) -> None:
-        self._batch, self._rules = batch, batch.city.rules
+        self._batch = batch
+        self._rules = batch.city.rules
         self._program = Program(batch.city.settings.solver)
         self._builds: dict[int, Option] = {}
         for option in options:
@@ -92,7 +93,9 @@ class Model:
         return [count for (agent, month, _), count in self._counts.items() if month <= last.get(agent, -1)]
 
     def _limit_slots(self, groups: dict[int, list[int]], conflicts: np.ndarray) -> None:
-        program, uses, crowded = self._program, defaultdict(list), set(conflicts.flat)
+        program = self._program
+        uses = defaultdict(list)
+        crowded = set(conflicts.flat)
         for variable, option in self._builds.items():
             uses[option.slot].append((variable, 1.0))
         for slot, terms in uses.items():
@@ -106,7 +109,8 @@ class Model:
                 program.constrain([(self._occupied[slot], 1) for slot in pair], most=1)
 
     def _count_picks(self, agent: int, month: int, mine: dict[int, Option]) -> None:
-        program, kinds = self._program, range(len(self._rules.kinds))
+        program = self._program
+        kinds = range(len(self._rules.kinds))
         for kind in kinds:
             count = self._counts[agent, month, kind] = program.variable(most=self._rules.max_picks)
             terms = [(build, 1) for build, option in mine.items() if (option.month, option.kind) == (month, kind)]
@@ -122,7 +126,8 @@ class Model:
 
     def _limit_cash(self, agent: int, month: int, mine: dict[int, Option]) -> None:
         """After this month's builds the budget is `cash`, less what every build so far has yet to pay back."""
-        rules, account = self._rules, self._batch.state.accounts[0, agent]
+        rules = self._rules
+        account = self._batch.state.accounts[0, agent]
         cash = account["budget"] + account["income"] * month
         so_far = {build: option for build, option in mine.items() if option.month <= month}
         owed = {build: option.cost - option.income * (month - option.month) for build, option in so_far.items()}

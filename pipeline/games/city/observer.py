@@ -29,7 +29,9 @@ def observation_spec(settings: CitySettings) -> ObservationSpec:
 class Observer:
     def __init__(self, settings: CitySettings, rules: Rules, state: State, conflict_width: int) -> None:
         size, agents, slots, types = state.terms.shape
-        self._rules, self._state, self._central = rules, state, settings.central_critic
+        self._rules = rules
+        self._state = state
+        self._central = settings.central_critic
         self._has_requirements = bool((rules.kinds["requires"] != NONE).any())
         self._seats = np.eye(agents, dtype=np.float32)
         self._calendar = calendar(rules.months)
@@ -47,7 +49,8 @@ class Observer:
     def timestep(self, sites: np.ndarray) -> TimeStep:
         """A finished row is all zeros."""
         clock = self._state.clock
-        rows, seat = np.flatnonzero(clock["playing"]), clock["seat"] * clock["playing"]
+        rows = np.flatnonzero(clock["playing"])
+        seat = clock["seat"] * clock["playing"]
         action_mask = self._offer(sites, rows)
         self._outlooks.fill(0)
         write_outlooks(self._rules, self._state, rows, self._central, self._outlooks)

@@ -16,8 +16,10 @@ PER_TYPE = len(TYPE_FEATURES)
 COST_SCALE = 3000.0
 INCOME_SCALE = 300.0
 NET_VALUE_SCALE = 4000.0
-TYPICAL_RATE, RATE_SCALE = 0.125, 0.025
-RATE_GAP_SCALE, WIDEST_RATE_GAP = 0.01, 4.0
+TYPICAL_RATE = 0.125
+RATE_SCALE = 0.025
+RATE_GAP_SCALE = 0.01
+WIDEST_RATE_GAP = 4.0
 
 
 class Offers(NamedTuple):
@@ -40,14 +42,20 @@ def scaled_rate(rate: float) -> float:
 @routine
 def _list_candidates(state: State, row: int, candidates: np.ndarray) -> tuple[int, float]:
     """Write the slots that have a legal type. Returns their number and their best payback rate."""
-    clock, count, best_rate = state.clock[row], 0, -math.inf
-    lots, access, terms = state.lots[row], state.access[row, clock.seat], state.terms[row, clock.seat]
+    clock = state.clock[row]
+    count = 0
+    best_rate = -math.inf
+    lots = state.lots[row]
+    access = state.access[row, clock.seat]
+    terms = state.terms[row, clock.seat]
     for slot in range(len(lots)):
         if access[slot] <= clock.month and lots[slot].owner == NONE and not lots[slot].crowded:
-            candidates[count], offered = slot, False
+            candidates[count] = slot
+            offered = False
             for kind in range(terms.shape[1]):
                 if terms[slot, kind].cost > 0:
-                    best_rate, offered = max(best_rate, terms[slot, kind].rate), True
+                    best_rate = max(best_rate, terms[slot, kind].rate)
+                    offered = True
             count += offered
     return count, best_rate
 
@@ -55,16 +63,19 @@ def _list_candidates(state: State, row: int, candidates: np.ndarray) -> tuple[in
 @routine
 def _describe(rules: Rules, state: State, row: int, candidates: np.ndarray, best_rate: float, out: Offers) -> None:
     clock = state.clock[row]
-    terms, points = state.terms[row, clock.seat], out.points[row]
+    terms = state.terms[row, clock.seat]
+    points = out.points[row]
     for slot in candidates:
         priority = 0.0
         for kind in range(terms.shape[1]):
-            quote, first = terms[slot, kind], kind * PER_TYPE
+            quote = terms[slot, kind]
+            first = kind * PER_TYPE
             if quote.cost == 0:
                 continue
             affordable = quote.cost <= clock.left
             net_value = quote.income * (rules.months - clock.month) - quote.cost
-            out.legal[row, slot, kind], out.cost[row, slot, kind] = True, quote.cost
+            out.legal[row, slot, kind] = True
+            out.cost[row, slot, kind] = quote.cost
             points[slot, first + AFFORDABLE] = affordable
             points[slot, first + COST] = quote.cost / COST_SCALE
             points[slot, first + INCOME] = quote.income / INCOME_SCALE

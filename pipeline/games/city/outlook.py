@@ -25,7 +25,9 @@ INCOME_TO_COME_SCALE = 100_000.0
 BUILDINGS_SCALE = 30.0
 MONTHS_SCALE = 15.0
 
-HORIZONS, LEADERS, COLUMNS = 4, 4, 4
+HORIZONS = 4
+LEADERS = 4
+COLUMNS = 4
 BEST_RATE, BEST_RATE_COST, BEST_VALUE, BEST_VALUE_COST = range(COLUMNS)
 COUNT_SCALE = 3.0
 # A horizon is a table [LEADERS, COLUMNS] of its best slots by rate and by net value, then their log count.
@@ -41,13 +43,16 @@ def _enter(leaders: np.ndarray, horizon: int, column: int, merit: float, cost: f
         leaders[horizon, rank, column] = leaders[horizon, rank - 1, column]
         leaders[horizon, rank, column + 1] = leaders[horizon, rank - 1, column + 1]
         rank -= 1
-    leaders[horizon, rank, column], leaders[horizon, rank, column + 1] = merit, cost
+    leaders[horizon, rank, column] = merit
+    leaders[horizon, rank, column + 1] = cost
 
 
 @routine
 def _rank(rules: Rules, state: State, row: int, agent: int, turn: int, leaders: np.ndarray, counts: np.ndarray) -> None:
     """A slot enters each ranking with its best type, valued at the first turn when it can be built."""
-    lots, access, terms = state.lots[row], state.access[row, agent], state.terms[row, agent]
+    lots = state.lots[row]
+    access = state.access[row, agent]
+    terms = state.terms[row, agent]
     for slot in range(len(lots)):
         if access[slot] == NEVER or lots[slot].owner != NONE or lots[slot].crowded:
             continue
@@ -57,9 +62,11 @@ def _rank(rules: Rules, state: State, row: int, agent: int, turn: int, leaders: 
             quote = terms[slot, kind]
             net_value = quote.income * (rules.months - month) - quote.cost
             if net_value > value:
-                value, value_cost = net_value, quote.cost
+                value = net_value
+                value_cost = quote.cost
             if quote.rate > rate:
-                rate, rate_cost = quote.rate, quote.cost
+                rate = quote.rate
+                rate_cost = quote.cost
         if value > 0:
             horizon = min(HORIZONS - 1, (month - turn) // rules.stride)
             counts[horizon] += 1
@@ -88,13 +95,15 @@ def _write_horizons(leaders: np.ndarray, counts: np.ndarray, out: np.ndarray) ->
 @kernel
 def write_outlooks(rules: Rules, state: State, rows: np.ndarray, everyone: bool, out: np.ndarray) -> None:
     """Fill `rows` of `out` [B, A, OUTLOOK_SIZE], which comes in blank: for all agents or the acting one."""
-    leaders, counts = np.zeros((HORIZONS, LEADERS, COLUMNS)), np.zeros(HORIZONS, np.int64)
+    leaders = np.zeros((HORIZONS, LEADERS, COLUMNS))
+    counts = np.zeros(HORIZONS, np.int64)
     for row in rows:
         clock = state.clock[row]
         for agent in range(out.shape[1]):
             if not everyone and agent != clock.seat:
                 continue
-            account, outlook = state.accounts[row, agent], out[row, agent]
+            account = state.accounts[row, agent]
+            outlook = out[row, agent]
             turn = next_turn(rules, agent, clock.month + (agent < clock.seat))
             income = account.income + account.transfer
             outlook[CASH] = min(CASH_LIMIT, account.budget / CASH_SCALE)

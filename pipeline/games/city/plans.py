@@ -51,7 +51,8 @@ def export_plan(city: "City", seed: int, picks: np.ndarray, folder: Path) -> str
 
     Nothing is written unless the whole plan is legal. It takes the place of an earlier plan, and of no other file.
     """
-    batch, builds = city.start(seed), []
+    batch = city.start(seed)
+    builds = []
     for step, decision in enumerate(picks):
         require(batch.state.clock["playing"][0], f"the plan has {len(picks)} steps; the game ends after {step}")
         builds += _play(batch, decision)
@@ -109,9 +110,13 @@ def _month_file(month: int) -> str:
 
 
 def _play(batch: "CityBatch", decision: np.ndarray) -> list[Build]:
-    city, clock, builds = batch.city, batch.state.clock[0], []
-    month, seat = int(clock["month"]), int(clock["seat"])
-    budget, coordinates = batch.state.accounts["budget"][0, seat], city.atlas.coordinates(batch.maps, 0)
+    city = batch.city
+    clock = batch.state.clock[0]
+    builds = []
+    month = int(clock["month"])
+    seat = int(clock["seat"])
+    budget = batch.state.accounts["budget"][0, seat]
+    coordinates = city.atlas.coordinates(batch.maps, 0)
     batch.step(decision[None])
     for slot, kind in unpack(decision):
         cost, income, _ = batch.state.terms[0, seat, slot, kind].item()
@@ -146,8 +151,10 @@ def _table(builds: list[Build]) -> str:
 
 
 def _summary(batch: "CityBatch", builds: list[Build], folder: Path) -> str:
-    city, scores = batch.city, batch.results(np.array([0])).scores[0]
-    counts, months = Counter((build.agent, build.type) for build in builds), city.rules.months
+    city = batch.city
+    scores = batch.results(np.array([0])).scores[0]
+    counts = Counter((build.agent, build.type) for build in builds)
+    months = city.rules.months
     reached = int((batch.state.access[0] < NEVER).any(0).sum())
     lines = [
         f"{len(builds)} buildings in {months} months, for a score of {scores.sum():,.0f}. "

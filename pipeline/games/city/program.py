@@ -50,10 +50,13 @@ class Program:
     def solve(self, whole: list[int], ranges: Mapping[int, tuple[float, float]]) -> Solution | None:
         """The best solution found with `whole` variables integer and some ranges narrowed, if any is."""
         size = len(self._gains)
-        integrality, low, high = np.zeros(size), np.zeros(size), np.array(self._limits, float)
+        integrality = np.zeros(size)
+        low = np.zeros(size)
+        high = np.array(self._limits, float)
         integrality[whole] = 1
         for variable, (least, most) in ranges.items():
-            low[variable], high[variable] = least, most
+            low[variable] = least
+            high[variable] = most
         rows, variables, weights = zip(*self._entries, strict=True)
         matrix = csr_array((weights, (rows, variables)), shape=(len(self._ranges), size))
         floors, ceilings = np.transpose(self._ranges)

@@ -37,7 +37,8 @@ class River:
             banks = sites["bank"].copy()
             locate_sites(sites, self.outline)
             wet = _inside(sites["x"], sites["y"], self.outline) & (sites["to_river"] > 0)
-            sites["bank"], sites["to_river"][wet] = np.where(wet, WATER, banks), 0
+            sites["bank"] = np.where(wet, WATER, banks)
+            sites["to_river"][wet] = 0
 
 
 def load_river(source: str | tuple[Point, ...], scale: float, metres: float | None = None) -> River:
@@ -110,14 +111,16 @@ def _parts(node: Any) -> list[list]:
 
 def _centre_line(outline: np.ndarray, name: str) -> np.ndarray:
     """The longest path along the outline's medial axis, which stays in the water however the river bends."""
-    origin, along = outline.mean(0), _along(outline)
+    origin = outline.mean(0)
+    along = _along(outline)
     x, y = (outline - origin).T
     width = abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / along[-1]  # twice the area over the perimeter
     fault = f"{name}: its ends meet, so it is an outline, but it encloses no water. Give its centre line"
     require(width * OUTLINE_SAMPLES[1] > along[-1], fault)
     steps = np.linspace(0, along[-1], int(np.clip(3 * along[-1] / width, *OUTLINE_SAMPLES)), endpoint=False)
     diagram = Voronoi(np.column_stack([np.interp(steps, along, x), np.interp(steps, along, y)]))
-    nodes, ridges = diagram.vertices + origin, np.array(diagram.ridge_vertices)
+    nodes = diagram.vertices + origin
+    ridges = np.array(diagram.ridge_vertices)
     ridges = ridges[((ridges >= 0) & _inside(nodes[:, 0], nodes[:, 1], outline)[ridges]).all(1)]
     require(len(ridges), fault)
     line = _without_repeats(nodes[_longest_path(nodes, ridges)])

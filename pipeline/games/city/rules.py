@@ -41,18 +41,24 @@ LEGAL, OVER, SURPLUS, UNKNOWN, TAKEN, UNREACHABLE, FORBIDDEN, CROWDED, LOCKED, T
 @routine
 def judge(rules: Rules, sites: np.ndarray, state: State, row: int, picks: np.ndarray, position: int) -> int:
     """The verdict on `picks[position]`, given that the picks before it are legal and not yet built."""
-    clock, slot, kind = state.clock[row], picks[position, POINT], picks[position, TYPE]
+    clock = state.clock[row]
+    slot = picks[position, POINT]
+    kind = picks[position, TYPE]
     if not clock.playing:
         return OVER
     if clock.picks + position >= rules.max_picks or (position > 0 and picks[position - 1, POINT] == NO_PICK):
         return SURPLUS
     if not (0 <= slot < len(sites) and 0 <= kind < len(rules.kinds)):
         return UNKNOWN
-    lot, needed, left = state.lots[row, slot], rules.kinds[kind].requires, clock.left
-    taken, crowded = lot.owner != NONE, lot.crowded
+    lot = state.lots[row, slot]
+    needed = rules.kinds[kind].requires
+    left = clock.left
+    taken = lot.owner != NONE
+    crowded = lot.crowded
     locked = needed != NONE and state.owned[row, clock.seat, needed] == 0
     for earlier in range(position):
-        other, other_kind = picks[earlier, POINT], picks[earlier, TYPE]
+        other = picks[earlier, POINT]
+        other_kind = picks[earlier, TYPE]
         taken |= other == slot
         crowded |= too_close(sites[slot], sites[other], rules.spacing)
         locked &= other_kind != needed
@@ -73,10 +79,12 @@ def judge(rules: Rules, sites: np.ndarray, state: State, row: int, picks: np.nda
 
 @routine
 def _settle_transfer(rules: Rules, sites: np.ndarray, state: State, row: int, new_slot: int) -> None:
-    lots, total = state.lots[row], 0.0
+    lots = state.lots[row]
+    total = 0.0
     builder = lots[new_slot].owner
     for slot in range(len(lots)):
-        lot, distance = lots[slot], math.sqrt(squared_distance(sites[slot], sites[new_slot]))
+        lot = lots[slot]
+        distance = math.sqrt(squared_distance(sites[slot], sites[new_slot]))
         if builder == rules.payer:
             lot.to_payer = min(lot.to_payer, distance)
         elif builder == rules.receiver:
@@ -90,8 +98,10 @@ def _settle_transfer(rules: Rules, sites: np.ndarray, state: State, row: int, ne
 
 @routine
 def _erect(rules: Rules, sites: np.ndarray, state: State, row: int, agent: int, slot: int, kind: int) -> None:
-    lots, account = state.lots[row], state.accounts[row, agent]
-    lots[slot].owner, lots[slot].kind = agent, kind
+    lots = state.lots[row]
+    account = state.accounts[row, agent]
+    lots[slot].owner = agent
+    lots[slot].kind = kind
     account.income += state.terms[row, agent, slot, kind].income
     account.buildings += 1
     state.owned[row, agent, kind] += 1
@@ -123,7 +133,9 @@ def _buy(rules: Rules, sites: np.ndarray, state: State, row: int, slot: int, kin
 def _open_decision(rules: Rules, state: State, row: int) -> None:
     clock = state.clock[row]
     account = state.accounts[row, clock.seat]
-    clock.picks, clock.spent, clock.pick_rewards = 0, 0.0, 0.0
+    clock.picks = 0
+    clock.spent = 0.0
+    clock.pick_rewards = 0.0
     clock.left = account.budget + rules.max_debt
     clock.income_before = account.income + account.transfer
     clock.transfer_before = 0.0 if rules.payer == NONE else state.accounts[row, rules.receiver].transfer

@@ -20,7 +20,9 @@ NONE = -1
 """No agent, no type, or the month of a building that stood from the start."""
 NEVER = 1 << 20
 """A month after every game's last."""
-LEFT_BANK, RIGHT_BANK, WATER = 0, 1, 2
+LEFT_BANK = 0
+RIGHT_BANK = 1
+WATER = 2
 MONTHLY, CASH_FLOW, NPV = range(3)
 
 

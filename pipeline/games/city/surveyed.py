@@ -39,7 +39,8 @@ class SurveyedAtlas(Atlas):
         ]
         self.slot_count = len(self._table)
         self._sites = self._located(self._table[:, :ANGLE])
-        self._sites["angle"], self._sites["level"] = self._table[:, ANGLE], self._table[:, LEVEL]
+        self._sites["angle"] = self._table[:, ANGLE]
+        self._sites["level"] = self._table[:, LEVEL]
         self._check_river()
         self._hubs = self._located(self._hub_positions(settings))
         for name, hub in zip(settings.hubs, self._hubs, strict=True):
@@ -80,7 +81,8 @@ class SurveyedAtlas(Atlas):
         """Without a river all land is one bank, too far from water for a premium."""
         sites = np.zeros(len(positions), SITE)
         sites["x"], sites["y"] = positions.T * self.scale
-        sites["bank"], sites["to_river"] = LEFT_BANK, np.inf
+        sites["bank"] = LEFT_BANK
+        sites["to_river"] = np.inf
         if self._river is not None:
             self._river.locate(sites)
         return sites
@@ -118,7 +120,8 @@ class SurveyedAtlas(Atlas):
     def _districts(self, count: int) -> list[np.ndarray]:
         """At least `count` groups of slots, where there are that many: the banks, cut across their length."""
         banks = [self._table[self._sites["bank"] == bank, :ANGLE] for bank in (LEFT_BANK, RIGHT_BANK)]
-        banks, districts = [points for points in banks if len(points)], []
+        banks = [points for points in banks if len(points)]
+        districts = []
         for points in banks:
             centred = points - points.mean(0)
             axis = np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]

@@ -16,7 +16,9 @@ _NOT_OFFERED = asdict(Building()) | {"min_level": NEVER}
 
 
 def rules_of(settings: CitySettings) -> Rules:
-    agents, types, transfer = list(settings.agents), list(settings.types), settings.rent_transfer
+    agents = list(settings.agents)
+    types = list(settings.types)
+    transfer = settings.rent_transfer
     kinds = [
         {
             "requires": NONE if kind.requires is None else types.index(kind.requires),
@@ -45,7 +47,9 @@ def rules_of(settings: CitySettings) -> Rules:
 
 def economy_of(settings: CitySettings, standing_slots: list[int], slot_count: int) -> Economy:
     """`standing_slots` holds the slot of each of `settings.standing`."""
-    agents, hubs, land = settings.agents.values(), list(settings.hubs), settings.land
+    agents = settings.agents.values()
+    hubs = list(settings.hubs)
+    land = settings.land
     buildings = [
         asdict(agent.buildings[kind]) if kind in agent.buildings else _NOT_OFFERED
         for agent in agents
@@ -64,7 +68,8 @@ def economy_of(settings: CitySettings, standing_slots: list[int], slot_count: in
 
 
 def _standing(settings: CitySettings, slots: list[int], slot_count: int) -> np.ndarray:
-    agents, types = list(settings.agents), list(settings.types)
+    agents = list(settings.agents)
+    types = list(settings.types)
     rows: dict[int, dict[str, int]] = {}
     for building, slot in zip(settings.standing, slots, strict=True):
         require(slot < slot_count, f"env.standing: no slot {slot}; the slots are 0 to {slot_count - 1}")

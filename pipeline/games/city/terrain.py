@@ -60,14 +60,18 @@ def _offset(site: Any, line: np.ndarray, segment: int) -> float:
 
 @routine
 def _locate(site: Any, line: np.ndarray) -> None:
-    least, nearest, where = math.inf, 0, 0.0
+    least = math.inf
+    nearest = 0
+    where = 0.0
     for segment in range(len(line) - 1):
         x, y = line[segment, 0], line[segment, 1]
         dx, dy = line[segment + 1, 0] - x, line[segment + 1, 1] - y
         along = min(1.0, max(0.0, ((site.x - x) * dx + (site.y - y) * dy) / (dx * dx + dy * dy)))
         squared = (site.x - x - along * dx) ** 2 + (site.y - y - along * dy) ** 2
         if squared < least:
-            least, nearest, where = squared, segment, along
+            least = squared
+            nearest = segment
+            where = along
     offset = _offset(site, line, nearest)
     # Outside a sharp bend one segment alone can give the wrong side; the two together cannot.
     if where == 1 and nearest + 2 < len(line):
@@ -93,14 +97,17 @@ def _lay_river(recipe: Recipe, stream: np.ndarray, hubs: np.ndarray, river: np.n
     swing = between(stream, 0.0, MEANDER * apart)
     wavelength = between(stream, WAVELENGTHS[0], WAVELENGTHS[1])
     phase = between(stream, 0.0, 2 * math.pi)
-    east, north, middle = math.cos(heading), math.sin(heading), MAP_SIDE / 2
+    east = math.cos(heading)
+    north = math.sin(heading)
+    middle = MAP_SIDE / 2
     for index in range(RIVER_POINTS):
         along = (index - RIVER_POINTS // 2) * RIVER_STEP
         across = swing * math.sin(2 * math.pi * along / wavelength + phase)
         river[index, 0] = middle + along * east - across * north
         river[index, 1] = middle + along * north + across * east
     for index in range(len(hubs)):
-        hub, across = hubs[index], apart * (0.5 - index)
+        hub = hubs[index]
+        across = apart * (0.5 - index)
         hub.x, hub.y = middle - across * north, middle + across * east
         _locate(hub, river)
     return apart
@@ -116,7 +123,8 @@ def _has_room(sites: np.ndarray, index: int, gap: float) -> bool:
 
 @routine
 def _draw_level(recipe: Recipe, stream: np.ndarray) -> int:
-    draw, rank = uniform(stream), 0
+    draw = uniform(stream)
+    rank = 0
     while rank + 1 < len(recipe.level_limits) and draw >= recipe.level_limits[rank]:
         rank += 1
     return LOWEST_GENERATED_LEVEL + rank
@@ -128,12 +136,15 @@ def generate_maps(recipe: Recipe, maps: Maps, rows: np.ndarray, seeds: np.ndarra
     stream = np.empty(1, np.uint64)
     for index in range(len(rows)):
         row = rows[index]
-        sites, hubs, river = maps.sites[row], maps.hubs[row], maps.river[row]
+        sites = maps.sites[row]
+        hubs = maps.hubs[row]
+        river = maps.river[row]
         seed_stream(stream, seeds[index])
         shore = SHORE * _lay_river(recipe, stream, hubs, river)
         placed = 0
         while placed < len(sites):
-            site, hub = sites[placed], hubs[placed * len(hubs) // len(sites)]
+            site = sites[placed]
+            hub = hubs[placed * len(hubs) // len(sites)]
             site.x = hub.x + between(stream, -recipe.reach, recipe.reach)
             site.y = hub.y + between(stream, -recipe.reach, recipe.reach)
             _locate(site, river)

@@ -33,17 +33,24 @@ if TYPE_CHECKING:
     from pipeline.games.joint.environment import Joint
 
 NO_MEMBER = -1
-MEMBER_FIGURE, SCORE_FIGURE = "member", "score"
+MEMBER_FIGURE = "member"
+SCORE_FIGURE = "score"
 
 
 class JointBatch(BatchEnv):
     """A seed decides an episode's member. In training its row does, which sets the mix of steps."""
 
     def __init__(self, joint: "Joint", size: int, *, strict: bool) -> None:
-        self.joint, self.spec, self.size = joint, joint.spec, size
-        self.names, self.placements = list(joint.members), joint.placements
-        self._member, self._slot = np.full(size, NO_MEMBER), np.zeros(size, np.int64)
-        self._playing, self._training, self._in_ppo = np.zeros(size, bool), False, False
+        self.joint = joint
+        self.spec = joint.spec
+        self.size = size
+        self.names = list(joint.members)
+        self.placements = joint.placements
+        self._member = np.full(size, NO_MEMBER)
+        self._slot = np.zeros(size, np.int64)
+        self._playing = np.zeros(size, bool)
+        self._training = False
+        self._in_ppo = False
         self._decisions = Counter[str]()
         self._timestep: TimeStep | None = None
         with ExitStack() as made:
@@ -57,7 +64,8 @@ class JointBatch(BatchEnv):
         for number, left in self._split(rows):
             self.members[number].free_slots(self._slot[rows[left]])
         self._member[rows], seeds = (mix.of_rows(rows), seeds) if self._training else mix.of_seeds(seeds)
-        self._playing[rows], self._timestep = True, None
+        self._playing[rows] = True
+        self._timestep = None
         for number, own in self._split(rows):
             slots = self._slot[rows[own]] = self.members[number].take_slots(len(own))
             self.members[number].reset(slots, seeds[own])
@@ -73,12 +81,15 @@ class JointBatch(BatchEnv):
         return self._timestep
 
     def step(self, picks: np.ndarray) -> StepResult:
-        acting, size = self._playing & ~self.busy(), self.size
+        acting = self._playing & ~self.busy()
+        size = self.size
         self._require_legal(np.flatnonzero(acting), picks)
-        step_result, self._timestep = blank_step_result(self.spec, size), None
+        step_result = blank_step_result(self.spec, size)
+        self._timestep = None
         for number, member in enumerate(self.members):
             rows = np.flatnonzero((self._member == number) & self._playing)
-            movers, own = rows[acting[rows]], np.full((size, 1, 2), NO_PICK)
+            movers = rows[acting[rows]]
+            own = np.full((size, 1, 2), NO_PICK)
             own[self._slot[movers]] = self.placements[number].own_picks(picks[movers])
             self._decisions[self.names[number]] += len(movers)
             if (played := member.step(own)) is not None:
@@ -97,10 +108,12 @@ class JointBatch(BatchEnv):
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
         """A member's figures are `name.figure`, and zero in the episodes of the others."""
-        scores, metrics = np.zeros((len(rows), 1)), {MEMBER_FIGURE: self._member[rows, None].astype(float)}
+        scores = np.zeros((len(rows), 1))
+        metrics = {MEMBER_FIGURE: self._member[rows, None].astype(float)}
         wanted = self.joint.settings.score or SCORE_FIGURE
         for number, own in self._split(rows):
-            name, results = self.names[number], self.members[number].env.results(self._slot[rows[own]])
+            name = self.names[number]
+            results = self.members[number].env.results(self._slot[rows[own]])
             found = {SCORE_FIGURE: results.scores} | results.metrics
             require(wanted in found, f"env.score: {name} has no figure {wanted!r}, only {', '.join(found)}")
             scores[own] = found[wanted]
@@ -111,7 +124,8 @@ class JointBatch(BatchEnv):
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         picks = np.full((len(rows), 1, 2), NO_PICK)
         for number, own in self._split(rows):
-            env, expert = self.members[number].env, self.joint.members[self.names[number]].experts[0]
+            env = self.members[number].env
+            expert = self.joint.members[self.names[number]].experts[0]
             advised = required(env, Experts).expert(expert, self._slot[rows[own]], PickRules.of(env.spec.actions))
             picks[own] = self.placements[number].joint_picks(advised)
         return picks
@@ -146,7 +160,8 @@ class JointBatch(BatchEnv):
         self._timestep = None
 
     def training_metrics(self) -> dict[str, float]:
-        decisions, self._decisions = self._decisions, Counter()
+        decisions = self._decisions
+        self._decisions = Counter()
         metrics = {f"{name}_decisions": float(decisions[name]) for name in self.names}
         for name, env in self._envs().items():
             if (member := optional(env, TrainingMetrics)) is not None:
@@ -164,7 +179,9 @@ class JointBatch(BatchEnv):
         self._timestep = None
 
     def hindsight(self) -> tuple[TimeStep, np.ndarray] | None:
-        parts, picks, count = [], [], 0
+        parts = []
+        picks = []
+        count = 0
         for number, env in enumerate(self._envs().values()):
             member = optional(env, Relabelling)
             if member is not None and (relabelled := member.hindsight()) is not None:

@@ -60,7 +60,8 @@ class LaggingMember(Member):
 
     def __init__(self, env: BatchEnv, lag: int) -> None:
         super().__init__(env)
-        self._lag, self._phase = lag, 0
+        self._lag = lag
+        self._phase = 0
         self._thread = ThreadPoolExecutor(1, "joint")
         self._round: Future[StepResult | None] | None = None
         self._due: dict[int, int] = {}
@@ -90,12 +91,14 @@ class LaggingMember(Member):
 
     def step(self, picks: np.ndarray) -> StepResult | None:
         if self._round is None:
-            self._round, self._due = self._thread.submit(self._play, picks, self._due), {}
+            self._round = self._thread.submit(self._play, picks, self._due)
+            self._due = {}
             self._overtaken[:] = False
         self._phase = (self._phase + 1) % self._lag
         if self._phase:
             return None
-        played, self._round = self._round, None
+        played = self._round
+        self._round = None
         if (step_result := played.result()) is not None:
             for _, values in step_result.arrays():
                 values[self._overtaken] = 0

@@ -29,12 +29,15 @@ class Cycle:
 
 class Mix:
     def __init__(self, episodes: Sequence[int], demonstrations: Sequence[int], rows: Sequence[int]) -> None:
-        self._episodes, self._demonstrations, self._rows = Cycle(episodes), Cycle(demonstrations), Cycle(rows)
+        self._episodes = Cycle(episodes)
+        self._demonstrations = Cycle(demonstrations)
+        self._rows = Cycle(rows)
 
     def of_seeds(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each seed's member and its seed there. Seeds that count up give each member seeds that count up too."""
         block, offset = np.divmod(seeds, SEED_BLOCK)
-        scored, cloned = self._episodes.deal(offset), self._demonstrations.deal(offset)
+        scored = self._episodes.deal(offset)
+        cloned = self._demonstrations.deal(offset)
         member, own = np.where(block < SCORED_BLOCKS, scored, cloned)
         return member, block * SEED_BLOCK + own
 

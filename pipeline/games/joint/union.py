@@ -38,8 +38,11 @@ class Placement:
     """Where one member's types, fields and point features lie among the joint ones."""
 
     def __init__(self, name: str, specs: Mapping[str, EnvSpec], joint: EnvSpec) -> None:
-        own, seen, layout = specs[name], joint.observations, joint.actions.layout
-        self._actions, self._flag = own.actions, seen.columns[MEMBER][list(specs).index(name)]
+        own = specs[name]
+        seen = joint.observations
+        layout = joint.actions.layout
+        self._actions = own.actions
+        self._flag = seen.columns[MEMBER][list(specs).index(name)]
         self._types = np.array([layout.index[action] for action in own.actions.layout.names])
         self.own_types = np.full(layout.size, NO_PICK)
         self.own_types[self._types] = np.arange(len(self._types))
@@ -49,7 +52,8 @@ class Placement:
 
     def write(self, joint: TimeStep, rows: np.ndarray, own: TimeStep) -> None:
         """Put `own`, a turn of len(rows), into blank rows. Withheld pairs are written as legal."""
-        legal, features = first_mask(own.action_mask.continued(), self._actions), joint.observation.features
+        legal = first_mask(own.action_mask.continued(), self._actions)
+        features = joint.observation.features
         points = legal.shape[1]
         features[rows, self._flag] = 1
         for source, place in self._field_runs:
@@ -88,7 +92,8 @@ def _fields_of(name: str, specs: Mapping[str, EnvSpec]) -> list[Field]:
 
 
 def _require_joinable(name: str, spec: EnvSpec) -> None:
-    actions, seen = spec.actions, spec.observations
+    actions = spec.actions
+    seen = spec.observations
     obstacles = {
         "has several seats": len(spec.seats) > 1,
         "does not take exactly one pick a step": (actions.min_picks, actions.max_picks) != (1, 1),

@@ -49,7 +49,8 @@ def hidden_share(settings: MahjongSettings, progress: float) -> float:
     phase: int = settings.training_phase
     if settings.curriculum:
         done = min(int(progress * PHASES), PHASES - 1)
-        phase, progress = done + 1, progress * PHASES - done
+        phase = done + 1
+        progress = progress * PHASES - done
     if phase == 2:
         return 1 / (1 + math.exp(-VEIL_STEEPNESS * (progress - 0.5)))
     return float(phase == PHASES)
@@ -59,7 +60,8 @@ class MahjongBatch(BatchEnv):
     """`games` is the whole state, one `GAME` record a row. Until told otherwise, training counts as complete."""
 
     def __init__(self, settings: MahjongSettings, size: int) -> None:
-        self.settings, self.size = settings, size
+        self.settings = settings
+        self.size = size
         self.spec = env_spec(settings.layout, settings.hints)
         self.codec = CODECS[settings.layout]
         self._cleared = np.zeros(1, GAME)
@@ -77,7 +79,8 @@ class MahjongBatch(BatchEnv):
         self._hidden_share = hidden_share(settings, 1.0)
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        rows, seeds = np.array(rows, np.int64), np.array(seeds, np.int64)
+        rows = np.array(rows, np.int64)
+        seeds = np.array(seeds, np.int64)
         require(rows.shape == seeds.shape, f"{len(rows)} rows need as many seeds, got {len(seeds)}")
         self._bytes[rows] = self._cleared.view(np.uint8)
         moves.deal_seeds(self.games, tables(), rows, seeds)
@@ -89,7 +92,8 @@ class MahjongBatch(BatchEnv):
             f"a deal needs a wall with {COPIES} of each tile, and a dealer from 0 to {SEATS - 1}",
         )
         self._bytes[row] = self._cleared.view(np.uint8)
-        self.games["wall"][row], self.games["dealer"][row] = wall, dealer
+        self.games["wall"][row] = wall
+        self.games["dealer"][row] = dealer
         moves.deal(self.games[row], tables())
 
     def masks(self) -> np.ndarray:
@@ -120,7 +124,8 @@ class MahjongBatch(BatchEnv):
     def step(self, picks: np.ndarray) -> StepResult:
         if picks.ndim != 3 or picks.shape[::2] != (self.size, 2):
             raise IllegalActionError(f"picks must have shape [{self.size}, K, 2], got {list(picks.shape)}")
-        picks, duration = np.array(picks, np.int64, order="C"), np.zeros(self.size, np.float32)
+        picks = np.array(picks, np.int64, order="C")
+        duration = np.zeros(self.size, np.float32)
         refused = moves.play(self.games, tables(), self.codec.packed, picks, duration)
         if refused != moves.ALL_LEGAL:
             raise IllegalActionError(self._refusal(refused, moves.sole_index(picks[refused])))

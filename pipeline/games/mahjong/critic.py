@@ -41,7 +41,8 @@ def _scan_wall(game: Game, wall: tuple[int, ...], place: int, useful: int, summa
         in_wall += count_bits(wall[copies] & useful)
     for index in range(game.front, game.front + min(SOON, tiles_left(game))):
         soon += among(useful, game.wall[index])
-    summary.useful[place], summary.useful_soon[place] = in_wall, soon
+    summary.useful[place] = in_wall
+    summary.useful_soon[place] = soon
     wait = (game.actor + place - game.turn - 1) % SEATS
     for draw in range(COMING_DRAWS):
         ahead = wait + draw * SEATS

@@ -99,7 +99,8 @@ def load(hand: Hand, game: Game, seat: int) -> None:
     hand.big_win_wilds = game.big_win_wilds
     hand.spares = game.spares[seat]
     hand.sets = SETS - game.melds[seat]
-    hand.meld_tiles, hand.has_run = game.meld_tiles[seat], game.chows[seat] > 0
+    hand.meld_tiles = game.meld_tiles[seat]
+    hand.has_run = game.chows[seat] > 0
 
 
 @inner
@@ -123,7 +124,8 @@ def _merge(hand: Hand) -> None:
             without = _better(without, hand.others[BARE + kept] + hand.addend[BARE + given])
             pair_kept = _better(pair_kept, hand.others[WITH_EYES + kept] + hand.addend[BARE + given])
             pair_given = _better(pair_given, hand.others[BARE + kept] + hand.addend[WITH_EYES + given])
-        hand.others[BARE + sets], hand.others[WITH_EYES + sets] = without, _better(pair_kept, pair_given)
+        hand.others[BARE + sets] = without
+        hand.others[WITH_EYES + sets] = _better(pair_kept, pair_given)
 
 
 @inner
@@ -143,7 +145,8 @@ def focus(hand: Hand, table: Tables, group: int) -> None:
 
 @inner
 def _small_fit(hand: Hand, table: Tables) -> int:
-    reach, best = table.reach[table.row[hand.keys[hand.group]]], 0
+    reach = table.reach[table.row[hand.keys[hand.group]]]
+    best = 0
     for given in range(hand.sets + 1):
         kept = hand.sets - given
         best = _better(best, hand.others[WITH_EYES + kept] + _fit(reach[BARE + given], hand.group))
@@ -156,9 +159,13 @@ def _triplets_fit(hand: Hand) -> int:
     """The longest holdings take the places of the sets and the pair."""
     if hand.has_run:
         return NO_FIT
-    once, twice, thrice = hand.more_than[0], hand.more_than[1], hand.more_than[2]
+    once = hand.more_than[0]
+    twice = hand.more_than[1]
+    thrice = hand.more_than[2]
     places = hand.sets + 1
-    singles, pairs, triplets = count_bits(once), count_bits(twice), count_bits(thrice)
+    singles = count_bits(once)
+    pairs = count_bits(twice)
+    triplets = count_bits(thrice)
     useful = twice & ~thrice if triplets < hand.sets else 0
     useful |= once & ~twice if pairs < places else 0
     useful |= ALL_TILES & ~once if singles < places else 0

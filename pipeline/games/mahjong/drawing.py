@@ -6,11 +6,17 @@ from pipeline.games.mahjong.scene import Scene, Seat
 from pipeline.games.mahjong.state import Game
 from pipeline.games.mahjong.tiles import RANKS
 
-_RED, _GREEN, _BLUE, _INK = "#b22", "#173", "#15a", "#222"
+_RED = "#b22"
+_GREEN = "#173"
+_BLUE = "#15a"
+_INK = "#222"
 _SUITS = (("m", _RED), ("s", _GREEN), ("p", _BLUE))
 _HONOURS = (("E", _INK), ("S", _INK), ("W", _INK), ("N", _INK), ("Rd", _RED), ("Gr", _GREEN), ("Wh", _BLUE))
 _FACES = (*((f"{rank + 1}<small>{mark}</small>", ink) for mark, ink in _SUITS for rank in range(RANKS)), *_HONOURS)
-_IVORY, _GOLD, _LILAC, _GREY = "#fffdf3", "#fd5", "#dcf", "#bcc"
+_IVORY = "#fffdf3"
+_GOLD = "#fd5"
+_LILAC = "#dcf"
+_GREY = "#bcc"
 
 # Tiles inherit what they share from their strip, which keeps a frame small.
 _STRIP = (
@@ -25,7 +31,9 @@ _SEAT = (
     "display:grid;grid-template-columns:90px 1fr 260px;align-items:center;min-height:70px;"
     "padding:2px 8px;border-radius:8px"
 )
-_LARGE, _SMALL, _RIVER_COLUMNS = 15, 11, 11
+_LARGE = 15
+_SMALL = 11
+_RIVER_COLUMNS = 11
 
 
 def draw_table(game: Game) -> str:

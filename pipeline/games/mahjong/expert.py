@@ -20,7 +20,8 @@ NEAR = 2
 @spliced
 def _answer_offer(game: Game, codec: Any, study: Study) -> int:
     """Claim what brings a win nearer or widens the way to it, and a kong that costs nothing."""
-    seat, distance = game.actor, study.distance[PASS_ROW]
+    seat = game.actor
+    distance = study.distance[PASS_ROW]
     kong = CLAIM_ROWS + KONG_CLAIM
     best = best_row(game, study)
     if among(study.rows, kong) and study.distance[kong] <= study.distance[best]:

@@ -61,7 +61,8 @@ def payment_steps(game: Game, points: int) -> int:
 @spliced
 def winnings(game: Game, table: Tables, seat: int) -> int:
     """What a win would bring now, or 0 where there is none."""
-    reading, points = winning_reading(game, table, seat), 0
+    reading = winning_reading(game, table, seat)
+    points = 0
     for loser in range(SEATS):
         if loser != seat and reading.big_hands != NO_WIN:
             points += payment(game, seat, loser, reading)
@@ -88,7 +89,8 @@ def _margins(tiles: int) -> tuple[int, int]:
 def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
     """Claims are measured against the pass, and everything else against the best discard."""
     base = PASS_ROW if is_asked(game) else best
-    small, big = study.routes[SMALL_ROUTE], study.routes[TRIPLETS_ROUTE]
+    small = study.routes[SMALL_ROUTE]
+    big = study.routes[TRIPLETS_ROUTE]
     for route in range(TRIPLETS_ROUTE, ROUTES):
         big = min(big, study.routes[route])
     view.table[best, IS_BEST] = ONE
@@ -116,7 +118,8 @@ def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
 
 @spliced
 def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -> None:
-    seat, base = game.actor, PASS_ROW if is_asked(game) else best
+    seat = game.actor
+    base = PASS_ROW if is_asked(game) else best
     view.distance[min(study.distance[base], DISTANCES) - 1] = 1
     view.useful[0] = study.useful[base]
     for route in range(ROUTES):

@@ -20,7 +20,8 @@ from pipeline.games.mahjong.tiles import COPIES, KINDS, RED, TILES
 
 def violations(games: np.ndarray, masks: np.ndarray, layout: ActionLayout) -> list[str]:
     """What any of `games`, `GAME` [B], breaks. `masks` is bool [B, T]."""
-    live, discards = games["stage"] != OVER, masks[:, layout.starts[DISCARD] : layout.starts[DISCARD + 1]]
+    live = games["stage"] != OVER
+    discards = masks[:, layout.starts[DISCARD] : layout.starts[DISCARD + 1]]
     holds = {
         "tiles are not conserved": (_census(games) == COPIES).all(),
         "a hand has the wrong number of tiles": (_hand_sizes(games) == HAND_SIZE)[live].all(),

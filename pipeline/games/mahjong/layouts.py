@@ -51,7 +51,8 @@ class Codec:
     def encode(self, kind: int, parameter: int) -> int:
         if not 0 <= kind < TYPES:
             raise IllegalActionError(f"action type {kind} is outside 0 to {TYPES - 1}")
-        start, size = self.layout.starts[kind], self.layout.segments[kind].size
+        start = self.layout.starts[kind]
+        size = self.layout.segments[kind].size
         if kind in (PONG, KONG_EXPOSED, WIN, PASS):
             return start
         if not 0 <= parameter < size:

@@ -107,11 +107,13 @@ def _mask_claims(game: Game, codec: Any, mask: np.ndarray) -> None:
 
 @spliced
 def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
-    seat, hand = game.actor, game.hands[game.actor]
+    seat = game.actor
+    hand = game.hands[game.actor]
     discards = mask[codec.starts[DISCARD] : codec.starts[DISCARD + 1]]
     for tile in range(len(discards)):
         discards[tile] = hand[tile] > 0
-    specials, fours = special_tiles(game), game.more_than[seat, COPIES - 1]
+    specials = special_tiles(game)
+    fours = game.more_than[seat, COPIES - 1]
     while specials:
         tile = lowest(specials)
         specials &= specials - 1

@@ -23,5 +23,6 @@ def changes_since_211() -> Changes:
 
 def _meaning(tile: int, timestep: TimeStep) -> np.ndarray:
     """0 for an ordinary tile, 1 for the wild, 2 for a skin: the old mask offered its kong beside the discard."""
-    legal, old = timestep.action_mask.legal[:, 0], CODECS[211]
+    legal = timestep.action_mask.legal[:, 0]
+    old = CODECS[211]
     return legal[:, old.encode(KONG_LAZY, tile)] + 2 * legal[:, old.encode(KONG_SKIN, tile)]

@@ -74,13 +74,16 @@ def deal(game: Game, table: Tables) -> None:
     """Start a cleared game from its wall and dealer. Each seat takes its 13 tiles in one block."""
     turned = game.wall[TURNED_PLACE]
     game.shown[turned] = 1
-    game.wild, game.skins = WILD_FOR[turned], SKINS_FOR[turned]
+    game.wild = WILD_FOR[turned]
+    game.skins = SKINS_FOR[turned]
     for seat in range(SEATS):
         game.keys[seat, HONOUR_GROUP] = HONOUR_KEYS
     for place in range(TURNED_PLACE):
         _gain(game, seat_after(game.dealer, place // HAND_SIZE), np.int64(game.wall[place]))
-    game.front, game.back = TURNED_PLACE + 1, TILES
-    game.stage, game.tile = AFTER_DRAW, game.wall[TURNED_PLACE - 1]
+    game.front = TURNED_PLACE + 1
+    game.back = TILES
+    game.stage = AFTER_DRAW
+    game.tile = game.wall[TURNED_PLACE - 1]
     game.turn = game.actor = game.dealer
     game.winner = game.dealt_in = NO_SEAT
     game.veil = uniform(game.chance)
@@ -110,7 +113,8 @@ def _draw(game: Game, seat: int, replacement: bool) -> None:
         game.tile = game.wall[game.front]
         game.front += 1
     _gain(game, seat, game.tile)
-    game.stage, game.replacement = AFTER_DRAW, replacement
+    game.stage = AFTER_DRAW
+    game.replacement = replacement
     game.turn = game.actor = seat
 
 
@@ -135,7 +139,9 @@ def _show(game: Game, seat: int, tile: int) -> None:
 @inner
 def _add_meld(game: Game, seat: int, kind: int, tile: int) -> None:
     meld = game.melds[seat]
-    game.meld_kind[seat, meld], game.meld_tile[seat, meld], game.meld_source[seat, meld] = kind, tile, game.turn
+    game.meld_kind[seat, meld] = kind
+    game.meld_tile[seat, meld] = tile
+    game.meld_source[seat, meld] = game.turn
     game.melds[seat] += 1
     game.claimed[seat] += kind != KONG_CONCEALED
     game.chows[seat] += kind == CHOW
@@ -145,8 +151,10 @@ def _add_meld(game: Game, seat: int, kind: int, tile: int) -> None:
 
 @spliced
 def _take_discard(game: Game) -> None:
-    seat, claim = game.claimant, game.claim
-    chow, kong = claim < CHOW_CLAIMS, claim == KONG_CLAIM
+    seat = game.claimant
+    claim = game.claim
+    chow = claim < CHOW_CLAIMS
+    kong = claim == KONG_CLAIM
     lowest = game.tile - claim if chow else game.tile
     game.river_size -= 1
     game.shown[game.tile] -= 1
@@ -181,7 +189,8 @@ def _ask_next(game: Game) -> None:
     for places in range(1, SEATS):
         seat = seat_after(game.turn, places)
         while game.claims[seat] >> strongest + 1:
-            strongest, game.actor = strongest + 1, seat
+            strongest = strongest + 1
+            game.actor = seat
     if strongest > game.claim:
         return
     if game.claim != NO_CLAIM:
@@ -197,10 +206,13 @@ def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
     """Put out a discard, or the tile of a supplement kong."""
     seat = game.actor
     _show(game, seat, tile)
-    game.stage, game.tile, game.claim = ON_DISCARD if discarded else ON_KONG, tile, NO_CLAIM
+    game.stage = ON_DISCARD if discarded else ON_KONG
+    game.tile = tile
+    game.claim = NO_CLAIM
     if discarded:
         game.discards[seat, tile] += 1
-        game.river_tile[game.river_size], game.river_seat[game.river_size] = tile, seat
+        game.river_tile[game.river_size] = tile
+        game.river_seat[game.river_size] = seat
         game.river_size += 1
     game.claims[seat] = 0
     for places in range(1, SEATS):
@@ -213,7 +225,8 @@ def _offer(game: Game, table: Tables, tile: int, discarded: bool) -> None:
 def _answer(game: Game, kind: int, place: int) -> None:
     claim = place if kind == CHOW else PONG_CLAIM if kind == PONG else KONG_CLAIM
     if kind != PASS and claim > game.claim:
-        game.claim, game.claimant = claim, game.actor
+        game.claim = claim
+        game.claimant = game.actor
     game.claims[game.actor] = 0
     _ask_next(game)
 

@@ -59,7 +59,8 @@ def _show_tiles(game: Game, view: View) -> None:
     actor = game.actor
     count_unseen(game, view.unseen)
     for tile in range(KINDS):
-        row, held = view.table[tile], game.hands[actor, tile]
+        row = view.table[tile]
+        held = game.hands[actor, tile]
         view.hand[tile] = held
         row[HELD] = held * PER_COPY
         row[UNSEEN] = view.unseen[tile] * (ONE // COPIES)
@@ -72,7 +73,9 @@ def _show_tiles(game: Game, view: View) -> None:
 
 @inner
 def _show_specials(game: Game, view: View) -> None:
-    actor, wild, specials = game.actor, game.wild, special_tiles(game)
+    actor = game.actor
+    wild = game.wild
+    specials = special_tiles(game)
     while specials:
         tile = lowest(specials)
         specials &= specials - 1
@@ -85,7 +88,8 @@ def _show_specials(game: Game, view: View) -> None:
 @inner
 def _show_meld(game: Game, place: int, meld: int, view: View) -> None:
     seat = seat_after(game.actor, place)
-    kind, first = game.meld_kind[seat, meld], game.meld_tile[seat, meld]
+    kind = game.meld_kind[seat, meld]
+    first = game.meld_tile[seat, meld]
     view.meld_groups[place, first // RANKS] += (kind != KONG_CONCEALED) | (place == 0)
     for member in range(3):
         tile = first + member * (kind == CHOW)
@@ -121,7 +125,8 @@ def _show_seats(game: Game, view: View) -> None:
     for place in range(SEATS):
         seat = seat_after(actor, place)
         view.doublings[place] = game.doublings[seat]
-        view.open[place], view.has_chow[place] = game.claimed[seat] > 0, game.chows[seat] > 0
+        view.open[place] = game.claimed[seat] > 0
+        view.has_chow[place] = game.chows[seat] > 0
         view.melds[place] = game.melds[seat]
         view.wild_kongs[place] = game.singles[seat, game.wild]
 
@@ -155,7 +160,8 @@ def _reveal(game: Game, view: View) -> None:
 def fill_views(games: np.ndarray, table: Tables, hidden_share: float, rows: np.ndarray, views: np.ndarray) -> None:
     """Write `rows` of `views`. Each shows only what a player sees with probability `hidden_share`."""
     for row in rows:
-        game, view = games[row], views[row]
+        game = games[row]
+        view = views[row]
         clear(views, row)
         if game.stage != OVER:
             _show_tiles(game, view)

@@ -82,7 +82,8 @@ def replay_record(source: Mapping[str, Any] | Path | str) -> MahjongBatch:
     record = parse(HandRecord, FORMAT.content(data, "the record"), "record")
     batch = MahjongBatch(MahjongSettings(layout=record.layout, rules=record.rules), 1)
     batch.start(0, np.array([TILE_NAMES.index(name) for name in record.wall]), record.dealer)
-    game, layout = batch.games[0], batch.codec.layout
+    game = batch.games[0]
+    layout = batch.codec.layout
     for place, move in enumerate(record.actions):
         where = f"record.actions.{place}"
         require(game["stage"] != OVER, f"{where}: the hand is already over")

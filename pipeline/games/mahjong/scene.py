@@ -84,7 +84,8 @@ def _meld(kind: int, tile: int) -> Meld:
 
 
 def _seat(game: Game, seat: int) -> Seat:
-    hand, fresh = _listed(game["hands"][seat]), None
+    hand = _listed(game["hands"][seat])
+    fresh = None
     if seat == game["winner"] or (game["stage"] == AFTER_DRAW and seat == game["actor"]):
         fresh = hand.pop(hand.index(game["tile"]))
     melds = zip(game["meld_kind"][seat].tolist(), game["meld_tile"][seat].tolist(), strict=True)

@@ -79,7 +79,8 @@ def _shape(game: Game, table: Tables, seat: int, extra: int, natural_wilds: int)
         sets += cover[NO_PAIR]
         any_saving = max(any_saving, cover[NO_PAIR] - cover[ANY_PAIR])
         eye_saving = max(eye_saving, cover[NO_PAIR] - cover[EYE_PAIR])
-    added, held = 0 if extra == NO_TILE else 1 << extra, game.more_than[seat]
+    added = 0 if extra == NO_TILE else 1 << extra
+    held = game.more_than[seat]
     once = held[0] | added | (natural_wilds > 0) << game.wild
     thrice = held[2] | held[1] & added | (natural_wilds > 2) << game.wild
     four_times = held[3] | held[2] & added | (natural_wilds > 3) << game.wild
@@ -121,8 +122,10 @@ def _is_scattered(game: Game, seat: int, extra: int) -> bool:
 
     This rules out most hands without a look at the tables, which seldom are in the processor's cache.
     """
-    added, held = 0 if extra == NO_TILE else 1 << extra, game.more_than[seat]
-    once, twice = held[0] | added, held[1] | held[0] & added
+    added = 0 if extra == NO_TILE else 1 << extra
+    held = game.more_than[seat]
+    once = held[0] | added
+    twice = held[1] | held[0] & added
     starts = run_starts(once)
     loose = once & ~(twice | starts | starts << 1 | starts << 2)
     needs_shape = (once & ~HONOURS != 0) & (once & ~EYES != 0)

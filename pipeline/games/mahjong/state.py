@@ -9,7 +9,9 @@ from pipeline.games.mahjong.compiled import inner
 from pipeline.games.mahjong.settings import Rules
 from pipeline.games.mahjong.tiles import COPIES, GROUPS, KINDS, RED, TILES, among
 
-SEATS, HAND_SIZE, SETS = 4, 13, 4
+SEATS = 4
+HAND_SIZE = 13
+SETS = 4
 NO_SEAT = -1
 TURNED_PLACE = SEATS * HAND_SIZE + 1
 LIVE_WALL = TILES - TURNED_PLACE - 1
@@ -22,8 +24,14 @@ BIG_HANDS = (
     "all_triplets", "all_honours", "all_258", "one_suit",
     "fully_claimed", "kong_bloom", "sea_floor", "robbed_kong",
 )  # fmt: skip
-ALL_TRIPLETS, ALL_HONOURS, ALL_258, ONE_SUIT = 1, 2, 4, 8
-FULLY_CLAIMED, KONG_BLOOM, SEA_FLOOR, ROBBED_KONG = 16, 32, 64, 128
+ALL_TRIPLETS = 1
+ALL_HONOURS = 2
+ALL_258 = 4
+ONE_SUIT = 8
+FULLY_CLAIMED = 16
+KONG_BLOOM = 32
+SEA_FLOOR = 64
+ROBBED_KONG = 128
 
 Game: TypeAlias = Any
 """One element of an array of `GAME`."""

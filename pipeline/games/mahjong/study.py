@@ -131,7 +131,8 @@ def doublings_short(game: Game, hand: Hand, seat: int) -> int:
 def _run_completers(held: int) -> int:
     """The tiles that make a run with two held ones. Each term is found at the run's lowest tile."""
     lowest_missing = held >> 1 & held >> 2 & RUN_STARTS
-    middle_missing, highest_missing = held & held >> 2 & RUN_STARTS, held & held >> 1 & RUN_STARTS
+    middle_missing = held & held >> 2 & RUN_STARTS
+    highest_missing = held & held >> 1 & RUN_STARTS
     return lowest_missing | middle_missing << 1 | highest_missing << 2
 
 
@@ -140,8 +141,10 @@ def _prospect(study: Study, view: Outlook) -> Prospect:
     """A wait that no unseen tile can fill is one step farther than it looks."""
     useful = _unseen_among(study, view.useful)
     distance = max(view.distance, 1) + (useful == 0 and view.distance > 0)
-    pairs, runs = study.hand.more_than[1], _run_completers(study.hand.more_than[0])
-    pongs, chows = _unseen_among(study, view.useful & pairs), _unseen_among(study, view.useful & runs & ~pairs)
+    pairs = study.hand.more_than[1]
+    runs = _run_completers(study.hand.more_than[0])
+    pongs = _unseen_among(study, view.useful & pairs)
+    chows = _unseen_among(study, view.useful & runs & ~pairs)
     return Prospect(distance, view.small, view.big, useful, pongs, chows, _unseen_among(study, view.useful & OUTER))
 
 
@@ -155,7 +158,8 @@ def _note(study: Study, row: int, prospect: Prospect) -> None:
 @inner
 def _try_discards(study: Study, table: Tables, keep: bool) -> Prospect:
     """The best discard's prospect. With `keep`, each one's goes into its row."""
-    hand, best = study.hand, Prospect(FAR, FAR, FAR, 0, 0, 0, 0)
+    hand = study.hand
+    best = Prospect(FAR, FAR, FAR, 0, 0, 0, 0)
     for group in range(GROUPS):
         tiles = hand.more_than[0] & FIRST_SUIT << group * RANKS
         if tiles:
@@ -202,7 +206,8 @@ def _try_claim(game: Game, table: Tables, study: Study, claim: int) -> Prospect:
 
 @spliced
 def _try_kongs(game: Game, table: Tables, study: Study, standing: Prospect) -> None:
-    hand, seat = study.hand, game.actor
+    hand = study.hand
+    seat = game.actor
     tiles = special_tiles(game) & ~(1 << game.wild) | hand.more_than[-1] | hand.more_than[0] & hand.meld_tiles
     while tiles:
         tile = lowest(tiles)
@@ -256,12 +261,14 @@ def best_row(game: Game, study: Study) -> int:
 
     Among equal discards it is the tile with the fewest links. It is -1 where there is nothing to discard.
     """
-    best, best_rank = -1, (FAR + 2, 0, 0)
+    best = -1
+    best_rank = (FAR + 2, 0, 0)
     rows = study.rows if is_asked(game) else study.hand.more_than[0]
     while rows:
         row = lowest(rows)
         rows &= rows - 1
         rank = (study.distance[row], -study.useful[row], links(study, row) if row < KINDS else -row)
         if rank < best_rank:
-            best, best_rank = row, rank
+            best = row
+            best_rank = rank
     return best

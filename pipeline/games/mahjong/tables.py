@@ -47,7 +47,8 @@ TABLES = np.dtype(
 
 @cache
 def tables() -> Tables:
-    suit, honours = _tile_totals(RANKS), _tile_totals(HONOUR_RANKS)
+    suit = _tile_totals(RANKS)
+    honours = _tile_totals(HONOUR_RANKS)
     totals = np.concatenate([suit, honours])
     keys = np.flatnonzero(totals <= MOST_TILES)
     built = np.zeros(1, TABLES)[0]

@@ -65,7 +65,8 @@ def _save(path: Path, record: dict | None) -> None:
 
 class Sitting:
     def __init__(self, settings: MahjongSettings, advise: Advise, seed: int, seat: int) -> None:
-        self.advise, self.seat = advise, seat
+        self.advise = advise
+        self.seat = seat
         self.console = Console(highlight=False, markup=False, emoji=False)
         self.say = self.console.print
         self.batch = MahjongBatch(settings, 1)
@@ -100,7 +101,8 @@ class Sitting:
 
     def _step(self, index: int) -> None:
         """Announce what the table sees: neither a pass nor a claim that a stronger one overrides."""
-        before, command = self.scene, self._command(index)
+        before = self.scene
+        command = self._command(index)
         self.batch.step(as_picks([index]))
         self.scene = Scene.of(self.batch.games[0])
         kind = self.batch.codec.decode(index).kind

@@ -2,7 +2,10 @@
 
 from pipeline.games.mahjong.compiled import inner
 
-KINDS, COPIES, RANKS, SUITS = 34, 4, 9, 3
+KINDS = 34
+COPIES = 4
+RANKS = 9
+SUITS = 3
 TILES = KINDS * COPIES
 GROUPS, HONOUR_GROUP = 4, 3
 """`tile // RANKS` is a tile's group: a suit, or the honours."""

@@ -55,7 +55,8 @@ class Place(IntEnum):
 
 def new_chart() -> np.ndarray:
     cells = np.zeros((ROWS + 2 * BORDER, WIDTH), CELL)
-    cells["near"], cells["glyph"] = True, nethack.GLYPH_CMAP_OFF
+    cells["near"] = True
+    cells["glyph"] = nethack.GLYPH_CMAP_OFF
     cells["near"][BORDER:-BORDER, BORDER:-BORDER] = False
     return cells.ravel()
 
@@ -73,16 +74,22 @@ def absorb(cells: np.ndarray, glyphs: np.ndarray, meanings: np.ndarray, hero: in
             cell = cells[at]
             if cell.glyph == glyphs[y, x] and not cell.occupant:
                 continue
-            meaning, cell.glyph = meanings[glyphs[y, x]], glyphs[y, x]
+            meaning = meanings[glyphs[y, x]]
+            cell.glyph = glyphs[y, x]
             cell.occupant = 0 if at == hero else meaning.occupant
             if meaning.terrain:
                 if meaning.terrain != cell.terrain:
                     cell.barred = 0
-                cell.terrain, cell.thing, cell.wanted, cell.inspected = meaning.terrain, 0, False, False
+                cell.terrain = meaning.terrain
+                cell.thing = 0
+                cell.wanted = False
+                cell.inspected = False
             elif meaning.thing:
-                cell.thing, cell.wanted = meaning.thing, meaning.wanted
+                cell.thing = meaning.thing
+                cell.wanted = meaning.wanted
             elif not meaning.occupant:
-                cell.thing, cell.wanted = 0, False
+                cell.thing = 0
+                cell.wanted = False
             if meaning.thing or (meaning.occupant and meaning.occupant != Occupant.ENGULFER):
                 _must_be_open(cell)
     _must_be_open(cells[hero])
@@ -94,7 +101,8 @@ def absorb(cells: np.ndarray, glyphs: np.ndarray, meanings: np.ndarray, hero: in
 @njit(cache=True)
 def _must_be_open(cell: Any) -> None:
     if cell.terrain == Terrain.CLOSED_DOOR:
-        cell.terrain, cell.locked = Terrain.OPEN_DOOR, False
+        cell.terrain = Terrain.OPEN_DOOR
+        cell.locked = False
     elif cell.terrain == Terrain.UNKNOWN:
         cell.terrain = Terrain.FLOOR
 
@@ -102,7 +110,8 @@ def _must_be_open(cell: Any) -> None:
 @njit(cache=True, forceinline=True)
 def can_step(cells: np.ndarray, origin: int, direction: int, floating: bool) -> bool:
     """As far as the terrain and boulders go."""
-    start, shift = cells[origin], SHIFTS[direction]
+    start = cells[origin]
+    shift = SHIFTS[direction]
     cell = cells[origin + shift]
     if cell.terrain < (Terrain.LIQUID.value if floating else Terrain.FLOOR.value) or start.barred >> direction & 1:
         return False
@@ -121,14 +130,24 @@ def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> No
     for at in range(CELLS):
         cells[at].distance = NOWHERE
     for way in ways:
-        way.cell, way.distance, way.heading, way.score = NOWHERE, NOWHERE, NOWHERE, np.inf
-    queue, avoided = np.empty(CELLS, np.int64), np.empty(CELLS, np.int64)
-    queue[0], cells[hero].distance, cells[hero].heading = hero, 0, NOWHERE
-    done, count, braved, put_off = 0, 1, 0, 0
+        way.cell = NOWHERE
+        way.distance = NOWHERE
+        way.heading = NOWHERE
+        way.score = np.inf
+    queue = np.empty(CELLS, np.int64)
+    avoided = np.empty(CELLS, np.int64)
+    queue[0] = hero
+    cells[hero].distance = 0
+    cells[hero].heading = NOWHERE
+    done = 0
+    count = 1
+    braved = 0
+    put_off = 0
     while done < count or braved < put_off:
         if done == count:
             queue[count] = avoided[braved]
-            count, braved = count + 1, braved + 1
+            count = count + 1
+            braved = braved + 1
         origin = queue[done]
         done += 1
         _note_places(cells, origin, ways)
@@ -159,7 +178,8 @@ def _consider(cells: np.ndarray, at: int, way: Any, penalty: float) -> None:
 
 @njit(cache=True, forceinline=True)
 def _note_places(cells: np.ndarray, at: int, ways: np.ndarray) -> None:
-    cell, unseen = cells[at], 0
+    cell = cells[at]
+    unseen = 0
     for direction in range(len(SHIFTS)):
         beside = cells[at + SHIFTS[direction]]
         unseen += beside.terrain == Terrain.UNKNOWN and not beside.near
@@ -186,7 +206,9 @@ def _note_places(cells: np.ndarray, at: int, ways: np.ndarray) -> None:
 @njit(cache=True)
 def _search_penalty(cells: np.ndarray, at: int) -> float:
     """Dead ends come first, then walls with room behind them. A place loses its appeal as it is searched."""
-    cell, exits, best = cells[at], 0, np.inf
+    cell = cells[at]
+    exits = 0
+    best = np.inf
     for shift in SHIFTS[:STRAIGHT]:
         exits += cells[at + shift].terrain >= Terrain.CLOSED_DOOR.value
     if exits <= 1 and cell.terrain in (Terrain.CORRIDOR.value, Terrain.DOORWAY.value, Terrain.OPEN_DOOR.value):
@@ -203,7 +225,8 @@ def _search_penalty(cells: np.ndarray, at: int) -> float:
 @njit(cache=True)
 def _room_beyond(cells: np.ndarray, at: int, shift: int) -> int:
     """Unknown cells in three lines that lead away through a wall."""
-    room, aside = 0, 1 if abs(shift) == WIDTH else WIDTH
+    room = 0
+    aside = 1 if abs(shift) == WIDTH else WIDTH
     for line in (at - 2 * aside, at, at + 2 * aside):
         for step in range(2, 12):
             cell = cells[line + step * shift]

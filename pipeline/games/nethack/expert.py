@@ -8,7 +8,8 @@ from pipeline.belief.tables import NOBODY
 
 class _View:
     def __init__(self, gate: Gate) -> None:
-        self.gate, self.belief = gate, gate.belief
+        self.gate = gate
+        self.belief = gate.belief
 
     def __call__(self, fact: str) -> bool:
         subject, _, relation = fact.partition(".")

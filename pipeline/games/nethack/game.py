@@ -70,18 +70,22 @@ def ending_of(terminal: Terminal, deepest: int) -> Ending:
 class NetHackGame(Game):
     def __init__(self, belief: Belief, terminals: Terminals, stride: int) -> None:
         super().__init__(belief)
-        self._terminals, self._stride = terminals, stride
+        self._terminals = terminals
+        self._stride = stride
         self._terminal: Terminal | None = None
 
     def begin(self, seed: int) -> Task:
         self._terminal = self._terminals.borrow(seed, self._terminal)
         self.hero = Hero(self._terminal, self.belief, seed)
-        self.over, self.progress = False, 1.0
+        self.over = False
+        self.progress = 1.0
         return self._terminal.dungeon.task
 
     def perform(self, act: Act) -> Result:
-        hero, done = self.hero, Done.FULLY
-        hero.steps, hero.replies = 0, []
+        hero = self.hero
+        done = Done.FULLY
+        hero.steps = 0
+        hero.replies = []
         if act.operator in QUERIES:
             QUERIES[act.operator](hero, act)
         elif act.operator == "walk":

@@ -99,7 +99,8 @@ def meanings(goal: str) -> np.ndarray:
         meaning = (0, Occupant.BOULDER, 0, False) if looks == "boulder" else (0, 0, thing, named_in(goal, looks))
         table[nethack.GLYPH_OBJ_OFF + number] = meaning
     for number in range(1, nethack.MAXPCHARS):
-        glyph, words = nethack.GLYPH_CMAP_OFF + number, nethack.symdef.from_idx(number).explanation
+        glyph = nethack.GLYPH_CMAP_OFF + number
+        words = nethack.symdef.from_idx(number).explanation
         named = next((terrain for terrain, names in _TERRAINS.items() if words in names), Terrain.FLOOR)
         table["terrain"][glyph] = Terrain.TRAP if nethack.glyph_is_trap(glyph) else named if words else Terrain.UNKNOWN
     return table

@@ -129,7 +129,8 @@ def drop(hero: Hero, act: Act) -> Done:
     if taken and not _STUCK.search(reply.text):
         hero.pack.remove(act.first)
         cell = hero.cells[hero.at]
-        cell["thing"], cell["inspected"] = max(cell["thing"], sort.thing), True
+        cell["thing"] = max(cell["thing"], sort.thing)
+        cell["inspected"] = True
         cell["wanted"] |= named_in(hero.goal, sort.name)
         hero.look_around()
     return unless(not taken)
@@ -149,12 +150,11 @@ def pickup(hero: Hero, act: Act) -> Done:
         return "$" * any(line.startswith("$ - ") for line in page) + "".join(chosen) + ENTER
 
     reply = hero.command(",", choose=choose)
-    got, cell = bool(re.search(r"[\w$] - ", reply.text)), hero.cells[hero.at]
-    cell["thing"], cell["wanted"], cell["inspected"] = (
-        max(left, default=Thing.NONE) if got else Thing.NONE,
-        False,
-        not got,
-    )
+    got = bool(re.search(r"[\w$] - ", reply.text))
+    cell = hero.cells[hero.at]
+    cell["thing"] = max(left, default=Thing.NONE) if got else Thing.NONE
+    cell["wanted"] = False
+    cell["inspected"] = not got
     hero.price_here = 0
     hero.look_around()
     return unless(not got)
@@ -191,7 +191,8 @@ def engrave(hero: Hero, act: Act) -> Done:
 
 def swap_weapons(hero: Hero, act: Act) -> Done:
     pack = hero.pack
-    hand, other = pack.first("wielded"), pack.first("alternate")
+    hand = pack.first("wielded")
+    other = pack.first("alternate")
     reply = hero.command("x")
     if _STUCK.search(reply.text) and hand is not None:
         pack.change(hand, cursed=True)
@@ -213,7 +214,8 @@ def pay(hero: Hero, act: Act) -> Done:
     text = hero.command("p", [("Itemized billing", "n"), ("Pay?", "y")]).text
     if paid := "You bought" in text or "You paid" in text:
         for item in hero.pack.items.values():
-            item.price, hero.pack.changed = 0, True
+            item.price = 0
+            hero.pack.changed = True
     hero.too_little_gold = 0 if paid else hero.status(nethack.NLE_BL_GOLD)  # fees add to the prices
     return unless(not paid)
 

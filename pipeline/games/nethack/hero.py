@@ -35,7 +35,9 @@ class Hero:
     """One episode's. `deeds` are the facts that stay true once they have happened."""
 
     def __init__(self, terminal: Terminal, belief: Belief, seed: int) -> None:
-        self.terminal, self.belief, self.goal = terminal, belief, terminal.dungeon.task.text
+        self.terminal = terminal
+        self.belief = belief
+        self.goal = terminal.dungeon.task.text
         self.role = terminal.dungeon.character[:3]
         self.pack = Pack(belief, self.goal, martial=self.role == "mon")
         self.ways = np.zeros(len(Place), WAY)
@@ -43,9 +45,14 @@ class Hero:
         self.spells: dict[int, tuple[str, int]] = {}
         self.deeds = dict.fromkeys(("ate", "dressed", "killed", "opened", "in_shop"), False)
         self.replies: list[Reply] = []
-        self.steps, self.next_prayer, self.price_here, self.two_weapons = 0, FIRST_PRAYER, 0, False
+        self.steps = 0
+        self.next_prayer = FIRST_PRAYER
+        self.price_here = 0
+        self.two_weapons = False
         self.too_little_gold = 0
-        self._level, self.at, self._grounded_at = (0, 0), NOWHERE, NOWHERE
+        self._level = (0, 0)
+        self.at = NOWHERE
+        self._grounded_at = NOWHERE
         self._prepare_sight()
         belief.tell(belief.add("manner", "at length"), "prolonged", True)
         self._take_in(terminal.start(seed))
@@ -62,7 +69,8 @@ class Hero:
             for kind, names in parts.items()
         ]
         self._buffers = tuple(values for _, _, values in self._sights)
-        self.here, self.level = kinds.single["here"], kinds.single["level"]
+        self.here = kinds.single["here"]
+        self.level = kinds.single["level"]
         self._landmarks: dict[Place, int] = {}
         self._own = [
             *self.deeds,
@@ -114,7 +122,8 @@ class Hero:
         status = self.terminal.last_status.tolist()
         if (level := (status[nethack.NLE_BL_DNUM], status[nethack.NLE_BL_DLEVEL])) != self._level:
             self._enter(level)
-        before, self.at = self.at, cell_at(status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y])
+        before = self.at
+        self.at = cell_at(status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y])
         if text and _ATTACKED.search(text) and not sight.danger(self.cells, self.at):
             self.meanings = meanings(self.goal).copy()
         absorb(self.cells, self.terminal.glyphs, self.meanings, self.at, bool(status[sight.CONDITION] & sight.BLIND))
@@ -125,9 +134,12 @@ class Hero:
         self.look_around()
 
     def _enter(self, level: tuple[int, int]) -> None:
-        self._level, self.at, self.deeds["in_shop"] = level, NOWHERE, False
+        self._level = level
+        self.at = NOWHERE
+        self.deeds["in_shop"] = False
         self.cells, self.meanings = new_chart(), meanings(self.goal).copy()
-        self._things, self._terrain = self.cells["thing"], self.cells["terrain"]
+        self._things = self.cells["thing"]
+        self._terrain = self.cells["terrain"]
         self.belief.forget(self.level)
 
     def _arrive(self) -> None:
@@ -137,7 +149,8 @@ class Hero:
             self.deeds["in_shop"] = False
 
     def _read(self, text: str, lines: list[str]) -> None:
-        cell, shown = self.cells[self.at], "  ".join([text, *lines[:2]])
+        cell = self.cells[self.at]
+        shown = "  ".join([text, *lines[:2]])
         if " - " in text:
             self.pack.read([text])
         if "here" in shown:
@@ -156,16 +169,20 @@ class Hero:
             self.pack.doubt()
 
     def _see_floor(self, names: list[str]) -> None:
-        items, cell = [read_item(name) for name in names], self.cells[self.at]
-        cell["thing"], self.price_here = max(item.sort.thing for item in items), sum(item.price for item in items)
+        items = [read_item(name) for name in names]
+        cell = self.cells[self.at]
+        cell["thing"] = max(item.sort.thing for item in items)
+        self.price_here = sum(item.price for item in items)
         cell["wanted"] = any(named_in(self.goal, item.sort.name) for item in items)
         cell["inspected"] |= self.price_here > 0
 
     def ground(self) -> None:
-        belief, terminal = self.belief, self.terminal
+        belief = self.belief
+        terminal = self.terminal
         sight.see_all(self.cells, self.meanings, self.at, terminal.last_status, self.ways, self._buffers)
         if self.at != self._grounded_at:
-            self._grounded_at, start = self.at, self.directions[0]
+            self._grounded_at = self.at
+            start = self.directions[0]
             belief.atoms["confidence"][start : start + len(DIRECTIONS), self._fleeting] = 0
             belief.forget(self.here, "examined")
         for entity, columns, values in self._sights:
@@ -178,7 +195,9 @@ class Hero:
             belief.tell(entity, "affordable", power >= 5 * level)
 
     def _ground_self(self) -> None:
-        belief, depth, gold = self.belief, self.status(nethack.NLE_BL_DEPTH), self.status(nethack.NLE_BL_GOLD)
+        belief = self.belief
+        depth = self.status(nethack.NLE_BL_DEPTH)
+        gold = self.status(nethack.NLE_BL_GOLD)
         belief.tell(self.here, "affordable", 0 < self.price_here <= gold)
         values = (
             *self.deeds.values(),

@@ -115,7 +115,8 @@ def sort_of(name: str, plural: bool) -> Sort:
         kind = next((kind for word, kind in _CLASS_WORDS.items() if word in name.split()), nethack.GEM_CLASS)
     slot = next((slot for slot, words in _SLOTS.items() if re.search(words, name)), "body")
     damage = next((damage for words, damage in _DAMAGE.items() if re.search(words, name)), 1)
-    weapon, tool = kind == nethack.WEAPON_CLASS, kind == nethack.TOOL_CLASS
+    weapon = kind == nethack.WEAPON_CLASS
+    tool = kind == nethack.TOOL_CLASS
     return Sort(
         name,
         kind,

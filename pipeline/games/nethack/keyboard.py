@@ -19,7 +19,8 @@ from pipeline.games.nethack.terminal import ENTER, MOST_KEYS, Terminal
 
 REACH = 4
 KEYBOARD = sorted({int(key) for key in nethack.USEFUL_ACTIONS})
-_SIDE, _LOOKS = 2 * REACH + 1, len(Terrain) + len(Occupant) + len(Thing) + 1
+_SIDE = 2 * REACH + 1
+_LOOKS = len(Terrain) + len(Occupant) + len(Thing) + 1
 _STATUS = {nethack.NLE_BL_HP: 20, nethack.NLE_BL_HPMAX: 20, nethack.NLE_BL_DEPTH: 5, nethack.NLE_BL_HUNGER: 4}
 _ACTIONS = ActionSpec(ActionLayout((Segment("key", tuple(map(str, KEYBOARD))),)))
 _OBSERVATIONS = ObservationSpec(
@@ -35,7 +36,9 @@ class KeyboardBatch(BatchEnv):
     """A step is one key. The policy sees the map around the hero, the goal, the message and any open prompt."""
 
     def __init__(self, environment: "NetHackKeyboard", size: int) -> None:
-        self.spec, self.size, self._rewards = environment.spec, size, environment.settings.rewards
+        self.spec = environment.spec
+        self.size = size
+        self._rewards = environment.settings.rewards
         self._terminals = Terminals([load_dungeon(name, environment.settings) for name in environment.settings.tasks])
         self._rows: dict[int, Terminal] = {}
         self._steps, self._deepest = np.zeros((2, size), np.int64)
@@ -45,12 +48,15 @@ class KeyboardBatch(BatchEnv):
         for row, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
             self._rows[row] = self._terminals.borrow(seed, self._rows.get(row))
             self._rows[row].start(seed)
-        self._steps[rows], self._deepest[rows], self._playing[rows] = 0, 1, True
+        self._steps[rows] = 0
+        self._deepest[rows] = 1
+        self._playing[rows] = True
 
     def observe(self) -> TimeStep:
         features = np.zeros((self.size, _OBSERVATIONS.size), np.float32)
         for row, terminal in self._rows.items():
-            status, goal = terminal.last_status, terminal.dungeon.task.text
+            status = terminal.last_status
+            goal = terminal.dungeon.task.text
             x, y = status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y]
             around = np.pad(terminal.glyphs, REACH, constant_values=nethack.GLYPH_CMAP_OFF)[
                 y : y + _SIDE, x : x + _SIDE
@@ -69,7 +75,8 @@ class KeyboardBatch(BatchEnv):
         return TimeStep(Observation(features), ActionMask(legal), np.zeros(self.size, np.int64))
 
     def step(self, picks: np.ndarray) -> StepResult:
-        rewards, (over, cut) = np.zeros((self.size, 1)), np.zeros((2, self.size), bool)
+        rewards = np.zeros((self.size, 1))
+        (over, cut) = np.zeros((2, self.size), bool)
         duration = self._playing.astype(np.float32)
         for row in np.flatnonzero(self._playing).tolist():
             terminal = self._rows[row]
@@ -79,7 +86,8 @@ class KeyboardBatch(BatchEnv):
                     break
                 terminal.press(ENTER)
             gained = max(terminal.last_status[nethack.NLE_BL_DEPTH] - self._deepest[row], 0)
-            self._steps[row], self._deepest[row] = self._steps[row] + 1, self._deepest[row] + gained
+            self._steps[row] = self._steps[row] + 1
+            self._deepest[row] = self._deepest[row] + gained
             rewards[row] = self._rewards.success * terminal.won + self._rewards.progress * gained + self._rewards.step
             over[row] = terminal.over
             cut[row] = not terminal.over and self._steps[row] >= terminal.dungeon.task.limit

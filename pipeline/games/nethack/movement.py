@@ -24,7 +24,8 @@ def move(hero: Hero, act: Act) -> Done:
 
 
 def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
-    origin, level = hero.at, hero.cells
+    origin = hero.at
+    level = hero.cells
     reply = hero.command("G" + KEYS[direction] if run else KEYS[direction])
     if hero.at != origin or hero.cells is not level or hero.terminal.over or _STRUGGLING.search(reply.text):
         return Done.FULLY
@@ -40,8 +41,11 @@ def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
 
 def walk(hero: Hero, act: Act, stride: int) -> Done:
     """Stops short when a monster comes close, at a wound, and when exploring has found something."""
-    place, began, level = Place[act.variant.upper()], hero.steps, hero.cells
-    health, found = hero.status(nethack.NLE_BL_HP), _finds(hero)
+    place = Place[act.variant.upper()]
+    began = hero.steps
+    level = hero.cells
+    health = hero.status(nethack.NLE_BL_HP)
+    found = _finds(hero)
     while True:
         direction = hero.ways["heading"].item(place)
         if direction == NOWHERE:
@@ -67,7 +71,9 @@ def _finds(hero: Hero) -> set[Place]:
 
 def search(hero: Hero, act: Act) -> Done:
     turns = min(LONG_SEARCH if act.variant != "once" else 1, act.budget)
-    at, cells, began = hero.at, hero.cells, hero.steps
+    at = hero.at
+    cells = hero.cells
+    began = hero.steps
     hero.command(f"{turns}s" if turns > 1 else "s")
     for around in (at, at + SHIFTS):
         cells["searched"][around] = (cells["searched"][around] + hero.steps - began).clip(max=1_000)
@@ -82,7 +88,8 @@ def wait(hero: Hero, act: Act) -> Done:
 
 
 def stairs(hero: Hero, act: Act) -> Done:
-    level, down = hero.cells, act.operator == "downstairs"
+    level = hero.cells
+    down = act.operator == "downstairs"
     hero.command(">" if down else "<")
     if hero.cells is level and not hero.terminal.over:
         return Done.REFUSED
@@ -162,7 +169,8 @@ def unlock(hero: Hero, act: Act) -> Done:
 
 def landing(hero: Hero) -> tuple[str, str]:
     """The answer that jumps past an adjacent trap, by a knight's move, which every way of jumping allows."""
-    terrain, occupant = hero.cells["terrain"], hero.cells["occupant"]
+    terrain = hero.cells["terrain"]
+    occupant = hero.cells["occupant"]
     for trap in (way for way in range(len(SHIFTS)) if terrain[hero.beside(way)] == Terrain.TRAP):
         for onward in range(len(SHIFTS)):
             shift = SHIFTS[trap] + SHIFTS[onward]

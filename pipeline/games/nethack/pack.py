@@ -26,7 +26,9 @@ class Pack:
     """`items` by entity. `martial` heroes fight better with their hands."""
 
     def __init__(self, belief: Belief, goal: str, *, martial: bool) -> None:
-        self.belief, self.goal, self.martial = belief, goal, martial
+        self.belief = belief
+        self.goal = goal
+        self.martial = martial
         self.items: dict[int, Item] = {}
         self.changed = True
         self._start = belief.kinds.span("item")[0]
@@ -111,23 +113,28 @@ class Pack:
 
     def _see(self, letter: str, item: Item) -> int:
         slot = ascii_letters.index(letter)
-        entity, old = self._start + slot, self.items.get(self._start + slot)
+        entity = self._start + slot
+        old = self.items.get(self._start + slot)
         if old is None or old.sort != item.sort:
             self.belief.add("item", item.sort.name, slot)
         else:
-            item.cursed, item.empty = item.cursed or old.cursed, item.empty or old.empty
+            item.cursed = item.cursed or old.cursed
+            item.empty = item.empty or old.empty
         for state in ("wielded", "quivered", "alternate"):
             if getattr(item, state) and (other := self.first(state)) not in (None, entity):
                 self.change(other, Source.SEEN, **{state: False})
-        self.items[entity], self.changed = item, True
+        self.items[entity] = item
+        self.changed = True
         self.belief.tell(entity, "held", True)
         for relation in STATE:
             self.belief.tell(entity, relation, getattr(item, relation))
         return entity
 
     def _traits(self, item: Item, worn: set[str], hand: Item | None, best: Item | None) -> tuple[bool, ...]:
-        sort, slot = item.sort, item.sort.slot
-        food, corpse = sort.kind == nethack.FOOD_CLASS, "corpse" in sort.name
+        sort = item.sort
+        slot = item.sort.slot
+        food = sort.kind == nethack.FOOD_CLASS
+        corpse = "corpse" in sort.name
         uncovered = slot is not None and worn.isdisjoint(_UNDER.get(slot, ()))
         in_the_way = slot == "shield" and hand is not None and hand.sort.two_handed
         wanted = named_in(self.goal, sort.name)

@@ -29,13 +29,25 @@ SELF = (
     "levitating top_level has_gold threatened obstructed swallowed polymorphed"
 ).split()
 
-_HP, _HP_MAX, _POWER, _POWER_MAX = nethack.NLE_BL_HP, nethack.NLE_BL_HPMAX, nethack.NLE_BL_ENE, nethack.NLE_BL_ENEMAX
-_DEPTH, _EXPERIENCE, _HUNGER, _LOAD = nethack.NLE_BL_DEPTH, nethack.NLE_BL_XP, nethack.NLE_BL_HUNGER, nethack.NLE_BL_CAP
-_GOLD, _HIT_DICE, CONDITION = nethack.NLE_BL_GOLD, nethack.NLE_BL_HD, nethack.NLE_BL_CONDITION
-BLIND, FLOATING = nethack.BL_MASK_BLIND, nethack.BL_MASK_LEV
+_HP = nethack.NLE_BL_HP
+_HP_MAX = nethack.NLE_BL_HPMAX
+_POWER = nethack.NLE_BL_ENE
+_POWER_MAX = nethack.NLE_BL_ENEMAX
+_DEPTH = nethack.NLE_BL_DEPTH
+_EXPERIENCE = nethack.NLE_BL_XP
+_HUNGER = nethack.NLE_BL_HUNGER
+_LOAD = nethack.NLE_BL_CAP
+_GOLD = nethack.NLE_BL_GOLD
+_HIT_DICE = nethack.NLE_BL_HD
+CONDITION = nethack.NLE_BL_CONDITION
+BLIND = nethack.BL_MASK_BLIND
+FLOATING = nethack.BL_MASK_LEV
 _DIZZY = nethack.BL_MASK_CONF | nethack.BL_MASK_STUN
-_SATIATED, _HUNGRY, _WEAK = 0, 2, 3
-_BURDENED, _OVERTAXED = 1, 4
+_SATIATED = 0
+_HUNGRY = 2
+_WEAK = 3
+_BURDENED = 1
+_OVERTAXED = 4
 
 
 @njit(cache=True)
@@ -60,7 +72,8 @@ def see_directions(
 ) -> None:
     """`out` [8, len(DIRECTION)]. One who is blind may step into the unknown, and one who is swallowed anywhere."""
     for direction, shift in enumerate(SHIFTS):
-        cell, row = cells[hero + shift], out[direction]
+        cell = cells[hero + shift]
+        row = out[direction]
         free = cell.occupant <= Occupant.BOULDER.value and can_step(
             cells, hero, direction, status[CONDITION] & FLOATING != 0
         )
@@ -101,7 +114,8 @@ def _in_line(cells: np.ndarray, at: int, shift: int) -> int:
 
 @njit(cache=True)
 def see_here(cells: np.ndarray, hero: int, ways: np.ndarray, row: np.ndarray) -> None:
-    cell, traps = cells[hero], 0
+    cell = cells[hero]
+    traps = 0
     for shift in SHIFTS:
         traps += cells[hero + shift].terrain == Terrain.TRAP
     seen = (
@@ -139,7 +153,8 @@ def see_level(cells: np.ndarray, ways: np.ndarray, row: np.ndarray) -> None:
 @njit(cache=True)
 def see_self(cells: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray, row: np.ndarray) -> None:
     """`critical` is the game's own measure of low health, at which a prayer heals."""
-    health, hunger = status[_HP] / max(status[_HP_MAX], 1), status[_HUNGER]
+    health = status[_HP] / max(status[_HP_MAX], 1)
+    hunger = status[_HUNGER]
     amounts = (health, status[_POWER] / max(status[_POWER_MAX], 1), status[_DEPTH] / 10, status[_EXPERIENCE] / 10)
     heading = NOWHERE
     for place in (Place.SEARCH.value, Place.LOCKED.value, Place.DOOR.value, Place.FRONTIER.value, Place.STAIRS.value):

@@ -67,7 +67,8 @@ def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
         folder, env = _compiled(name, None)
         events = env.reward_manager.events if env.reward_manager else []
         *options, player = env.nethack.options
-        task, winning = Task(name, *SUITE[name], env._max_episode_steps), [m for e in events for m in e.messages]
+        task = Task(name, *SUITE[name], env._max_episode_steps)
+        winning = [m for e in events for m in e.messages]
         return Dungeon(task, folder.name, tuple(options), player.partition("-")[2], winning=tuple(winning))
     task = Task(name, "dive", f"reach dungeon level {settings.target_depth}", settings.max_steps)
     if name == FULL_GAME:
@@ -105,7 +106,8 @@ def _compiled(name: str, level: str | None) -> tuple[tempfile.TemporaryDirectory
         gymnasium.make(f"MiniHack-{name}-v0").unwrapped if level is None else minihack.MiniHackSkill(des_file=level)
     )
     try:
-        made, folder = Path(env.nethack._vardir), tempfile.TemporaryDirectory(prefix="maskwright-")
+        made = Path(env.nethack._vardir)
+        folder = tempfile.TemporaryDirectory(prefix="maskwright-")
         Path(folder.name, "nhdat").write_bytes((made / "nhdat").read_bytes())
     finally:
         env.close()

@@ -9,10 +9,13 @@ from nle import nethack
 from pipeline.errors import EnvironmentFault
 from pipeline.games.nethack.tasks import Dungeon
 
-ESCAPE, ENTER = "\x1b", "\r"
+ESCAPE = "\x1b"
+ENTER = "\r"
 MOST_KEYS = 500
 _BUFFERS = ("glyphs", "blstats", "message", "misc", "tty_chars", "tty_cursor", "program_state", "internal")
-_GAME_OVER, _IN_PLAY, _ON_STAIRS_DOWN = 0, 3, 4
+_GAME_OVER = 0
+_IN_PLAY = 3
+_ON_STAIRS_DOWN = 4
 _MARKER = re.compile(r"(--More--|\(end\)|\((\d+) of (\d+)\)) *$")
 _LETTERS = re.compile(r"\[(.*?) ?(?:or )?\??\*\]")
 _CURSOR_PROMPT = "(For instructions type a"

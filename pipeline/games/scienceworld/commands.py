@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pipeline.games.scienceworld.scene import Scene
 from pipeline.games.scienceworld.vocabulary import referent
 
-AMBIGUOUS, UNPARSED = "Ambiguous request", "No known action"
+AMBIGUOUS = "Ambiguous request"
+UNPARSED = "No known action"
 _CHOICE = re.compile(r"^(\d+):\s(.*)$", re.MULTILINE)
 
 
@@ -51,7 +52,8 @@ LINKS = {"open_other": "open", "start_other": "activate", "stop_other": "deactiv
 
 def send(say: Callable[[str], str], scene: Scene, operator: str, arguments: list[int]) -> str:
     """Returns the reply. The game's question takes no time, so it and the answer are one step."""
-    words, names = TEMPLATES[operator].words, [_name(scene, operator, entity) for entity in arguments]
+    words = TEMPLATES[operator].words
+    names = [_name(scene, operator, entity) for entity in arguments]
     told_apart = [_told_apart(scene, *pair) for pair in zip(arguments, names, strict=True)]
     reply = say(words.format(*told_apart))
     if reply.startswith(UNPARSED) and told_apart != names:

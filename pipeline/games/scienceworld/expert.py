@@ -18,7 +18,8 @@ class Expert:
     """
 
     def __init__(self, world: World, scene: Scene) -> None:
-        self._world, self._scene = world, scene
+        self._world = world
+        self._scene = scene
         self._steps = [step for step in map(step_of, world.gold_path()) if step and step.operator not in _LOOKS]
         self._at = self._waited = 0
         self._meant: list[int] | None = None
@@ -31,7 +32,10 @@ class Expert:
             self._move_on()
 
     def _move_on(self) -> None:
-        self._at, self._waited, self._meant, self._expected = self._at + 1, 0, None, None
+        self._at = self._at + 1
+        self._waited = 0
+        self._meant = None
+        self._expected = None
 
     def advise(self, gate: Gate) -> Option:
         while self._at < len(self._steps):
@@ -44,7 +48,8 @@ class Expert:
 
     def _travel(self, gate: Gate, step: Step) -> Option | None:
         """None once the step is not needed."""
-        scene, last = self._scene, self._destination(self._at)
+        scene = self._scene
+        last = self._destination(self._at)
         if scene.belief.value(0, "can_teleport") and last:
             return _offered(gate, "teleport", [scene.rooms[last]])
         room = scene.rooms.get(step.room or "", NOBODY)
@@ -56,7 +61,8 @@ class Expert:
         """Where the walk that starts at this step ends."""
         last = None
         while at < len(self._steps) and _is_travel(step := self._steps[at]):
-            last, at = last if step.operator == "open" else step.room, at + 1
+            last = last if step.operator == "open" else step.room
+            at = at + 1
         return last
 
     def _act(self, gate: Gate, step: Step) -> Option | None:

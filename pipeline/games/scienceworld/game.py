@@ -22,13 +22,19 @@ class ScienceWorldGame(Game):
 
     def __init__(self, belief: Belief, load: Callable[[int], World], limit: int) -> None:
         super().__init__(belief)
-        self._load, self._limit = load, limit
+        self._load = load
+        self._limit = limit
 
     def begin(self, seed: int) -> Task:
         self.world = world = self._load(seed)
         self.scene = Scene(self.belief, world.description, wiring="connect" in world.templates)
-        self.over, self.progress, self._score, self._best = False, 0.0, 0, 0
-        self._reply, self._look, self._inventory = "", world.look(), ""
+        self.over = False
+        self.progress = 0.0
+        self._score = 0
+        self._best = 0
+        self._reply = ""
+        self._look = world.look()
+        self._inventory = ""
         self._expert: Expert | None = None
         self.belief.tell(0, "can_teleport", "teleport" in world.templates)
         return Task(world.variation.task, "solve", " ".join(world.description.split()), self._limit)
@@ -64,8 +70,10 @@ class ScienceWorldGame(Game):
 
     def _step(self, command: str) -> str:
         reply = self.world.step(command)
-        self._score, self._best = reply.score, max(self._best, reply.score)
-        self.over, self.progress = reply.completed or reply.score < 0, self._best / FULL_SCORE
+        self._score = reply.score
+        self._best = max(self._best, reply.score)
+        self.over = reply.completed or reply.score < 0
+        self.progress = self._best / FULL_SCORE
         return reply.text
 
     def _apply(self, operator: str, arguments: list[int]) -> None:

@@ -76,7 +76,8 @@ def _entity(name: str, world: World, scene: Scene) -> int | None:
 
 
 def entity_of(meant: Meaning, scene: Scene) -> int | None:
-    seen, around = read_things(meant.description), read_things(meant.container)
+    seen = read_things(meant.description)
+    around = read_things(meant.container)
     if not seen:
         return None
     for (_, name), entity in scene.terminals.items():

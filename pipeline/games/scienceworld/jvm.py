@@ -55,7 +55,8 @@ class Jvm:
         logging.getLogger().addFilter(_not_py4j)
         self._errors, self._lock = TemporaryFile(), threading.RLock()  # noqa: SIM115
         # py4j's own jar comes first: the copy in the simulator's is too old to know tokens.
-        java, jars = find_java(), os.pathsep.join([find_jar_path(), JAR_PATH])
+        java = find_java()
+        jars = os.pathsep.join([find_jar_path(), JAR_PATH])
         command = [java, *FLAGS, "-cp", jars, "py4j.GatewayServer", "--die-on-broken-pipe", "--enable-auth", "0"]
         self.process = subprocess.Popen(
             command,

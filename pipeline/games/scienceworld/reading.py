@@ -69,7 +69,8 @@ def read_things(line: str) -> tuple[Sighting, ...]:
     """One description, such as `a bed. On the bed is: a mattress. On the mattress is: a white pillow..`"""
     text = _DETAIL.sub("", _BOOK.sub("a book", " ".join(line.split()))).replace(_FIRE, "*")
     outermost = last = Sighting("")
-    within, at = [outermost], 0
+    within = [outermost]
+    at = 0
     for token in [*_TOKEN.finditer(text), None]:
         words = text[at : token.start() if token else None].strip().lower()
         if (name := _ARTICLE.sub("", words.replace("*", ""))) not in _UNLISTED:

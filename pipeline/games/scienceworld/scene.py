@@ -61,7 +61,9 @@ class Scene:
     """
 
     def __init__(self, belief: Belief, task: str, *, wiring: bool) -> None:
-        self.belief, self.task, self.wiring = belief, task, wiring
+        self.belief = belief
+        self.task = task
+        self.wiring = wiring
         self.rooms = {name: belief.add("room", name) for name in ROOMS}
         self.things: dict[int, Thing] = {}
         self.terminals: dict[tuple[Thing, str], int] = {}
@@ -134,7 +136,8 @@ class Scene:
                 return None
             entity = self.belief.add("thing", seen.name)
             thing = self.things[entity] = Thing(entity, seen, parent, room)
-        thing.sighting, thing.parent = seen, parent
+        thing.sighting = seen
+        thing.parent = parent
         self.belief.rename(thing.entity, seen.name)
         return thing
 
@@ -146,10 +149,12 @@ class Scene:
 
     def _write_things(self, seen: set[Thing]) -> None:
         start, end = self.belief.kinds.span("thing")
-        values, focus = np.full((end - start, len(_THING)), np.nan, np.float32), self.focus
+        values = np.full((end - start, len(_THING)), np.nan, np.float32)
+        focus = self.focus
         wired = {owner for (owner, _), entity in self.terminals.items() if entity in self.connected}
         for entity, thing in self.things.items():
-            traits, carried = thing.traits, thing.room is None
+            traits = thing.traits
+            carried = thing.room is None
             # Nothing may go into what it holds itself, so neither what is in focus nor what is carried can.
             enclosed = thing.parent is not None and (carried or any(outer is focus for outer in thing.around()))
             derived = {
@@ -173,7 +178,8 @@ class Scene:
         self.belief.see(start, self._columns["thing"], values)
 
     def _write_terminals(self) -> None:
-        belief, (start, end) = self.belief, self.belief.kinds.span("terminal")
+        belief = self.belief
+        (start, end) = self.belief.kinds.span("terminal")
         wanted = [
             (thing, name)
             for thing in self.things.values()

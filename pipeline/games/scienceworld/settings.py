@@ -8,7 +8,8 @@ from pipeline.belief.settings import GameSettings
 from pipeline.settings import ranged, require, unknown
 
 TASKS: tuple[str, ...] = tuple(ID2TASK.values())
-ALL, EASY = "all", "easy"
+ALL = "all"
+EASY = "easy"
 SIMPLIFICATIONS = ("teleportAction", "openDoors", "openContainers", "selfWateringFlowerPots", "noElectricalAction")
 
 

@@ -74,16 +74,19 @@ class Simulator:
     def __init__(self) -> None:
         self.jvm = Jvm()
         self._splits: dict[str, Splits] = {}
-        self._gold, self._simplifications = Cache("gold-paths", "scienceworld", version("scienceworld")), ""
+        self._gold = Cache("gold-paths", "scienceworld", version("scienceworld"))
+        self._simplifications = ""
         # Each dot of a Java name is a round trip, so the names are looked up once.
         with self.jvm.calling() as classes:
             root = classes.scienceworld
             self._interface = root.runtime.pythonapi.PythonInterface()
             self._maker = self._interface.taskMaker()
             self._families = {name: getattr(root.tasks.specifictasks, f"Task{name}").registerTasks for name in FAMILIES}
-            self._house, self._session = root.environments.EnvironmentMaker, root.runtime.AgentInterface
+            self._house = root.environments.EnvironmentMaker
+            self._session = root.runtime.AgentInterface
             self._history = root.goldagent.RunHistory
-            self.match_class, self.some = root.input.InputMatch, classes.scala.Some
+            self.match_class = root.input.InputMatch
+            self.some = classes.scala.Some
             self.map_class = classes.scala.collection.mutable.HashMap
             self.parser = root.input.InputParser
             self.objects = _module(classes.scala.reflect, "ClassTag").apply(root.struct.EnvObject._java_lang_class)
@@ -108,7 +111,8 @@ class Simulator:
         """The package's own solution, which it works out by playing a world of its own. It is kept on disk."""
         if (stored := self._gold.get(key := repr(tuple(variation)))) is None:
             with self.jvm.calling():
-                session, interface = self._build(variation), self._interface
+                session = self._build(variation)
+                interface = self._interface
                 _assign(interface, "agentInterface", self.some(session))
                 _assign(interface, "agent", self.some(session.agent()))
                 _assign(interface, "currentHistory", self._history("", 0, 0, "", "", ""))
@@ -133,7 +137,8 @@ class Simulator:
             self._families[name](self._maker)
         self._random.setSeed(number)
         house = self._house.mkKitchenEnvironment(number)
-        universe, agent = house._1(), house._2()
+        universe = house._1()
+        agent = house._2()
         made = self._maker.doTaskSetup(task, number, universe, agent)
         if made._1().isEmpty():
             raise EnvironmentFault(f"ScienceWorld cannot set up variation {number} of {task}: {made._2()}")
@@ -146,8 +151,12 @@ class World:
     """One episode. Its chance follows from `seed`, whatever the other worlds do in between."""
 
     def __init__(self, simulator: Simulator, variation: Variation, session: Any, seed: int) -> None:
-        self._simulator, self.variation, self._session = simulator, variation, session
-        self._calling, self._seed, self._steps = simulator.jvm.calling, seed, 0
+        self._simulator = simulator
+        self.variation = variation
+        self._session = session
+        self._calling = simulator.jvm.calling
+        self._seed = seed
+        self._steps = 0
         self._simplifications: str = session.simplificationStr()
         self.description: str = session.getTaskDescription()
         self.templates: str = session.actionHandler().actions().keys().mkString("\n")
@@ -184,7 +193,8 @@ class World:
     def meanings(self, name: str) -> list[Meaning]:
         """For reading gold paths: the objects within reach that the parser takes this name for."""
         with self._calling():
-            parser, room = self._simulator.parser, self._session.agent().getContainer().get()
+            parser = self._simulator.parser
+            room = self._session.agent().getContainer().get()
             words = " ".join(word for word in name.split() if word not in ("a", "an", "the"))
             matches = self._session.inputParser().matchObj(words, self._within_reach(parser, room), room)._2()
             return [_meaning(match._2()) for match in matches if not match._1()]
@@ -193,7 +203,8 @@ class World:
         """For measuring the mask, and slow: the package's list, with what each argument is."""
         with self._calling():
             listed = json.loads(self._session.getValidActionObjectCombinationsJSON())["validActions"]
-            parser, room = self._simulator.parser, self._session.agent().getContainer().get()
+            parser = self._simulator.parser
+            room = self._session.agent().getContainer().get()
             objects = {found.uuid(): _meaning(found) for found in self._within_reach(parser, room)}
         return [(action["action"], [*map(objects.get, action["obj_ids"])]) for action in listed]
 
@@ -208,7 +219,8 @@ class World:
 
         So it is handed the one match, as if it had asked which was meant. Returns the answer to that question.
         """
-        simulator, session = self._simulator, self._session
+        simulator = self._simulator
+        session = self._session
         definition = session.actionHandler().actions().apply("teleport to location")
         arguments = simulator.map_class()
         arguments.update("agent", session.agent())
