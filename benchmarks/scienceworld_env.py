@@ -48,7 +48,7 @@ class Meter:
 
 def _ours(env: BeliefBatch, seed: int, meter: Meter) -> list[str]:
     """Returns the commands that were sent."""
-    rng, focus = np.random.default_rng(seed), env.environment.graph.operators.index("focus")
+    rng, focus = np.random.default_rng(seed), env.graph.operators.index("focus")
     with meter.timing("reset"):
         env.reset(ROW, np.array([seed]))
     episode = env.episodes[0]

@@ -17,6 +17,8 @@ DISPUTED = 0.5
 
 
 class Atom(NamedTuple):
+    """One believed fact, with how sure the belief is of it, and when and how it was learned."""
+
     entity: int
     relation: str
     value: float
@@ -26,10 +28,10 @@ class Atom(NamedTuple):
 
 
 class Belief:
-    """One episode's atoms, [entities, columns]. Time counts game steps, so a query ages nothing.
+    """What an agent believes in one episode: a table of atoms, [entities, columns].
 
-    A relation of type `entity` has an entity's number as its value. Entity 0 is `self`.
-    `name_rows`, and each atom's `vector`, remember their rows in the lexicon.
+    Time counts game steps, so a query ages nothing. A relation of type `entity` has an entity's number as its value.
+    Entity 0 is `self`. `name_rows`, and each atom's `vector`, remember their rows in the lexicon.
     """
 
     def __init__(self, graph: Hypergraph) -> None:
@@ -47,6 +49,7 @@ class Belief:
         self.clear()
 
     def clear(self) -> None:
+        """Forget everything, for a new episode. The single entities stay."""
         self.now = 0
         self.atoms[:] = _BLANK
         self.alive[:] = False
@@ -69,25 +72,29 @@ class Belief:
         return entity
 
     def rename(self, entity: int, name: str) -> None:
+        """Give an entity another name. Its atoms stay, and are embedded again."""
         if name != self.names[entity]:
             self.names[entity] = name
             self.atoms["vector"][entity] = self.name_rows[entity] = UNEMBEDDED
 
     def remove(self, entity: int) -> None:
+        """Note that an entity no longer exists, which frees its slot."""
         self.alive[entity] = False
 
     def entities(self, kind: str) -> list[int]:
+        """The numbers of the existing entities of a kind."""
         start, end = self.kinds.span(kind)
         return (start + np.flatnonzero(self.alive[start:end])).tolist()
 
     def column(self, entity: int, relation: str) -> int:
+        """Where a relation lies in an entity's row of `atoms`."""
         found = self._columns[entity].get(relation)
         return self.kinds.column(self.kinds.kind_of(entity), relation) if found is None else found
 
     def tell(
         self, entity: int, relation: str, value: float, source: Source = Source.SEEN, confidence: float | None = None
     ) -> None:
-        """Unless given, confidence is 1 for what is seen and `effect_confidence` for the rest."""
+        """State one atom. Unless given, confidence is 1 for what is seen and `effect_confidence` for the rest."""
         if confidence is None:
             confidence = 1.0 if source == Source.SEEN else self.settings.effect_confidence
         column = self.column(entity, relation)
@@ -106,10 +113,11 @@ class Belief:
             self.atoms[entity] = _BLANK
 
     def forget_where(self, chosen: np.ndarray) -> None:
-        """`chosen` is bool by atom."""
+        """Back to never seen, where `chosen`, bool [entities, columns], is true."""
         self.atoms[chosen] = _BLANK
 
     def advance(self, steps: int) -> None:
+        """Let game steps pass, which fades the confidence of every atom."""
         self.now += steps
         fade(self.atoms, self.alive | self._lasting, self.kinds.widths, self.kinds.decay, steps)
 
@@ -120,6 +128,7 @@ class Belief:
         return self._values.item(entity, column) if known else default
 
     def confidence(self, entity: int, relation: str) -> float:
+        """How sure the belief is of an atom, from 0 to 1."""
         return self._confidences.item(entity, self.column(entity, relation))
 
     def conflicts(self) -> list[tuple[int, int]]:
@@ -162,6 +171,7 @@ _BLANK["time"] = NOBODY
 def tell(
     atoms: np.ndarray, entity: int, column: int, value: float, confidence: float, source: int, now: int, margin: float
 ) -> None:
+    """The kernel of `Belief.tell`."""
     _merge(atoms[entity, column], np.float32(value), confidence, source, now, margin)
 
 
@@ -201,6 +211,7 @@ def _set(atom: Any, value: Any, confidence: float, source: int, now: int) -> Non
 
 @njit(cache=True)
 def see(atoms: np.ndarray, entity: int, columns: np.ndarray, values: np.ndarray, now: int, margin: float) -> None:
+    """The kernel of `Belief.see`."""
     for row in range(len(values)):
         for at in range(len(columns)):
             if not np.isnan(values[row, at]):
@@ -209,6 +220,7 @@ def see(atoms: np.ndarray, entity: int, columns: np.ndarray, values: np.ndarray,
 
 @njit(cache=True)
 def fade(atoms: np.ndarray, mattering: np.ndarray, widths: np.ndarray, decay: np.ndarray, steps: int) -> None:
+    """Decay the confidence of the atoms of the `mattering` entities over `steps` game steps."""
     rate = factor = np.float32(1)
     for entity in range(len(widths)):
         for column in range(widths[entity] if mattering[entity] else 0):

@@ -1,8 +1,9 @@
 """Games under a belief as a batch environment."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,29 +11,41 @@ from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import TimeStep
 from pipeline.belief.drawing import draw
 from pipeline.belief.episode import Episode, Played
+from pipeline.belief.features import Featuriser
 from pipeline.belief.gate import Option
+from pipeline.belief.hindsight import Relabeller
 from pipeline.belief.query_weight import QueryWeight
-from pipeline.belief.relabelling import Relabeller
+from pipeline.belief.settings import GameSettings
 from pipeline.belief.tables import CLASSES, NOBODY, QUERY
 from pipeline.envs.blanks import blank_step_result, blank_timestep
-from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
+from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
 from pipeline.errors import IllegalActionError
-
-if TYPE_CHECKING:
-    from pipeline.belief.environment import BeliefEnvironment
 
 
 class BeliefBatch(BatchEnv):
-    """A row's game is made when it is first reset. Only training adapts the query weight and relabels."""
+    """A batch of games under a belief, one `Episode` in each row.
+
+    A row's game is made when it is first reset. Only training adapts the query weight and relabels.
+    """
 
     heuristic_mask = True
 
-    def __init__(self, environment: "BeliefEnvironment", size: int) -> None:
-        self.environment = environment
-        self.spec = environment.spec
+    def __init__(
+        self,
+        spec: EnvSpec,
+        size: int,
+        settings: GameSettings,
+        tasks: list[str],
+        featuriser: Featuriser,
+        make_episode: Callable[[], Episode],
+    ) -> None:
+        self.spec = spec
         self.size = size
-        self.settings = environment.settings
-        self.featuriser = environment.featuriser
+        self.settings = settings
+        self.tasks = tasks
+        self.featuriser = featuriser
+        self.graph = featuriser.graph
+        self._make_episode = make_episode
         self.episodes: dict[int, Episode] = {}
         self.weight = QueryWeight(self.settings.query_weight.start)
         self._playing = [False] * size
@@ -42,13 +55,13 @@ class BeliefBatch(BatchEnv):
         self._relabeller: Relabeller | None = None
         self._tally = Counter[str]()
         self._game_steps = 0
-        self._goal_texts = [aim.text for aim in environment.graph.goals.values()]
+        self._goal_texts = [aim.text for aim in self.graph.goals.values()]
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
         self._truncated[rows] = False
         for row, seed in zip(rows.tolist(), seeds.tolist(), strict=True):
             if row not in self.episodes:
-                self.episodes[row] = self.environment.make_episode()
+                self.episodes[row] = self._make_episode()
             self.episodes[row].begin(seed)
             self._playing[row] = True
             self._last[row] = NOBODY
@@ -81,9 +94,9 @@ class BeliefBatch(BatchEnv):
             step_result.rejected[row] = played.refused
             self._last[row] = option.operator
             if episode.game.over or episode.out_of_steps:
-                (step_result.terminated if episode.game.over else step_result.truncated)[row] = True
+                step_result.terminated[row] = episode.game.over
+                step_result.truncated[row] = self._truncated[row] = not episode.game.over
                 self._playing[row] = False
-                self._truncated[row] = step_result.truncated[row]
             if timestep is not None:
                 self._learn_from(row, timestep, option, played)
         return step_result
@@ -96,7 +109,7 @@ class BeliefBatch(BatchEnv):
 
     def _charge(self, option: Option) -> float:
         flat = self.settings.rewards.flat_query_charge
-        return self.weight.value * (1.0 if flat else self.environment.graph.named[option.edge].cost)
+        return self.weight.value * (1.0 if flat else self.graph.named[option.edge].cost)
 
     def _learn_from(self, row: int, timestep: TimeStep, option: Option, played: Played) -> None:
         assert self._relabeller is not None
@@ -119,12 +132,12 @@ class BeliefBatch(BatchEnv):
             ending = episode.game.ending()
             scores.append([ending.score])
             metrics.append(
-                {"success": ending.success, "task": self.environment.tasks.index(episode.task.name)}
+                {"success": ending.success, "task": self.tasks.index(episode.task.name)}
                 | {"game_steps": episode.belief.now, "refusals": episode.refusals}
                 | dict(zip(CLASSES, episode.counts, strict=True))
                 | {f"{name}_offered": count for name, count in zip(CLASSES, episode.offered.tolist(), strict=True)}
                 | ending.metrics
-                | dict(episode.model_figures)
+                | dict(episode.model_metrics)
             )
         columns = {name: np.array([[row[name]] for row in metrics], float) for name in (metrics[0] if metrics else ())}
         return EpisodeStats(np.array(scores, float).reshape(-1, 1), columns)

@@ -16,7 +16,10 @@ _WRITING = threading.Lock()  # a draft is named after its process, which threads
 
 
 class Cache:
-    """`identity` is JSON data: everything but the text that decides an answer of the model."""
+    """One model's answers on disk, by the text that it was given.
+
+    `identity` is JSON data: everything but the text that decides an answer.
+    """
 
     def __init__(self, purpose: str, model: str, *identity: Any) -> None:
         root = Path(os.environ.get(VARIABLE) or "~/.cache/maskwright").expanduser()
@@ -24,6 +27,7 @@ class Cache:
         self.folder = root / purpose / f"{label}-{fingerprint([FORMAT, model, *identity])}"
 
     def get(self, text: str) -> bytes | None:
+        """The stored answer, or None."""
         try:
             return self._path(text).read_bytes()
         except FileNotFoundError:
@@ -32,6 +36,7 @@ class Cache:
             raise self._unusable(error) from None
 
     def put(self, text: str, answer: bytes) -> None:
+        """Store an answer, in place of any earlier one."""
         try:
             with _WRITING, replacing(self._path(text)) as draft:
                 draft.write_bytes(answer)

@@ -19,6 +19,7 @@ REASONS = {
 
 
 def why_masked(episode: Episode, operator: int) -> str:
+    """The reason, in words, why an operator has no open option."""
     graph = episode.graph
     belief = episode.belief
     verdict = Verdict(episode.gate.verdicts[operator])
@@ -38,6 +39,7 @@ def why_masked(episode: Episode, operator: int) -> str:
 
 
 def draw(episode: Episode) -> str:
+    """One frame of the report's replay, as HTML."""
     gate = episode.gate
     graph = episode.graph
     confidence = float(gate.standing["confidence"])

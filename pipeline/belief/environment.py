@@ -9,13 +9,13 @@ import numpy as np
 from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.belief.atoms import Belief
 from pipeline.belief.batch import BeliefBatch
-from pipeline.belief.computed import COMPUTED
 from pipeline.belief.episode import Episode
 from pipeline.belief.features import Featuriser
 from pipeline.belief.game import Game
 from pipeline.belief.hypergraph import Hypergraph
 from pipeline.belief.language.grounding import Grounder
 from pipeline.belief.lexicon import Lexicon
+from pipeline.belief.queries import BELIEF_QUERIES
 from pipeline.belief.settings import GameSettings
 from pipeline.belief.tables import CLASSES, MACRO
 from pipeline.belief.text import load_encoder
@@ -26,12 +26,15 @@ _COUNTED = {"success", "task", "game_steps", "refusals", *CLASSES, *(f"{name}_of
 
 
 class BeliefEnvironment(Environment):
-    """`shipped` is the game's own hypergraph. A user's copy may change all but what the game relies on."""
+    """An environment that is played through a belief. A subclass supplies a hypergraph and `make_game`.
+
+    `shipped` is the game's own hypergraph. A user's copy may change all but what the game relies on.
+    """
 
     settings: GameSettings
     experts = ("scripted",)
     by_task: tuple[tuple[str, str], ...] = (("success", "success"),)
-    """(title, figure) of what is also reported for each of several tasks, as `title_task`."""
+    """(title, metric) of what is also reported for each of several tasks, as `title_task`."""
 
     def __init__(self, settings: GameSettings, name: str, shipped: Path, tasks: Collection[str]) -> None:
         super().__init__(settings)
@@ -48,35 +51,37 @@ class BeliefEnvironment(Environment):
         self.spec = EnvSpec(name, ActionSpec(ActionLayout(segments)), self.featuriser.spec)
 
     @abstractmethod
-    def make_game(self, belief: Belief) -> Game: ...
+    def make_game(self, belief: Belief) -> Game:
+        """A new game that writes what it perceives into `belief`."""
 
     def make_episode(self) -> Episode:
+        """A new game together with its belief and its gate, for one row of a batch."""
         return Episode(self.graph, self.make_game, self.settings.rewards, self.grounder)
 
     def make(self, size: int, *, strict: bool = False) -> BeliefBatch:
-        return BeliefBatch(self, size)
+        return BeliefBatch(self.spec, size, self.settings, self.tasks, self.featuriser, self.make_episode)
 
     def sources(self) -> list[Path]:
         return [self.graph.path] if self.settings.belief.hypergraph else []
 
     def aggregate_metrics(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
-        """Shares and offers are per decision, over all episodes together."""
+        """Means per episode. Shares and counts of open options are per decision, over all episodes together."""
         totals = {name: float(values.sum()) for name, values in metrics.items()}
         decisions = max(sum(totals[name] for name in CLASSES), 1)
         episodes = len(metrics["success"])
-        digest = {"success_rate": totals["success"] / episodes}
-        digest |= {name: totals[name] / episodes for name in metrics if name not in _COUNTED}
-        digest |= {f"{name}_share": totals[name] / decisions for name in CLASSES[1:]}
-        digest |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
-        digest |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
-        digest |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
-        return digest | self._digest_tasks(metrics)
+        summary = {"success_rate": totals["success"] / episodes}
+        summary |= {name: totals[name] / episodes for name in metrics if name not in _COUNTED}
+        summary |= {f"{name}_share": totals[name] / decisions for name in CLASSES[1:]}
+        summary |= {"rejection_rate": totals["refusals"] / max(totals["execute"], 1)}
+        summary |= {"decisions": decisions / episodes, "game_steps": totals["game_steps"] / episodes}
+        summary |= {f"{name}_offered": totals[f"{name}_offered"] / decisions for name in CLASSES}
+        return summary | self._metrics_by_task(metrics)
 
-    def _digest_tasks(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
+    def _metrics_by_task(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
         played = {name: metrics["task"] == number for number, name in enumerate(self.tasks)} if self.tasks[1:] else {}
         return {
-            f"{title}_{name}": float(metrics[figure][rows].mean())
-            for title, figure in self.by_task
+            f"{title}_{name}": float(metrics[metric][rows].mean())
+            for title, metric in self.by_task
             for name, rows in played.items()
             if rows.any()
         }
@@ -97,9 +102,8 @@ def _require_fit(graph: Hypergraph, shipped: Hypergraph) -> None:
             kind == "operator" or (most is None if least is None else (most or 0) >= least),
             f"{where}: the game needs `most: {least or 'null'}` for the kind {kind}",
         )
-    for kind, column in sorted(
-        (graph.relations_in("needs") | graph.relations_in("scene")) - graph.relations_in("effects")
-    ):
+    read = graph.relations_in("needs") | graph.relations_in("scene")
+    for kind, column in sorted(read - graph.relations_in("effects")):
         name = list(graph.kinds.relations[kind])[column]
         require(
             name in shipped.kinds.relations.get(kind, ()),
@@ -111,7 +115,7 @@ def _require_fit(graph: Hypergraph, shipped: Hypergraph) -> None:
         if edge.role == MACRO:
             continue
         if edge.name not in edges:
-            unknown(where, "edge that the game can perform", edge.name, [*edges, *COMPUTED])
+            unknown(where, "edge that the game can perform", edge.name, [*edges, *BELIEF_QUERIES])
         kinds = list(edges[edge.name].written.arguments.values())
         require(
             list(edge.written.arguments.values()) == kinds,

@@ -12,16 +12,19 @@ MOST_ASSUMED = 256
 
 @njit(cache=True, forceinline=True)
 def entity_of(subject: int, first: int, second: int) -> int:
+    """The entity that a condition's subject stands for, given an edge's two arguments."""
     return first if subject == FIRST else second if subject == SECOND else subject
 
 
 @njit(cache=True, forceinline=True)
 def wanted_value(condition: Any, first: int, second: int) -> Any:
+    """What a condition compares its atom with: a number, or an entity."""
     return condition.value if condition.other == NOBODY else np.float32(entity_of(condition.other, first, second))
 
 
 @njit(cache=True)
 def meets(atom: Any, condition: Any, first: int, second: int) -> bool:
+    """Whether an atom's value passes a condition, whatever its confidence."""
     value = atom.value
     wanted = wanted_value(condition, first, second)
     test = condition.test
@@ -36,7 +39,7 @@ def meets(atom: Any, condition: Any, first: int, second: int) -> bool:
 
 @njit(cache=True, forceinline=True)
 def support(atoms: np.ndarray, condition: Any, first: int, second: int) -> float:
-    """The confidence that it holds: 0 where the atom says otherwise."""
+    """The confidence that a condition holds: 0 where the atom says otherwise."""
     atom = atoms[entity_of(condition.subject, first, second), condition.column]
     return atom.confidence if meets(atom, condition, first, second) else 0.0
 
@@ -45,6 +48,7 @@ def support(atoms: np.ndarray, condition: Any, first: int, second: int) -> float
 def hold(
     atoms: np.ndarray, conditions: np.ndarray, start: int, end: int, first: int, second: int, least: float
 ) -> bool:
+    """Whether the conditions from `start` to `end` all have a support of `least` or more."""
     number = start
     while number < end and support(atoms, conditions[number], first, second) >= least:
         number += 1
@@ -53,7 +57,7 @@ def hold(
 
 @njit(cache=True, forceinline=True)
 def exists(alive: np.ndarray, entity: int, other: int) -> bool:
-    """Two arguments are never the same entity."""
+    """Whether an entity can be an argument beside `other`. Two arguments are never the same entity."""
     return entity == NOBODY or (alive[entity] and entity != other)
 
 
@@ -133,6 +137,7 @@ def chain_holds(
 
 @njit(cache=True)
 def completeness(atoms: np.ndarray, conditions: np.ndarray, edge: Any, first: int, second: int) -> float:
+    """The mean support of an edge's preconditions."""
     total = 0.0
     for number in range(edge.needs.start, edge.needs.end):
         total += support(atoms, conditions[number], first, second)

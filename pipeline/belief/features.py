@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 
 from pipeline.actions.observations import Field, ObservationSpec, TimeStep
-from pipeline.belief.appraisal import NO_WAY
 from pipeline.belief.atoms import UNEMBEDDED
+from pipeline.belief.confidence import NO_WAY
 from pipeline.belief.episode import Episode
 from pipeline.belief.hypergraph import Hypergraph
 from pipeline.belief.lexicon import BELIEF_WIDTH, Lexicon
@@ -20,7 +20,10 @@ EMBEDDING_SCALE = 4.0
 
 
 class Featuriser:
-    """A point is its two arguments, each as its kind, its name, and its atoms weighted by confidence."""
+    """Turns an episode's belief and gate into observations and action masks.
+
+    A point is its two arguments, each as its kind, its name, and its atoms weighted by confidence.
+    """
 
     def __init__(self, graph: Hypergraph, lexicon: Lexicon, name_width: int, game: str) -> None:
         require(name_width <= BELIEF_WIDTH, f"env.text.name_width must be at most {BELIEF_WIDTH}, got {name_width}")
@@ -52,7 +55,7 @@ class Featuriser:
         self._starts = tuple(columns.start for columns in self.spec.columns.values())
 
     def write(self, timestep: TimeStep, row: int, episode: Episode, last: int, weight: float, *, playing: bool) -> None:
-        """`last` is the type of the previous pick, or NOBODY."""
+        """Fill one blank row of a time step. `last` is the type of the previous pick, or NOBODY."""
         belief = episode.belief
         gate = episode.gate
         kinds = self.graph.kinds
@@ -93,7 +96,7 @@ class Featuriser:
             )
 
     def relabel(self, features: np.ndarray, text: str) -> None:
-        """Put another goal into `features` [n, D]. The gate's figures stay those under which the steps were played."""
+        """Put another goal into `features` [n, D]. What the gate found stays as it was when the steps were played."""
         parts = self.spec.split(features)
         goal = self.lexicon.look_up([text])[0]
         parts["goal"][:] = self.lexicon.whole(text)

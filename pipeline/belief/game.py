@@ -4,13 +4,17 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pipeline.aliases import renamed_field
 from pipeline.belief.atoms import Belief
 from pipeline.belief.gate import Gate, Option
 
 
 @dataclass(frozen=True)
 class Task:
-    """`goal` names one of the hypergraph's, `text` is what the policy is told, and `limit` counts game steps."""
+    """What an episode asks for.
+
+    `goal` names one of the hypergraph's, `text` is what the policy is told, and `limit` counts game steps.
+    """
 
     name: str
     goal: str
@@ -29,16 +33,20 @@ class Act(NamedTuple):
 
 
 class Result(NamedTuple):
-    """`steps` is 0 for a query. A `refused` action had none of its effects, and an `incomplete` one not all."""
+    """What came of an `Act`.
+
+    `steps` is 0 for a query. A `refused` action had none of its effects, and an `incomplete` one not all.
+    """
 
     steps: int
     refused: bool = False
     incomplete: bool = False
 
 
+@renamed_field("figures", "metrics")
 @dataclass(frozen=True)
 class Ending:
-    """`score` is free of shaping. Every ending of a game has the same `metrics`."""
+    """How an episode ended. `score` is free of shaping. Every ending of a game has the same `metrics`."""
 
     success: bool
     score: float
@@ -65,7 +73,8 @@ class Game(ABC):
         """Start an episode on a cleared belief. `ground` is called next."""
 
     @abstractmethod
-    def perform(self, act: Act) -> Result: ...
+    def perform(self, act: Act) -> Result:
+        """Carry out one edge of the hypergraph in the game."""
 
     @abstractmethod
     def ground(self) -> None:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from pipeline.belief.appraisal import appraise, path_length
 from pipeline.belief.atoms import Belief, tell
+from pipeline.belief.confidence import appraise, path_length
 from pipeline.belief.feasibility import bind, entity_of, hold, support, wanted_value
-from pipeline.belief.hypergraph import Aim, Hypergraph
+from pipeline.belief.hypergraph import CompiledGoal, Hypergraph
 from pipeline.belief.kinds import OPERATOR
-from pipeline.belief.masking import offer
+from pipeline.belief.masking import fill_options
 from pipeline.belief.tables import ANY, NOBODY, OPTION, STANDING, Source
 from pipeline.errors import EnvironmentFault
 
@@ -28,7 +28,10 @@ class Option(NamedTuple):
 
 
 class Gate:
-    """`update` fills `options`, `standing`, `verdicts` (by operator) and `reached` (by goal)."""
+    """Decides which options are open under a belief, and so makes the action mask.
+
+    `update` fills `options`, `standing` (a `STANDING` record), `verdicts` (by operator) and `reached` (by goal).
+    """
 
     def __init__(self, graph: Hypergraph, belief: Belief) -> None:
         self.graph = graph
@@ -46,7 +49,8 @@ class Gate:
         self.standing: Any = self._standing[0]
         self.begin(next(iter(graph.goals.values())))
 
-    def begin(self, aim: Aim) -> None:
+    def begin(self, aim: CompiledGoal) -> None:
+        """Start an episode toward a goal. Nothing is open until `update`."""
         self.aim = aim
         self.table = self._options[:0]
         self._ever_met[:] = False
@@ -55,7 +59,7 @@ class Gate:
         self._listed: list[Option] | None = None
 
     def note_query(self, option: Option) -> None:
-        """It stays shut until time passes, so that no run of queries is endless."""
+        """Shut a query that was just asked until time passes, so that no run of queries is endless."""
         self._asked = np.append(self._asked_now(), np.array([tuple(option)], OPTION))
         self._asked_at = self.belief.now
 
@@ -63,6 +67,7 @@ class Gate:
         return self._asked if self._asked_at == self.belief.now else self._asked[:0]
 
     def update(self) -> None:
+        """Work out the open options anew, after the belief has changed."""
         graph = self.graph
         belief = self.belief
         count = _update(
@@ -84,6 +89,7 @@ class Gate:
 
     @property
     def options(self) -> list[Option]:
+        """Every open option, as of the last `update`."""
         if self._listed is None:
             self._listed = [*map(Option._make, self.table.tolist())]
         return self._listed
@@ -95,6 +101,7 @@ class Gate:
         return [option for option in self.options if option.edge == self.graph.index.get(name)]
 
     def pick(self, point: int, atype: int) -> Option | None:
+        """The open option that a pick means, or None if it is masked."""
         at = _find(self.table, point, atype)
         return None if at == NOBODY else Option._make(self.table[at].item())
 
@@ -112,6 +119,7 @@ class Gate:
         return _supports(self.belief.atoms, self.graph.conditions, *span, first, second)
 
     def assume_effects(self, option: Option) -> None:
+        """Write the effects of an option that was performed into the belief."""
         graph = self.graph
         belief = self.belief
         settings = self.graph.settings
@@ -136,13 +144,13 @@ def _update(
 ) -> int:
     conditions, edges, topics, steps, achieves, goals = graph
     needed, unmet, ever_met, found = scratch
-    (goal, operators, now) = numbers
+    goal, operators, now = numbers
     known = limits[0]
     options, verdicts, reached, standings = results
     standing = standings[0]
     appraise(atoms, alive, conditions, edges, serving, operators, now, known, needed, unmet, ever_met, standing)
     standing.path_length = path_length(atoms, conditions, edges, achieves, serving, goals[goal], unmet, known)
-    offer(
+    fill_options(
         atoms, alive, conditions, edges, topics, steps, needed, asked, limits, gated, found, options, verdicts, standing
     )
     for number, span in enumerate(goals):

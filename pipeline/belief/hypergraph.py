@@ -22,7 +22,7 @@ _CONDITION = re.compile(r"(not\s+)?(\w+)\.(\w+)(?:\s*(==|!=|<=|>=|<|>)\s*(-?\d+(
 
 @dataclass(frozen=True)
 class Edge:
-    """`name` is `operator` or `operator/variant`."""
+    """One way to perform an operator, as it is written. `name` is `operator` or `operator/variant`."""
 
     name: str
     operator: str
@@ -33,8 +33,8 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Aim:
-    """A goal: `serving` indexes the edges that count toward confidence, and `subgoals` the goals."""
+class CompiledGoal:
+    """A goal, by numbers: `serving` indexes the edges that count toward confidence, `subgoals` the goals."""
 
     index: int
     text: str
@@ -43,7 +43,10 @@ class Aim:
 
 
 class Hypergraph:
-    """`operators` lists execute actions, queries and macros, which are the layout's types, and then the links."""
+    """A game's entities, goals and operators, read from its YAML file and checked.
+
+    `operators` lists execute actions, queries and macros, which are the layout's types, and then the links.
+    """
 
     def __init__(self, path: Path, settings: BeliefSettings) -> None:
         self.path = path
@@ -119,7 +122,7 @@ class Hypergraph:
 
     def _compile_goals(self, goals: dict[str, Goal]) -> None:
         require(goals, "there is no goal")
-        self.goals = dict[str, Aim]()
+        self.goals = dict[str, CompiledGoal]()
         names = list(goals)
         for index, (name, goal) in enumerate(goals.items()):
             for wanted in goal.served_by:
@@ -133,7 +136,7 @@ class Hypergraph:
                 for number, edge in enumerate(self.named)
                 if {edge.name, edge.operator} & set(goal.served_by) and edge.written.needs and edge.role != QUERY
             ]
-            self.goals[name] = Aim(
+            self.goals[name] = CompiledGoal(
                 index, goal.text, np.array(serving, np.int32), tuple(map(names.index, goal.subgoals))
             )
         self.reached = np.array([self._span(goal.reached, {}, f"goal {n}") for n, goal in goals.items()], tables.SPAN)

@@ -26,7 +26,10 @@ DOUBTED, READY, GAPS = range(len(_OWN[OPERATOR]))
 
 
 class Kinds:
-    """`decay` [E, C] is per game step. `widths` [E] counts each entity's relations."""
+    """The shape of a belief: its kinds of entity, and the relations of each.
+
+    `decay` [E, C] is per game step. `widths` [E] counts each entity's relations.
+    """
 
     def __init__(self, written: dict[str, Kind | None], operators: list[str], decay: float) -> None:
         require(OPERATOR not in written, f"the kind {OPERATOR} is built in")
@@ -55,22 +58,27 @@ class Kinds:
             self.refers[rows, : len(found)] = [relation.type == "entity" for relation in found.values()]
 
     def kind_of(self, entity: int) -> str:
+        """The name of the kind that an entity's number belongs to."""
         return self._kinds[entity]
 
     def span(self, kind: str, where: str = "the game") -> tuple[int, int]:
+        """The entities of a kind, as (start, end). `where` names the asker in the error for an unknown one."""
         if kind not in self.spans:
             unknown(where, "kind", kind, self.spans)
         return self.spans[kind]
 
     def column(self, kind: str, relation: str, where: str = "the game") -> int:
+        """Where a relation lies in the rows of its kind."""
         self.span(kind, where)
         if relation not in self.columns[kind]:
             unknown(where, f"relation of {kind}", relation, self.columns[kind])
         return self.columns[kind][relation]
 
     def relation(self, kind: str, column: int) -> Relation:
+        """The declaration of the relation in a column."""
         return list(self.relations[kind].values())[column]
 
     def phrase(self, kind: str, column: int) -> str:
+        """How the relation in a column reads in a sentence."""
         name, relation = list(self.relations[kind].items())[column]
         return relation.text or name.replace("_", " ")

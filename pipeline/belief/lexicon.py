@@ -8,7 +8,10 @@ BELIEF_WIDTH = 256
 
 
 class Lexicon:
-    """`vectors` [n, BELIEF_WIDTH] grows with the distinct texts, which a game keeps few by naming things plainly."""
+    """A growing table of embedded texts.
+
+    `vectors` [n, BELIEF_WIDTH] grows with the distinct texts, which a game keeps few by naming things plainly.
+    """
 
     def __init__(self, encoder: TextEncoder) -> None:
         self.encoder = encoder
@@ -20,12 +23,13 @@ class Lexicon:
         self._projection = (gaussian / np.sqrt(BELIEF_WIDTH)).astype(np.float32)
 
     def whole(self, text: str) -> np.ndarray:
-        """At the encoder's own width."""
+        """A text's embedding at the encoder's own width."""
         if text not in self._whole:
             self._whole[text] = self.encoder.encode([text])[0]
         return self._whole[text]
 
     def look_up(self, texts: list[str]) -> list[int]:
+        """Each text's row in `vectors`. New texts are embedded first."""
         if new := [text for text in dict.fromkeys(texts) if text not in self.rows]:
             start = len(self.rows)
             while start + len(new) > len(self.vectors):

@@ -1,4 +1,4 @@
-"""The kernel of the three-class mask."""
+"""The kernel that decides which execute actions, queries and macros are open."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ IDLE, ADDRESSES, HELPS = range(3)
 
 
 @njit(cache=True)
-def offer(
+def fill_options(
     atoms: np.ndarray,
     alive: np.ndarray,
     conditions: np.ndarray,

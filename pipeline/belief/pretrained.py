@@ -21,7 +21,7 @@ def stamp(model: str, key: str) -> list[tuple[str, int, int]]:
 
 @contextmanager
 def loading(model: str, key: str) -> Iterator[None]:
-    """Turns the libraries' many errors into one, and leaves torch's global generator as it was."""
+    """A context for loading a model. It turns the libraries' many errors into one, and keeps torch's generator."""
     import torch
 
     try:
@@ -39,7 +39,7 @@ def loading(model: str, key: str) -> Iterator[None]:
 
 @contextmanager
 def running() -> Iterator[None]:
-    """In float32, whatever precision the training loop around it uses."""
+    """A context for running a model: in float32, whatever precision the training loop around it uses."""
     import torch
 
     with _ONE_AT_A_TIME, torch.inference_mode(), torch.autocast("cpu", enabled=False):

@@ -7,13 +7,14 @@ from pipeline.belief.settings import QueryWeightSettings
 
 @dataclass
 class QueryWeight:
-    """`actions` and `queries` count since the last adjustment."""
+    """The multiplier of a query's cost. `actions` and `queries` count since its last adjustment."""
 
     value: float
     actions: int = 0
     queries: int = 0
 
     def note(self, query: bool, settings: QueryWeightSettings) -> None:
+        """Count a decision, and adjust the weight when it is due."""
         self.actions += 1
         self.queries += query
         if self.actions >= settings.every:

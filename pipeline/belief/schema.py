@@ -17,9 +17,10 @@ MOST_DEPTH = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Relation(Settings):
-    """`hidden` ones are not on screen, so something must settle them. `text` is how an atom reads.
+    """A property that the entities of a kind have. `text` is how an atom of it reads.
 
-    `stated` ones are put into words by the game, so a language model can ground them.
+    `hidden` ones are not on screen, so something must settle them. `stated` ones are put into words by the game, so a
+    language model can ground them.
     """
 
     type: Literal["flag", "number", "entity"] = "flag"
@@ -31,7 +32,10 @@ class Relation(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Kind(Settings):
-    """Without `most`, one entity that bears the kind's name. `listed_by` is believed while the list is complete."""
+    """A class of entities with the same relations.
+
+    Without `most`, it is one entity that bears the kind's name. `listed_by` is believed while the list is complete.
+    """
 
     relations: dict[str, Relation | None] = field(default_factory=dict)
     most: int | None = ranged(None, 1, 1_000)
@@ -53,7 +57,7 @@ class Variant(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Operator(Variant):
-    """An operator without `variants` is its own only one. With them, its own keys go into each."""
+    """A type of action. Without `variants` it is its own only edge. With them, its own keys go into each."""
 
     cost: float = ranged(1.0, 0, 1_000)
     level: int = ranged(2, 1, 9)
@@ -63,6 +67,8 @@ class Operator(Variant):
 
 @dataclass(frozen=True, kw_only=True)
 class Goal(Settings):
+    """What a task may ask for: its words, the conditions that meet it, and the edges that lead there."""
+
     text: str
     reached: tuple[str, ...] = ()
     served_by: tuple[str, ...] = ()
@@ -71,7 +77,7 @@ class Goal(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Document(Settings):
-    """`links` are operators that only macros use. A macro breaks off when one of `danger` turns true."""
+    """A whole file. `links` are operators that only macros use. A macro breaks off when one of `danger` turns true."""
 
     version: Literal[1]
     kinds: dict[str, Kind | None]
@@ -84,6 +90,7 @@ class Document(Settings):
 
 
 def read_document(path: Path) -> Document:
+    """Parse a hypergraph's file. Raises `InputError`, with the place, for one that is malformed or too large."""
     require(path.is_file(), f"the hypergraph {path} does not exist")
     require(path.stat().st_size <= MOST_BYTES, f"{path} is larger than {MOST_BYTES:,} bytes")
     try:

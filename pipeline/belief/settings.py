@@ -9,7 +9,7 @@ from pipeline.settings import Settings, ranged, require
 
 @dataclass(frozen=True, kw_only=True)
 class BeliefSettings(Settings):
-    """docs/belief.md explains each."""
+    """How atoms fade and conflict, and the gate's thresholds. docs/belief.md explains each."""
 
     hypergraph: str | None = None
     decay: float = ranged(0.95, 0, 1, above=True)
@@ -31,6 +31,8 @@ class BeliefSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class RewardSettings(Settings):
+    """The reward for success, and the shaping terms. docs/belief.md explains each."""
+
     success: float = 10.0
     progress: float = 2.0
     subgoal: float = 2.0
@@ -43,6 +45,8 @@ class RewardSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class QueryWeightSettings(Settings):
+    """How training adapts the price of a query: by `step`, after `every` decisions, toward a `share` of queries."""
+
     start: float = ranged(0.1, 0)
     step: float = ranged(0.01, 0)
     every: int = ranged(100, 1)
@@ -51,7 +55,7 @@ class QueryWeightSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Settings):
-    """`encoder` names a sentence encoder. `name_width` is how much of a name's embedding each point carries."""
+    """How text is embedded. `encoder` names a sentence encoder, and a point carries `name_width` numbers of a name."""
 
     encoder: str = "hashed"
     name_width: int = ranged(0, 0, 4_096)
@@ -59,7 +63,10 @@ class TextSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class GroundingSettings(Settings):
-    """docs/language-models.md explains each. No message repeats a value, in case it is a key in the wrong place."""
+    """What turns the game's text into atoms: the parser, a language model or both. See docs/language-models.md.
+
+    No message repeats a value, in case it is a key in the wrong place.
+    """
 
     source: Literal["parser", "model", "both"] = "parser"
     model: str | None = None
@@ -87,6 +94,8 @@ class GroundingSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class GameSettings(Settings):
+    """The `env` section of a game under a belief. A game's own settings extend it."""
+
     belief: BeliefSettings = field(default_factory=BeliefSettings)
     rewards: RewardSettings = field(default_factory=RewardSettings)
     query_weight: QueryWeightSettings = field(default_factory=QueryWeightSettings)

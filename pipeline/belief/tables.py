@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 
 NOBODY = -1
-FIRST, SECOND = -2, -3
-"""In place of an entity: an edge's first or second argument."""
+FIRST = -2
+"""In place of an entity: an edge's first argument."""
+SECOND = -3
+"""In place of an entity: an edge's second argument."""
 ANY = -4
 """For an argument: whichever entity fits."""
 
 EXECUTE, QUERY, MACRO, LINK = range(4)
 CLASSES = ("execute", "query", "macro")
+"""The classes of action, in the order of the roles above. A link is only ever played inside a macro."""
 EQUAL, UNEQUAL, LESS, AT_MOST, MORE, AT_LEAST = range(6)
 TESTS = {"==": EQUAL, "!=": UNEQUAL, "<=": AT_MOST, ">=": AT_LEAST, "<": LESS, ">": MORE}
 
 
 class Source(IntEnum):
+    """Where an atom came from. FUSED: from two sources that agreed, or from a resolved conflict."""
+
     NEVER = 0
     SEEN = 1
     EFFECT = 2
@@ -76,6 +81,7 @@ EDGE = _record(
 `needs` is sorted: conditions on no argument, from `needs_first` those on the first, from `needs_second` the rest.
 """
 OPTION = _record(operator="i8", edge="i8", first="i8", second="i8", point="i8")
+"""An open option: a `gate.Option` as a record."""
 STANDING = _record(
     confidence="f4",
     uncertainty="f4",
@@ -88,4 +94,4 @@ STANDING = _record(
     points="i8",
     offered=("i8", len(CLASSES)),
 )
-"""What the gate found. `edges` counts the projection, and `offered` the options of each class."""
+"""What the gate found. `edges` counts the feasible edges, and `offered` the options of each class."""

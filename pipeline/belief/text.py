@@ -21,11 +21,13 @@ _PROBE = "open the door to the kitchen"
 
 
 class TextEncoder(ABC):
+    """Embeds texts as vectors of unit length, `width` wide."""
+
     width: int
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """float32 [len(texts), width]"""
+        """The embeddings, float32 [len(texts), width]."""
 
 
 class HashedEncoder(TextEncoder):
@@ -90,5 +92,6 @@ def _embed(model: Any, text: str) -> np.ndarray:
 
 
 def load_encoder(settings: TextSettings) -> TextEncoder:
+    """The encoder that `env.text.encoder` names."""
     require(settings.encoder.strip(), f"{_KEY} must be {HASHED}, a model's name or its folder")
     return HashedEncoder() if settings.encoder == HASHED else SentenceEncoder(settings.encoder)

@@ -11,18 +11,21 @@ from pipeline.settings import require
 CLASS_KEY = "class"
 
 
-def load_environment(section: Mapping[str, Any]) -> Environment:
-    """`section["class"]` is `module:name` of an `Environment` subclass; the other keys are its settings."""
-    require(isinstance(section, Mapping), f"env must hold keys and values, got {section!r}")
-    require(CLASS_KEY in section, f"env.{CLASS_KEY} is required: it names an Environment as module:name")
-    kind = locate(str(section[CLASS_KEY]), f"env.{CLASS_KEY}")
+def load_environment(section: Mapping[str, Any], where: str = "env") -> Environment:
+    """`section["class"]` is `module:name` of an `Environment` subclass; the other keys are its settings.
+
+    `where` is the section's dotted path in the config, for messages.
+    """
+    require(isinstance(section, Mapping), f"{where} must hold keys and values, got {section!r}")
+    require(CLASS_KEY in section, f"{where}.{CLASS_KEY} is required: it names an Environment as module:name")
+    kind = locate(str(section[CLASS_KEY]), f"{where}.{CLASS_KEY}")
     require(
         isinstance(kind, type) and issubclass(kind, Environment),
-        f"env.{CLASS_KEY}: {section[CLASS_KEY]} is not an Environment. For a Gymnasium or PettingZoo "
+        f"{where}.{CLASS_KEY}: {section[CLASS_KEY]} is not an Environment. For a Gymnasium or PettingZoo "
         "environment use experiment=gym or experiment=pettingzoo with env.factory",
     )
     values = {key: value for key, value in section.items() if key != CLASS_KEY}
-    return kind(parse(kind.settings_type, values, "env"))
+    return kind(parse(kind.settings_type, values, where))
 
 
 def describe_environment(environment: Environment) -> dict[str, Any]:

@@ -57,7 +57,8 @@ def test_an_action_closes_when_its_precondition_fades():
 
 
 def test_queries_open_at_high_confidence_when_much_is_uncertain():
-    sure, unsure = Table(belief={"uncertainty": 0.5}), Table(belief={"uncertainty": 0.2})
+    sure = Table(belief={"uncertainty": 0.5})
+    unsure = Table(belief={"uncertainty": 0.2})
     for table in (sure, unsure):
         table.episode.game.state["door_open"] = True
         table.play("wait")

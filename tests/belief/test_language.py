@@ -57,7 +57,8 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.replies = [], [stating()]
+        server.requests = []
+        server.replies = [stating()]
         server.handle_error = lambda *_: None  # the client hangs up on some replies
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -71,7 +72,8 @@ def local(tmp_path, monkeypatch, cache):
     graph["kinds"]["thing"]["relations"]["key"] = {"decay": 1, "stated": True, "text": "is a key"}
     graph["kinds"]["self"]["relations"]["door_open"] = {"stated": True, "text": "has opened the door"}
     (tmp_path / "vault.yaml").write_text(yaml.safe_dump(graph, sort_keys=False))
-    begin, perform = VaultGame.begin, VaultGame.perform
+    begin = VaultGame.begin
+    perform = VaultGame.perform
     monkeypatch.setattr(VaultGame, "begin", lambda game, seed: setattr(game, "said", "") or begin(game, seed))
     texts = {"pockets": POCKETS, "wait": "Time passes."}
     monkeypatch.setattr(
@@ -311,7 +313,7 @@ def test_settings_that_cannot_work_are_refused_before_any_request(remote, server
 
 def test_a_run_that_an_endpoint_ends_says_why_and_records_no_key(remote, server, workdir, capfd):
     server.replies = [completion(f"I like {KEY}"), (500, f"no such key: {KEY}")]
-    env = describe_environment(remote(retries=0, parameters={"temperature": None}).env.environment)
+    env = describe_environment(remote(retries=0, parameters={"temperature": None}).environment)
     assert main(["run", "experiment=minihack", "effort=smoke", "~env", *as_overrides({"env": env})]) == 1
     said = " ".join("".join(capfd.readouterr()).split())
     assert "HTTP 500, 'no such key: [key]'" in said

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.belief.game import Ending
 from pipeline.belief.query_weight import QueryWeight
 from pipeline.belief.settings import GameSettings, QueryWeightSettings
 from pipeline.learn.ppo_state import save_state, start_from
@@ -17,7 +18,8 @@ def fields(table):
 def test_the_belief_embedding_is_the_confidence_weighted_mean_of_the_atoms():
     table = Table()
     table.play("pockets", "walk")
-    lexicon, belief = table.env.featuriser.lexicon, table.belief
+    lexicon = table.env.featuriser.lexicon
+    belief = table.belief
     held = [atom for atom in belief if atom.value]
     texts = [f"{belief.names[atom.entity]} {atom.relation.replace('_', ' ')}" for atom in held]
     expected = np.average(lexicon.vectors[lexicon.look_up(texts)], 0, [atom.confidence for atom in held])
@@ -26,7 +28,8 @@ def test_the_belief_embedding_is_the_confidence_weighted_mean_of_the_atoms():
 
 
 def test_the_query_weight_follows_the_share_of_queries_and_stays_above_zero():
-    weight, settings = QueryWeight(0.015), QueryWeightSettings()
+    weight = QueryWeight(0.015)
+    settings = QueryWeightSettings()
     values = []
     for queries in (21, 20, 0, 0, 0):
         for action in range(100):
@@ -68,7 +71,8 @@ def learner(**hindsight):
 def test_relabelled_steps_are_imitated_and_enter_no_ratio():
     table = Table(training=True)
     table.play("pockets", "walk", "unlock", *["wait"] * (LIMIT - 3))
-    relabelled, runs = table.env.hindsight(), []
+    relabelled = table.env.hindsight()
+    runs = []
     for enabled in (True, False):
         ppo = learner(enabled=enabled, coef=10.0)
         ppo.env.hindsight = lambda: relabelled
@@ -86,9 +90,15 @@ def test_relabelled_steps_are_imitated_and_enter_no_ratio():
 
 
 def test_a_checkpoint_keeps_the_query_weight():
-    ppo, resumed = learner(), learner()
+    ppo = learner()
+    resumed = learner()
     (metrics,) = train(ppo, 1)
     assert metrics["env_query_weight"] == ppo.env.weight.value != 0.1
     start_from(resumed, save_state(ppo))
     resumed.env.set_progress(resumed.progress)
     assert resumed.env.weight == ppo.env.weight
+
+
+def test_an_ending_takes_its_metrics_under_their_released_name():
+    ending = Ending(True, 1.0, figures={"depth": 3.0})
+    assert ending.metrics == ending.figures == {"depth": 3.0}

@@ -18,7 +18,9 @@ class VaultGame(Game):
     """Seed 1 rings an alarm at the door, seed 2 has a key that does not fit, and seed 3 a door that swings shut."""
 
     def begin(self, seed):
-        self.seed, self.over, self.shown = seed, False, False
+        self.seed = seed
+        self.over = False
+        self.shown = False
         self.state = dict.fromkeys(("at_door", "door_open", "outside", "alarm"), False)
         return Task("vault", "escape", "get out of the vault", LIMIT)
 
@@ -78,12 +80,14 @@ class Table:
     """A batch of one, played by the names of its actions."""
 
     def __init__(self, seed=0, training=False, **settings):
-        self.env = Vault(parse(GameSettings, settings)).make(1)
+        self.environment = Vault(parse(GameSettings, settings))
+        self.env = self.environment.make(1)
         if training:
             self.env.set_progress(0.0)
         self.env.reset(ROW, np.array([seed]))
         self.episode = self.env.episodes[0]
-        self.belief, self.gate = self.episode.belief, self.episode.gate
+        self.belief = self.episode.belief
+        self.gate = self.episode.gate
 
     @property
     def open(self):

@@ -92,7 +92,8 @@ def test_the_shortlist_shows_the_best_slots_and_pays_each_build_at_once():
         if over:
             continue
         timestep, (month, seat) = plain.batch.observe(), plain.batch.state.clock[["month", "seat"]][0].item()
-        best = sorted(range(city.atlas.slot_count), key=lambda slot: -timestep.action_mask.priority[0, slot])[:SLOTS]
+        slots = range(city.scenario.map_source.slot_count)
+        best = sorted(slots, key=lambda slot: -timestep.action_mask.priority[0, slot])[:SLOTS]
         points = timestep.observation.points[0, best].ravel()
         np.testing.assert_array_equal(observations[1, -1 - len(points) : -1], points)
         np.testing.assert_array_equal(

@@ -39,7 +39,8 @@ def score(batch):
 
 
 def expert_plan(environment, seed, name="payback"):
-    batch, plan = environment.start(seed), []
+    batch = environment.start(seed)
+    plan = []
     while batch.state.clock["playing"][0]:
         plan.append(batch.expert(name, ROW, PickRules.of(environment.spec.actions))[0])
         batch.step(plan[-1][None])

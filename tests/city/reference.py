@@ -48,12 +48,17 @@ def distance_to_line(point, line):
 def generate(generator, seed):
     """Points are complex numbers. In the river's own frame it is a graph over the real axis."""
     rng = SplitMix(seed)
-    heading, apart = rng.uniform(0, 2 * math.pi), rng.uniform(*generator.hub_distance)
-    swing, wavelength, phase = rng.uniform(0, 0.15 * apart), rng.uniform(90, 160), rng.uniform(0, 2 * math.pi)
-    turn, middle = complex(math.cos(heading), math.sin(heading)), 100 + 100j
+    heading = rng.uniform(0, 2 * math.pi)
+    apart = rng.uniform(*generator.hub_distance)
+    swing = rng.uniform(0, 0.15 * apart)
+    wavelength = rng.uniform(90, 160)
+    phase = rng.uniform(0, 2 * math.pi)
+    turn = complex(math.cos(heading), math.sin(heading))
+    middle = 100 + 100j
     river = [complex(x, swing * math.sin(2 * math.pi * x / wavelength + phase)) for x in range(-150, 151, 10)]
     hubs = [middle + turn * apart * 0.5j, middle - turn * apart * 0.5j]
-    gap, slots = 0.9 * generator.reach / math.sqrt(generator.slots_per_hub), []
+    gap = 0.9 * generator.reach / math.sqrt(generator.slots_per_hub)
+    slots = []
     while len(slots) < 2 * generator.slots_per_hub:
         north = len(slots) < generator.slots_per_hub
         dx, dy = (rng.uniform(-generator.reach, generator.reach) for _ in "xy")
@@ -64,7 +69,9 @@ def generate(generator, seed):
         if (((local - start) / (end - start)).imag > 0) != north or to_river < 0.06 * apart:
             continue
         if all(abs(at - slot.at) >= gap for slot in slots):
-            _angle, draw, shares = rng.uniform(), rng.uniform(), generator.level_shares
+            _angle = rng.uniform()
+            draw = rng.uniform()
+            shares = generator.level_shares
             level = 3 + sum(draw >= sum(shares[:count]) for count in range(1, len(shares)))
             slots.append(Slot(at, level, north, to_river))
     return slots, hubs
@@ -72,10 +79,12 @@ def generate(generator, seed):
 
 class ReferenceCity:
     def __init__(self, settings, seed):
-        self.settings, self.names = settings, list(settings.agents)
+        self.settings = settings
+        self.names = list(settings.agents)
         self.slots, positions = generate(settings.generator, seed)
         self.hubs = list(zip(positions, settings.hubs.values(), strict=True))
-        self.month, self.turn = 0, 0
+        self.month = 0
+        self.turn = 0
         self.budget = {name: agent.budget for name, agent in settings.agents.items()}
         self.penalties = dict.fromkeys(self.names, 0.0)
         self.history = {name: [] for name in self.names}
@@ -95,7 +104,8 @@ class ReferenceCity:
         return self.month == self.settings.months
 
     def quote(self, name, slot):
-        agent, land = self.settings.agents[name], self.settings.land
+        agent = self.settings.agents[name]
+        land = self.settings.land
         distance = min(abs(slot.at - position) for position, _ in self.hubs)
         price = 0.1 + 0.9 * math.exp(-(distance**2) / (2 * land.price_sigma**2))
         zones = [(zone.cost, zone.revenue) for zone in land.zones if distance <= zone.reach]
@@ -143,7 +153,8 @@ class ReferenceCity:
 
     def sizes_on(self, name, slot):
         """The sizes that an agent may put on a slot, once it is in range, with their cost and income."""
-        agent, site = self.settings.agents[name], self.slots[slot]
+        agent = self.settings.agents[name]
+        site = self.slots[slot]
         on_bank = site.north_bank == (agent.hub == next(iter(self.settings.hubs)))
         if slot in self.assets or not (on_bank or agent.crosses_river):
             return {}
@@ -171,10 +182,13 @@ class ReferenceCity:
 
     def step(self, picks):
         """`picks` are (slot, size). Returns each agent's reward."""
-        settings, name = self.settings, self.acting
-        budget_before, income_before = dict(self.budget), self.income(name)
+        settings = self.settings
+        name = self.acting
+        budget_before = dict(self.budget)
+        income_before = self.income(name)
         transfer_before = {other: self.transfer(other) for other in self.names}
-        months_left, built = settings.months - self.month, []
+        months_left = settings.months - self.month
+        built = []
         for slot, size in picks:
             assert self.is_legal(slot, size)
             self.add(name, slot, size, self.month)
@@ -210,25 +224,31 @@ class ReferenceCity:
 
     def observe(self):
         """The arrays of a turn, as lists under their names."""
-        settings, name = self.settings, self.acting
+        settings = self.settings
+        name = self.acting
         left = 1 - self.month / settings.months
         when = [float(other == name) for other in self.names]
         when += [left, *(math.exp(-((7 * left - bump) ** 2)) for bump in range(8))]
         outlooks = {other: self.outlook(other) for other in (self.names if settings.central_critic else [name])}
-        return self.offer() | {
+        return self.action_mask() | {
             "features": when + outlooks[name],
             "critic": when + [value for outlook in outlooks.values() for value in outlook],
             "seat": self.names.index(name),
         }
 
-    def offer(self):
-        settings, types, candidates = self.settings, list(self.settings.types), self.candidates()
-        budget, transfer = self.budget[self.acting] + settings.max_debt, settings.rent_transfer
+    def action_mask(self):
+        settings = self.settings
+        types = list(self.settings.types)
+        candidates = self.candidates()
+        budget = self.budget[self.acting] + settings.max_debt
+        transfer = settings.rent_transfer
         rates = [income / cost for sizes in candidates.values() for cost, income in sizes.values()]
-        best_rate, missing = max(rates, default=0), [self.missing(size) for size in types]
+        best_rate = max(rates, default=0)
+        missing = [self.missing(size) for size in types]
         action_mask = {"legal": [], "cost": [], "priority": [], "points": [], "conflicts": []}
         for slot in range(len(self.slots)):
-            sizes, features = candidates.get(slot, {}), []
+            sizes = candidates.get(slot, {})
+            features = []
             for size in types:
                 features += self.describe(*sizes[size], budget, best_rate) if size in sizes else [0.0] * 6
             if transfer.enabled:
@@ -247,13 +267,15 @@ class ReferenceCity:
         return action_mask | {"budget": budget, "requires": [types.index(size) if size else -1 for size in missing]}
 
     def describe(self, cost, income, budget, best_rate):
-        net_value, rate = income * (self.settings.months - self.month) - cost, income / cost
+        net_value = income * (self.settings.months - self.month) - cost
+        rate = income / cost
         gap = min(4, (best_rate - rate) * 100)
         return [float(cost <= budget), cost / 3000, income / 300, net_value / 4000, (rate - 0.125) * 40, gap]
 
     def coming_turns(self, name):
         """The months of an agent's turns from now on, including the first after the game."""
-        count, months = len(self.names), []
+        count = len(self.names)
+        months = []
         turn = self.turn + (self.names.index(name) - self.turn) % count
         while not months or months[-1] < self.settings.months:
             months.append(turn // count if self.settings.same_month else turn)
@@ -261,7 +283,9 @@ class ReferenceCity:
         return months
 
     def outlook(self, name):
-        months, turns, income = self.settings.months, self.coming_turns(name), self.income(name)
+        months = self.settings.months
+        turns = self.coming_turns(name)
+        income = self.income(name)
         outlook = [min(4, self.budget[name] / 1e4), income / 1e4, income * (months - self.month) / 1e5]
         outlook += [len(self.owned(name)) / 30, max(0, months - turns[0]) / 15]
         horizons = [[], [], [], []]

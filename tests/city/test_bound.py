@@ -5,7 +5,7 @@ import pytest
 from pipeline.actions.picks import pack
 from pipeline.envs.contract import Unsupported
 from pipeline.errors import EnvironmentFault, IllegalActionError
-from pipeline.games.city.program import Program
+from pipeline.games.city.milp import Program
 from tests.city.cities import city, expert_plan, merged, replay, score
 
 SMALL = {"months": 26, "generator": {"slots_per_hub": 12, "reach": 20}}
@@ -46,7 +46,8 @@ def test_a_bound_below_the_solvers_own_plan_is_a_fault(monkeypatch):
 def best_by_enumeration(batch):
     if not batch.state.clock["playing"][0]:
         return score(batch)
-    start, best = batch.snapshot(0), float("-inf")
+    start = batch.snapshot(0)
+    best = float("-inf")
     slots = batch.observe().action_mask.legal[0].any(1).nonzero()[0]
     single = [[(slot, kind)] for slot, kind in product(slots, range(3))]
     double = [one + other for one, other in combinations(single, 2)]
@@ -75,7 +76,8 @@ def test_the_solver_finds_the_optimum_of_a_game_small_enough_to_enumerate(change
         "solver": {"gap": 0},
     }
     environment = city(**merged(tiny, changes))
-    bound, best = environment.bound(0), best_by_enumeration(environment.start(0))
+    bound = environment.bound(0)
+    best = best_by_enumeration(environment.start(0))
     assert best > 0
     assert bound.objective == pytest.approx(best)
     assert bound.value >= best - 1e-6
@@ -83,7 +85,8 @@ def test_the_solver_finds_the_optimum_of_a_game_small_enough_to_enumerate(change
 
 def test_a_large_program_plans_on_a_shortlist_under_a_looser_bound():
     settings = merged(SMALL, {"spacing": 6, "max_debt": 1000})
-    tight, environment = city(**settings).bound(2), city(**settings, solver={"tight_variables": 10})
+    tight = city(**settings).bound(2)
+    environment = city(**settings, solver={"tight_variables": 10})
     with pytest.warns(UserWarning, match="shortlist"):
         loose = environment.bound(2)
     assert 0.95 * tight.objective <= loose.objective <= tight.value < loose.value

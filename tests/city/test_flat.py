@@ -47,7 +47,8 @@ def test_net_value_over_fifteen_months(size, net):
 
 
 def test_budgets_month_by_month():
-    batch, budgets = flat(standing=[{"agent": "IND", "type": "S", "slot": 99}]), []
+    batch = flat(standing=[{"agent": "IND", "type": "S", "slot": 99}])
+    budgets = []
     for picks in ([(0, S)], [(EDU_SLOT, S)], [(1, S)], [], []):
         play(batch, *picks)
         budgets.append(batch.state.accounts["budget"][0].tolist())
@@ -56,7 +57,8 @@ def test_budgets_month_by_month():
 
 
 def test_the_monthly_reward_of_successive_small_buildings():
-    batch, raw = flat(), []
+    batch = flat()
+    raw = []
     for slot in range(8):
         raw.append(play(batch, (slot, S))[0] * 500)
         assert play(batch) == [0, 0]

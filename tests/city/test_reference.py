@@ -34,9 +34,10 @@ CASES = {
 }
 
 
-def assert_same_turn(timestep, row, expected):
+def assert_same_timestep(timestep, row, expected):
     for name, array in timestep.arrays():
-        actual, wanted = array[row], expected[name.split(".")[-1]]
+        actual = array[row]
+        wanted = expected[name.split(".")[-1]]
         if name == "action_mask.conflicts":
             assert [[slot for slot in closed if slot >= 0] for closed in actual.tolist()] == wanted
         else:
@@ -46,18 +47,23 @@ def assert_same_turn(timestep, row, expected):
 @pytest.mark.parametrize("case", CASES)
 def test_random_play_matches_the_reference(case):
     name, changes = CASES[case]
-    environment, rng = city(name, **changes), np.random.default_rng(0)
-    sizes, rules = list(environment.settings.types), PickRules.of(environment.spec.actions)
-    batch, rows, seeds = environment.make(2), np.arange(2), np.array([0, 2**31 - 1])
+    environment = city(name, **changes)
+    rng = np.random.default_rng(0)
+    sizes = list(environment.settings.types)
+    rules = PickRules.of(environment.spec.actions)
+    batch = environment.make(2)
+    rows = np.arange(2)
+    seeds = np.array([0, 2**31 - 1])
     batch.reset(rows, seeds[::-1])
     batch.step(batch.expert("payback", rows, rules))  # a reset must clear this
     batch.reset(rows, seeds)
     games = [ReferenceCity(environment.settings, int(seed)) for seed in seeds]
     while not games[0].over:
         timestep = batch.observe()
-        mask, picks = first_mask(timestep.action_mask, rules.actions), random_picks(timestep.action_mask, rules, rng)
+        mask = first_mask(timestep.action_mask, rules.actions)
+        picks = random_picks(timestep.action_mask, rules, rng)
         for row, game in enumerate(games):
-            assert_same_turn(timestep, row, game.observe())
+            assert_same_timestep(timestep, row, game.observe())
             assert mask[row].tolist() == [[game.is_legal(slot, size) for size in sizes] for slot in range(200)]
         step_result = batch.step(picks)
         for row, game in enumerate(games):

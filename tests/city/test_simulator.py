@@ -20,7 +20,9 @@ from tests.city.cities import CONF, ROW, city, expert_plan, replay, section
 
 
 def advanced(environment, size, steps):
-    batch, rows, rng = environment.make(size), np.arange(size), np.random.default_rng(0)
+    batch = environment.make(size)
+    rows = np.arange(size)
+    rng = np.random.default_rng(0)
     batch.reset(rows, rows)
     for _ in range(steps):
         batch.step(random_picks(batch.observe().action_mask, PickRules.of(batch.spec.actions), rng))
@@ -69,7 +71,8 @@ def test_the_simulator_needs_only_numpy_and_numba():
 
 
 def test_the_random_stream_is_splitmix64():
-    stream, items = np.empty(1, np.uint64), np.arange(20)
+    stream = np.empty(1, np.uint64)
+    items = np.arange(20)
     chance.seed_stream(stream, 0)
     assert [chance.next_bits(stream) for _ in range(2)] == [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4]
     chance.shuffle(stream, items)
@@ -92,8 +95,11 @@ def test_fingerprints_do_not_depend_on_the_number_of_slots():
 
 
 def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
-    batch = city("city_rules", hubs={"industry": {"radius": 20}}, agents={"IND": {"budget": 9000}}).start(0)
-    twin, rules, picks = batch.city.make(1), PickRules.of(batch.spec.actions), []
+    environment = city("city_rules", hubs={"industry": {"radius": 20}}, agents={"IND": {"budget": 9000}})
+    batch = environment.start(0)
+    twin = environment.make(1)
+    rules = PickRules.of(batch.spec.actions)
+    picks = []
     twin.restore(0, batch.snapshot(0))
     picking = Picking(batch.observe().action_mask.copy(), rules)
     while (mask := picking.mask()[0]).any() and len(picks) < rules.max_picks:
@@ -108,8 +114,12 @@ def test_the_validator_and_placing_agree_with_the_mask_after_every_pick():
 
 
 def test_a_step_refuses_just_what_the_offer_forbids_and_then_changes_nothing():
-    batch, rng, verdicts = advanced(city("city_rules", max_picks=3), 1, 9), np.random.default_rng(1), set()
-    timestep, start, rules = batch.observe().copy(), batch.snapshot(0), PickRules.of(batch.spec.actions)
+    batch = advanced(city("city_rules", max_picks=3), 1, 9)
+    rng = np.random.default_rng(1)
+    verdicts = set()
+    timestep = batch.observe().copy()
+    start = batch.snapshot(0)
+    rules = PickRules.of(batch.spec.actions)
     pairs = np.vstack([np.argwhere(timestep.action_mask.legal[0]), [[-1, -1], [200, 0], [0, 0], [-2, 1], [150, 3]]])
     for _ in range(400):
         picks = rng.choice(pairs, (1, rng.integers(1, 5)))
@@ -160,9 +170,11 @@ def test_an_expert_takes_the_best_legal_build_while_one_pays_back(name, limits):
     batch = city("city_rules").start(3)
     rules = replace(PickRules.of(batch.spec.actions), **limits)
     for month in range(30):
-        action_mask, picks = batch.observe().action_mask, batch.expert(name, ROW, rules)
+        action_mask = batch.observe().action_mask
+        picks = batch.expert(name, ROW, rules)
         assert first_illegal(action_mask, rules, picks) == -1
-        terms, picking = batch.state.terms[0, month % 2], Picking(action_mask, rules)
+        terms = batch.state.terms[0, month % 2]
+        picking = Picking(action_mask, rules)
         net_value = terms["income"] * (30 - month) - terms["cost"]
         merit = net_value if name == "net_value" else terms["rate"]
         for slot, kind in unpack(picks[0]):
@@ -178,7 +190,8 @@ def test_an_expert_takes_the_best_legal_build_while_one_pays_back(name, limits):
 
 def staggered(environment, size):
     """A batch whose row `i` is at month `i`."""
-    batch, single = environment.make(size), environment.start(3)
+    batch = environment.make(size)
+    single = environment.start(3)
     for row in range(size):
         batch.restore(row, single.snapshot(0))
         single.step(single.expert("payback", ROW, PickRules.of(single.spec.actions)))
@@ -186,7 +199,8 @@ def staggered(environment, size):
 
 
 def test_two_phase_plays_payback_through_month_14_and_then_net_value():
-    batch, rows = staggered(city(), 30), np.arange(30)
+    batch = staggered(city(), 30)
+    rows = np.arange(30)
     rules = PickRules.of(batch.spec.actions)
     by_payback, by_value = (batch.expert(name, rows, rules) for name in ("payback", "net_value"))
     assert (by_payback != by_value).any((1, 2))[14:16].all()
@@ -195,7 +209,8 @@ def test_two_phase_plays_payback_through_month_14_and_then_net_value():
 
 
 def test_best_of_two_plays_the_plan_that_the_simulator_pays_more_for():
-    rows, paid = np.arange(30), {}
+    rows = np.arange(30)
+    paid = {}
     for name in ("payback", "net_value", "best_of_two"):
         batch = staggered(city(), 30)
         paid[name] = batch.step(batch.expert(name, rows, PickRules.of(batch.spec.actions))).rewards.sum(1)
@@ -223,12 +238,12 @@ def test_unclipped_rewards_add_up_to_each_agents_score(reward):
     np.testing.assert_allclose(total * 500, results.scores)
 
 
-def test_the_digest_gives_buildings_per_agent_and_size_shares():
+def test_the_metrics_give_buildings_per_agent_and_size_shares():
     environment = city("city_flat", months=2)
     batch = replay(environment, 0, pack([[(0, 0), (1, 0), (2, 2)], [(100, 1)]]))
-    digest = environment.aggregate_metrics(batch.results(ROW).metrics)
-    assert [digest[key] for key in ("buildings", "buildings_IND", "buildings_EDU")] == [2, 3, 1]
-    assert [digest[f"share_{size}"] for size in "SML"] == [0.5, 0.25, 0.25]
+    summary = environment.aggregate_metrics(batch.results(ROW).metrics)
+    assert [summary[key] for key in ("buildings", "buildings_IND", "buildings_EDU")] == [2, 3, 1]
+    assert [summary[f"share_{size}"] for size in "SML"] == [0.5, 0.25, 0.25]
 
 
 @pytest.mark.parametrize(
@@ -250,7 +265,7 @@ def test_the_audit_finds_a_planted_fault(array, field, fault):
 
 def test_a_frame_is_small_well_formed_and_shows_the_books():
     batch = city().start(0)
-    for decision in expert_plan(batch.city, 0)[:12]:
+    for decision in expert_plan(city(), 0)[:12]:
         batch.step(decision[None])
     frame = batch.draw(0)
     words = list(ElementTree.fromstring(frame).itertext())

@@ -48,7 +48,9 @@ def test_an_illegal_action_raises_or_is_reported(action):
 
 
 def test_a_seed_gives_the_episode_of_the_batch_and_rewards_add_up_to_the_score():
-    env, total, over = CityEnv(strict=True, reward_scale=1), 0.0, False
+    env = CityEnv(strict=True, reward_scale=1)
+    total = 0.0
+    over = False
     seen, _ = env.reset(seed=7)
     np.testing.assert_array_equal(seen["points"], City().start(7).observe().observation.points[0])
     env.action_space.seed(0)

@@ -29,15 +29,21 @@ class CorridorBatch(BatchEnv):
     """Step n pays n and takes 2 units of time, whatever is picked. The score is the seed."""
 
     def __init__(self, corridor, size):
-        self.spec, self.settings, self.size = corridor.spec, corridor.settings, size
+        self.spec = corridor.spec
+        self.settings = corridor.settings
+        self.size = size
         self.seeds, self.steps = np.zeros((2, size), np.int64)
         self.playing = np.zeros(size, bool)
-        self.open, self.threads, self.closed = threading.Event(), [], False
+        self.open = threading.Event()
+        self.threads = []
+        self.closed = False
         self.open.set()
 
     def reset(self, rows, seeds):
         self.threads.append(threading.current_thread())
-        self.seeds[rows], self.steps[rows], self.playing[rows] = seeds, 0, True
+        self.seeds[rows] = seeds
+        self.steps[rows] = 0
+        self.playing[rows] = True
 
     def observe(self):
         features = np.column_stack([self.steps, self.steps + 10, self.steps + 20]).astype(np.float32)
@@ -53,7 +59,8 @@ class CorridorBatch(BatchEnv):
         assert ((picks[:, 0, 0] >= 0) == moved).all()
         assert (picks[:, 0, 0] == picks[:, 0, 1]).all()
         self.steps += moved
-        done, cut = moved & (self.steps == self.settings.length), self.settings.cut_short
+        done = moved & (self.steps == self.settings.length)
+        cut = self.settings.cut_short
         self.playing &= ~done
         rewards = (self.steps * moved)[:, None].astype(float)
         return StepResult(rewards, done & (not cut), done & cut, moved * np.float32(2), np.zeros(self.size, bool))
@@ -80,7 +87,7 @@ class Corridor(Environment):
     def make(self, size, *, strict=False):
         return CorridorBatch(self, size)
 
-    def digest(self, metrics):
+    def aggregate_metrics(self, metrics):
         return {"success_rate": float(metrics["success"].mean())}
 
 

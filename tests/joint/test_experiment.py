@@ -21,12 +21,14 @@ def test_the_real_games_train_side_by_side_with_scienceworld_in_its_thread(cache
     pytest.importorskip("scienceworld")
     slow = "{lag:2,env:{text:{encoder:hashed},tasks:[lifespan-longest-lived]}}"
     config = compose_config(["experiment=joint", f"env.members.scienceworld={slow}"])
-    environment, rows = load_environment(config.env), np.arange(3)
+    environment = load_environment(config.env)
+    rows = np.arange(3)
     with environment.make(3) as env:
         env.allow_lag(config.ppo.num_steps)
         env.set_progress(0.0)
         env.reset(rows, rows)
-        expert, playing = ExpertPlayer(env, "scripted", PickRules.of(env.spec.actions)), np.ones(3, bool)
+        expert = ExpertPlayer(env, "scripted", PickRules.of(env.spec.actions))
+        playing = np.ones(3, bool)
         for _ in range(8):
             picks = no_picks(3, env)
             ask(expert, env.observe(), rows[playing & ~env.busy()], picks)

@@ -28,7 +28,8 @@ def expert_match(environment, seeds):
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=4))
 @settings(derandomize=True, max_examples=30, deadline=None)
 def test_each_member_gets_its_share_and_the_first_seeds_of_the_same_range(weights):
-    mix, count = Mix(weights, weights[::-1], weights), 3 * sum(weights)
+    mix = Mix(weights, weights[::-1], weights)
+    count = 3 * sum(weights)
     for first_seeds in (evaluation_seeds, validation_seeds):
         member, own = mix.of_seeds(first_seeds(count))
         assert member[: len(weights)].tolist() == list(range(len(weights)))
@@ -51,15 +52,22 @@ def test_equal_names_are_shared_and_a_namesake_of_another_shape_is_not():
 
 
 def test_a_member_plays_as_it_does_alone_whatever_plays_beside_it():
-    environment, rng, table = pair(), np.random.default_rng(0), Table(seed=2)
-    env, own, seen = environment.make(2), table.env.spec, environment.spec.observations
+    environment = pair()
+    rng = np.random.default_rng(0)
+    table = Table(seed=2)
+    env = environment.make(2)
+    own = table.env.spec
+    seen = environment.spec.observations
     env.reset(np.arange(2), np.array([5, 0]))
     types = [env.spec.actions.layout.index[name] for name in own.actions.layout.names]
     described = [seen.point_features.index(name) for name in own.observations.point_features]
-    done, steps = False, 0
+    done = False
+    steps = 0
     while not done:
-        timestep, expected = env.observe(), table.env.observe()
-        fields, points = seen.split(timestep.observation.features[:1]), expected.action_mask.legal.shape[1]
+        timestep = env.observe()
+        expected = table.env.observe()
+        fields = seen.split(timestep.observation.features[:1])
+        points = expected.action_mask.legal.shape[1]
         for name, values in own.observations.split(expected.observation.features).items():
             assert (fields.pop("vault.goal" if name == "goal" else name) == values).all()
         assert {name: values[0].tolist() for name, values in fields.items()} == {
@@ -72,46 +80,51 @@ def test_a_member_plays_as_it_does_alone_whatever_plays_beside_it():
         assert timestep.action_mask.legal[0].sum() == expected.action_mask.legal.sum()
 
         picks = random_picks(timestep.action_mask, PickRules.of(env.spec.actions), rng)
-        point, atype = picks[0, 0, 0], types.index(picks[0, 0, 1])
+        point = picks[0, 0, 0]
+        atype = types.index(picks[0, 0, 1])
         assert env.describe(0, *picks[0, 0]) == table.env.describe(0, point, atype)
         assert env.draw(0).endswith(table.env.draw(0))
-        step_result, alone = env.step(picks), table.env.step(np.array([[[point, atype]]]))
+        step_result = env.step(picks)
+        alone = table.env.step(np.array([[[point, atype]]]))
         assert all((values[:1] == getattr(alone, name)).all() for name, values in step_result.arrays())
-        done, steps = alone.done[0], steps + 1
+        done = alone.done[0]
+        steps = steps + 1
         # The neighbour changes its game in mid-episode, and leaves a vault behind that is not finished.
         env.reset(np.array([1]), np.array([steps]))
     assert steps >= LIMIT / 2
 
 
-def test_each_member_is_digested_on_its_own_episodes():
+def test_each_member_is_aggregated_on_its_own_episodes():
     environment = pair(episodes=2)
     match = expert_match(environment, evaluation_seeds(9))
-    digest, vault = environment.aggregate_metrics(match.metrics), environment.members["vault"]
-    alone = vault.digest(expert_match(vault, evaluation_seeds(6)).metrics)
-    assert {name: digest[f"vault_{name}"] for name in alone} == alone
-    assert (digest["corridor_episodes"], digest["corridor_mean"], digest["corridor_success_rate"]) == (3, 1, 1 / 3)
-    assert digest["success_rate"] == pytest.approx((1 / 3 + alone["success_rate"]) / 2)
+    summary = environment.aggregate_metrics(match.metrics)
+    vault = environment.members["vault"]
+    alone = vault.aggregate_metrics(expert_match(vault, evaluation_seeds(6)).metrics)
+    assert {name: summary[f"vault_{name}"] for name in alone} == alone
+    assert (summary["corridor_episodes"], summary["corridor_mean"], summary["corridor_success_rate"]) == (3, 1, 1 / 3)
+    assert summary["success_rate"] == pytest.approx((1 / 3 + alone["success_rate"]) / 2)
     assert match.scores[::3].tolist() == [0, 1, 2]
     assert match.illegal_actions == 0
 
 
 def test_only_rates_and_shares_are_averaged_over_the_members():
     environment = joint(one={"env": VAULT}, two={"env": VAULT})
-    digest = environment.aggregate_metrics(expert_match(environment, evaluation_seeds(2)).metrics)
-    overall = [name for name in digest if not name.startswith(("one_", "two_"))]
+    summary = environment.aggregate_metrics(expert_match(environment, evaluation_seeds(2)).metrics)
+    overall = [name for name in summary if not name.startswith(("one_", "two_"))]
     assert overall == ["success_rate", "query_share", "macro_share", "rejection_rate"]
 
 
-def test_a_figure_can_stand_in_for_the_scores():
+def test_a_metric_can_stand_in_for_the_scores():
     assert expert_match(pair("success"), evaluation_seeds(6)).scores[::2].tolist() == [0, 1, 0]
-    with pytest.raises(InputError, match="corridor has no figure 'gold', only score, success"):
+    with pytest.raises(InputError, match="corridor has no metric 'gold', only score, success"):
         expert_match(pair("gold"), evaluation_seeds(1))
 
 
 def test_a_pick_of_another_members_type_is_refused_before_anyone_moves():
     env = pair().make(2)
     env.reset(np.arange(2), np.arange(2))
-    before, run = env.observe().copy(), env.spec.actions.layout.index["execute:run"]
+    before = env.observe().copy()
+    run = env.spec.actions.layout.index["execute:run"]
     with pytest.raises(IllegalActionError, match=r"row 1 \(vault\)"):
         env.step(np.array([[[1, run]], [[0, run]]]))
     assert env.members[0].env.steps[0] == 0
@@ -126,15 +139,18 @@ def test_validation_passes():
 
 
 def test_hindsight_and_the_training_state_pass_through():
-    environment, table = joint(vault={"env": VAULT}, corridor={"env": CORRIDOR | {"length": 99}}), Table(training=True)
-    env, names = environment.make(2), environment.spec.actions.layout.names
+    environment = joint(vault={"env": VAULT}, corridor={"env": CORRIDOR | {"length": 99}})
+    table = Table(training=True)
+    env = environment.make(2)
+    names = environment.spec.actions.layout.names
     env.set_progress(0.0)
     env.reset(np.arange(2), np.zeros(2, np.int64))
     for name in ("pockets", "walk", "unlock", *["wait"] * (LIMIT - 3)):
         atype = next(at for at, whole in enumerate(names) if whole.endswith(f":{name}"))
         env.step(np.array([[[table.gate.open(name)[0].point, atype]], [[0, 0]]]))
         table.play(name)
-    (timestep, picks), (expected, _) = env.hindsight(), table.env.hindsight()
+    (timestep, picks) = env.hindsight()
+    (expected, _) = table.env.hindsight()
     assert [names[atype] for atype in picks[:, 0, 1]] == ["query:pockets", "execute:walk", "execute:unlock"]
     assert timestep.action_mask.legal[np.arange(3), picks[:, 0, 0], picks[:, 0, 1]].all()
     assert (
@@ -163,6 +179,8 @@ def test_its_description_builds_an_equal_environment_and_null_leaves_a_member_ou
         ({"a.b": {"env": VAULT}}, "lower-case letters and digits"),
         ({"vault": {"env": VAULT, "rows": 0}}, "rows must be at least 1"),
         ({"vault": {"env": VAULT | {"belif": {}}}}, r"env\.members\.vault\.env\.belif: unknown key"),
+        ({"vault": {"env": {}}}, r"env\.members\.vault\.env\.class is required"),
+        ({"vault": {"env": VAULT | {"belief": {"hypergraph": "lost.yaml"}}}}, "vault: the hypergraph lost.yaml"),
         (
             {"tiles": {"env": {"class": "pipeline.games.mahjong:Mahjong"}}},
             "tiles cannot be a member: it has several seats",

@@ -9,8 +9,11 @@ from pipeline.errors import EnvironmentFault, InputError
 from tests.joint.games import CORRIDOR, joint
 from tests.learn.toys import make_ppo
 
-LAG, GAMMA, LAMBDA = 4, 0.9, 0.5
-BOTH, WAITING = np.arange(2), np.zeros((2, 1, 2), np.int64)
+LAG = 4
+GAMMA = 0.9
+LAMBDA = 0.5
+BOTH = np.arange(2)
+WAITING = np.zeros((2, 1, 2), np.int64)
 
 
 def batch(size=2, lag=LAG, **slow):
@@ -65,7 +68,7 @@ def test_the_next_episode_is_started_in_the_thread_and_takes_one_round():
         assert (slow.seeds[0], [thread is threading.current_thread() for thread in slow.threads]) == (7, [True, False])
 
 
-def test_a_reset_in_mid_round_drops_the_outcome_of_the_old_episode():
+def test_a_reset_in_mid_round_drops_the_result_of_the_old_episode():
     with training(length=1) as env:
         env.step(WAITING)
         env.reset(BOTH, BOTH + 7)
@@ -108,7 +111,10 @@ def test_rows_are_dealt_by_weight_and_every_member_needs_one():
 def test_a_lagging_episode_has_the_advantages_of_a_plain_loop():
     with batch() as env:
         samples = slow_samples(learner(env, 4 * LAG))
-    values, discount, ahead, expected = [*samples.values.tolist(), 0.0], GAMMA**2, 0.0, []
+    values = [*samples.values.tolist(), 0.0]
+    discount = GAMMA**2
+    ahead = 0.0
+    expected = []
     for step in (2, 1, 0):
         ahead = step + 1 + discount * values[step + 1] - values[step] + discount * LAMBDA * ahead
         expected.insert(0, ahead)
@@ -119,7 +125,8 @@ def test_a_lagging_episode_has_the_advantages_of_a_plain_loop():
 @pytest.mark.parametrize(("slow", "decisions"), [({"length": 9}, 2), ({"cut_short": True}, 3)])
 def test_a_lagging_row_bootstraps_as_one_that_keeps_step_does(slow, decisions):
     with batch(**slow) as lagging, batch(lag=1, **slow) as plain:
-        found, expected = slow_samples(learner(lagging, decisions * LAG)), slow_samples(learner(plain, decisions))
+        found = slow_samples(learner(lagging, decisions * LAG))
+        expected = slow_samples(learner(plain, decisions))
     assert len(found.values) == decisions
     assert found.advantages.tolist() == pytest.approx(expected.advantages.tolist(), abs=1e-5)
 

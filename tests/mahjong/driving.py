@@ -50,7 +50,8 @@ def play_out(batch, rng, expert_share):
 
 def reindex(games):
     """Bring the simulator's index of the hands up to date, after a test has edited them."""
-    special, tiles = special_flags(games)[:, None], np.arange(len(TILE))
+    special = special_flags(games)[:, None]
+    tiles = np.arange(len(TILE))
     ordinary = games["hands"] * ~special
     for group in range(4):
         counts = ordinary[..., 9 * group : 9 * group + 9]

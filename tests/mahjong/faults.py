@@ -19,7 +19,8 @@ from pipeline.games.mahjong.state import AFTER_CLAIM, AFTER_DRAW
 from pipeline.games.mahjong.tiles import KINDS, RED
 from tests.mahjong.driving import in_play, reindex
 
-NEW, OLD = CODECS[145], CODECS[211]
+NEW = CODECS[145]
+OLD = CODECS[211]
 
 
 class Planted(Mahjong):
@@ -36,7 +37,8 @@ class Planted(Mahjong):
     @cached_property
     def mask_baseline(self):
         self._folder = TemporaryDirectory()
-        path, baseline = Path(self._folder.name) / "baseline.json", read_json(Mahjong.mask_baseline)
+        path = Path(self._folder.name) / "baseline.json"
+        baseline = read_json(Mahjong.mask_baseline)
         baseline["env"]["class"] = describe_environment(self)["class"]
         write_json(path, baseline)
         return path
@@ -84,7 +86,8 @@ class KongRemovesTileZero(Planted):
     class batch_type(MahjongBatch):
         def step(self, picks):
             for row in np.flatnonzero(in_play(self)):
-                game, (kind, parameter) = self.games[row], NEW.decode(picks[row, 0, TYPE])
+                game = self.games[row]
+                (kind, parameter) = NEW.decode(picks[row, 0, TYPE])
                 if kind in (KONG_RED, KONG_LAZY):
                     hand = game["hands"][game["actor"]]
                     if not hand[parameter]:

@@ -45,7 +45,8 @@ def arrangements(tiles):
     """Each (pair, whether there is a run) with which sorted tiles split into sets and at most one pair."""
     if not tiles:
         return {(None, False)}
-    first, found = tiles[0], set()
+    first = tiles[0]
+    found = set()
     if (rest := without(tiles, [first] * 3)) is not None:
         found |= arrangements(rest)
     if (rest := without(tiles, run_from(first))) is not None:
@@ -68,7 +69,8 @@ def substitutions(kept, count):
 @lru_cache(maxsize=2**12)
 def readings(hand, melded, wild, most_wilds, occasions):
     """Each (big hands, hard) that a sorted hand can be read as. No big hands means a small win."""
-    naturals, wilds = [tile for tile in hand if tile != wild], hand.count(wild)
+    naturals = [tile for tile in hand if tile != wild]
+    wilds = hand.count(wild)
     found = set()
     for standing_in in range(min(wilds, max(most_wilds, 1)) + 1):
         kept = [*naturals, *[wild] * (wilds - standing_in)]
@@ -79,7 +81,8 @@ def readings(hand, melded, wild, most_wilds, occasions):
             everything = set(tiles).union(*melded)
             shapeless = {"all_honours"} if everything.issubset(HONOUR_CYCLE) else set()
             shapeless |= {"all_258"} if everything <= EYES else set()
-            may_be_big, hard = standing_in <= most_wilds, standing_in == 0
+            may_be_big = standing_in <= most_wilds
+            hard = standing_in == 0
             if shapeless and may_be_big:
                 found.add((frozenset(shapeless) | occasions, hard))
             for pair, runs in arrangements(tiles):
@@ -117,13 +120,21 @@ class Table:
     """`stage` is drew, claimed, discard, kong or over. `waiting` maps each seat yet to answer to its claims."""
 
     def __init__(self, wall, dealer, rules, *, exclusive=True):
-        self.rules, self.dealer, self.exclusive = rules, dealer, exclusive
+        self.rules = rules
+        self.dealer = dealer
+        self.exclusive = exclusive
         self.players = [Player(list(wall[(seat - dealer) % 4 * 13 :][:13])) for seat in range(4)]
         self.players[dealer].hand.append(wall[52])
         self.wild, self.skins = wild_and_skins(wall[53])
         self.wall = list(wall[54:])
-        self.stage, self.turn, self.actor, self.tile, self.replacement = "drew", dealer, dealer, wall[52], False
-        self.waiting, self.answers, self.payments = {}, [], [0] * 4
+        self.stage = "drew"
+        self.turn = dealer
+        self.actor = dealer
+        self.tile = wall[52]
+        self.replacement = False
+        self.waiting = {}
+        self.answers = []
+        self.payments = [0] * 4
 
     @property
     def left(self):
@@ -184,7 +195,8 @@ class Table:
 
     def settle(self, winner):
         big, hard = self.best_win(winner)
-        owed, claimed = self.uncapped(winner, big, hard), self.players[winner].claimed
+        owed = self.uncapped(winner, big, hard)
+        claimed = self.players[winner].claimed
         liable = None
         if self.stage == "kong" or ("fully_claimed" in big and not self.is_ready(self.turn)):
             liable = self.turn
@@ -237,7 +249,10 @@ class Table:
             return
         self.tile = self.wall.pop(-1 if replacement else 0)
         self.players[seat].hand.append(self.tile)
-        self.stage, self.turn, self.actor, self.replacement = "drew", seat, seat, replacement
+        self.stage = "drew"
+        self.turn = seat
+        self.actor = seat
+        self.replacement = replacement
 
     def play(self, action):
         kind, _, tile = action.partition(":")
@@ -259,7 +274,9 @@ class Table:
             self.draw(self.actor, replacement=True)
         else:
             player.hand.remove(tile)
-            self.stage, self.tile, self.answers = "discard" if kind == "DISCARD" else "kong", tile, []
+            self.stage = "discard" if kind == "DISCARD" else "kong"
+            self.tile = tile
+            self.answers = []
             others = [(self.turn + step) % 4 for step in (1, 2, 3)] if self.left else []
             self.waiting = {seat: claims for seat in others if (claims := self.claims(seat))}
             self.go_round()
@@ -276,7 +293,8 @@ class Table:
             self.claim(seat, action)
         elif self.stage == "kong":
             pong = next(meld for meld in self.players[self.turn].melds if meld.tiles == (self.tile,) * 3)
-            pong.kind, pong.tiles = "KONG_SUPPLEMENT", (self.tile,) * 4
+            pong.kind = "KONG_SUPPLEMENT"
+            pong.tiles = (self.tile,) * 4
             self.draw(self.turn, replacement=True)
         else:
             self.draw((self.turn + 1) % 4, replacement=False)
@@ -289,6 +307,8 @@ class Table:
         player = self.players[seat]
         player.hand = list(without([*player.hand, self.tile], tiles))
         player.melds.append(Meld(kind, tiles, self.turn))
-        self.stage, self.turn, self.actor = "claimed", seat, seat
+        self.stage = "claimed"
+        self.turn = seat
+        self.actor = seat
         if kind == "KONG_EXPOSED":
             self.draw(seat, replacement=True)

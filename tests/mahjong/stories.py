@@ -38,10 +38,14 @@ def _wall(hands, used):
 
 def tell(hands, story, **settings):
     """The batch of one after the story's last move. The action "-" arranges a draw and plays nothing."""
-    hands, beats = [tiles(hand) for hand in hands], [beat.split() for beat in story.split(", ")]
+    hands = [tiles(hand) for hand in hands]
+    beats = [beat.split() for beat in story.split(", ")]
     used = SPECIAL.union(*hands, [beat[3] for beat in beats if len(beat) == 4])
-    wall, batch, played = _wall(hands, used), dealt(1, **settings), []
-    game, layout = batch.games[0], batch.codec.layout
+    wall = _wall(hands, used)
+    batch = dealt(1, **settings)
+    played = []
+    game = batch.games[0]
+    layout = batch.codec.layout
 
     def replay():
         batch.start(0, [TILE[name] for name in wall], 0)

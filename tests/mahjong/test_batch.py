@@ -50,7 +50,8 @@ def test_the_seed_alone_decides_the_deal():
 @pytest.mark.parametrize("decision", [[(0, 144)], [(0, 145)], [(0, -5)], [(-1, -1)], [(1, None)], [(0, None)] * 2])
 def test_an_illegal_pick_raises_and_changes_no_row(decision):
     batch = dealt(3)
-    actions, before = mixed_actions(batch, np.random.default_rng(0), 1), batch.games.copy()
+    actions = mixed_actions(batch, np.random.default_rng(0), 1)
+    before = batch.games.copy()
     picks = np.concatenate([as_picks(actions), np.full((3, 1, 2), -1)], axis=1)
     picks[2, : len(decision)] = [(point, actions[2] if atype is None else atype) for point, atype in decision]
     with pytest.raises(IllegalActionError, match=r"row 2.*Legal now"):
@@ -59,7 +60,9 @@ def test_an_illegal_pick_raises_and_changes_no_row(decision):
 
 
 def test_rewards_come_once_and_finished_rows_sit_out():
-    batch, rng, total = dealt(32, reward_scale=50), np.random.default_rng(0), 0
+    batch = dealt(32, reward_scale=50)
+    rng = np.random.default_rng(0)
+    total = 0
     while (live := in_play(batch)).any():
         timestep = batch.observe()
         assert not timestep.action_mask.legal[~live].any()
@@ -70,15 +73,15 @@ def test_rewards_come_once_and_finished_rows_sit_out():
     assert total * 50 == pytest.approx(batch.results(np.arange(32)).scores)
 
 
-def test_the_digest_adds_up():
+def test_the_metrics_add_up():
     batch = dealt(300)
     list(play_out(batch, np.random.default_rng(0), 0.8))
     results = batch.results(np.arange(300))
-    digest = Mahjong(MahjongSettings()).digest(results.metrics)
+    summary = Mahjong(MahjongSettings()).aggregate_metrics(results.metrics)
     assert ((results.scores > 0) == results.metrics["win"]).all()
-    assert 4 * digest["win_rate"] + digest["draw_rate"] == pytest.approx(1)
-    assert digest["deal_in_rate"] == pytest.approx(digest["win_rate"] * (1 - digest["self_draw_share"]))
-    assert 0 < digest["kong_bloom_share"] <= digest["big_win_share"] < 1
+    assert 4 * summary["win_rate"] + summary["draw_rate"] == pytest.approx(1)
+    assert summary["deal_in_rate"] == pytest.approx(summary["win_rate"] * (1 - summary["self_draw_share"]))
+    assert 0 < summary["kong_bloom_share"] <= summary["big_win_share"] < 1
 
 
 def test_frames_are_small_and_show_the_result():

@@ -36,7 +36,8 @@ def test_choice(hand, story, expected):
 
 
 def test_it_beats_random_players():
-    batch, rng = dealt(400), np.random.default_rng(0)
+    batch = dealt(400)
+    rng = np.random.default_rng(0)
     while in_play(batch).any():
         batch.step(as_picks(mixed_actions(batch, rng, batch.games["actor"] == 0)))
     results = batch.results(np.arange(400))
@@ -54,12 +55,14 @@ def completes(hand, missing):
 
 
 def test_small_distances_agree_with_a_search():
-    batch, seen = dealt(24), set()
+    batch = dealt(24)
+    seen = set()
     for _ in play_out(batch, np.random.default_rng(0), 1):
         parts = batch.spec.observations.split(batch.observe().observation.features)
         plain = ~(parts["hand"] * parts["special"]).any(axis=1)
         for row in np.flatnonzero(plain & np.isin(batch.games["stage"], (AFTER_DRAW, ON_DISCARD)))[:2]:
-            hand, distance = np.repeat(TILE_NAMES, parts["hand"][row]).tolist(), int(parts["routes"][row, 0])
+            hand = np.repeat(TILE_NAMES, parts["hand"][row]).tolist()
+            distance = int(parts["routes"][row, 0])
             if len(hand) <= 8 or distance < 2:
                 assert min(distance, 3) == next((steps for steps in range(3) if completes(hand, steps)), 3)
                 seen.add(distance)

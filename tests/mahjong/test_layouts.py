@@ -59,11 +59,14 @@ def test_an_action_outside_the_layout_is_refused(action):
 
 
 def test_the_layouts_play_in_lockstep():
-    old, new = dealt(128, layout=211), dealt(128)
-    migration, merged = Mahjong(MahjongSettings()).migration(CODECS[211].layout), 0
+    old = dealt(128, layout=211)
+    new = dealt(128)
+    migration = Mahjong(MahjongSettings()).migration(CODECS[211].layout)
+    merged = 0
     assert migration.uncovered == ()
     for actions in play_out(old, np.random.default_rng(0), 0.6):
-        before, after = old.observe(), new.observe()
+        before = old.observe()
+        after = new.observe()
         table = migration.table(before)
         assert (migration.convert_mask(table, before.action_mask.legal) == after.action_mask.legal).all()
         assert (before.observation.features == after.observation.features).all()

@@ -25,8 +25,10 @@ def reshuffle(game, rng):
     for place in kongs:
         pool[game["meld_tile"][place]] += 4
     for seat, meld in kongs:
-        old, new = int(game["meld_tile"][seat, meld]), int(rng.choice(np.flatnonzero(pool == 4)))
-        game["meld_tile"][seat, meld], pool[new] = new, 0
+        old = int(game["meld_tile"][seat, meld])
+        new = int(rng.choice(np.flatnonzero(pool == 4)))
+        game["meld_tile"][seat, meld] = new
+        pool[new] = 0
         game["meld_tiles"][seat] = game["meld_tiles"][seat] & ~(1 << old) | 1 << new
     tiles = rng.permutation(np.repeat(np.arange(len(TILE)), pool))
     for seat in others:
@@ -34,22 +36,28 @@ def reshuffle(game, rng):
         game["hands"][seat] = np.bincount(hand, minlength=len(TILE))
         game["claims"][seat] = rng.integers(64)
     wall[:] = tiles
-    game["claim"], game["claimant"] = rng.integers(NO_CLAIM, 5), rng.choice(others)
-    game["veil"], game["chance"] = rng.random(), rng.integers(2**62)
+    game["claim"] = rng.integers(NO_CLAIM, 5)
+    game["claimant"] = rng.choice(others)
+    game["veil"] = rng.random()
+    game["chance"] = rng.integers(2**62)
     return len(kongs)
 
 
 @pytest.mark.parametrize("phase", [3, 1])
 def test_only_phase_1_notices_a_reshuffle_of_hidden_tiles(phase):
-    rng, size = np.random.default_rng(0), 96 if phase == 3 else 4
-    batch, twin = dealt(size, training_phase=phase), dealt(size, training_phase=phase)
-    rules, kongs = PickRules.of(batch.spec.actions), 0
+    rng = np.random.default_rng(0)
+    size = 96 if phase == 3 else 4
+    batch = dealt(size, training_phase=phase)
+    twin = dealt(size, training_phase=phase)
+    rules = PickRules.of(batch.spec.actions)
+    kongs = 0
     for _ in play_out(batch, rng, 0.7):
         rows = np.flatnonzero(in_play(batch))
         twin.games[:] = batch.games
         kongs += sum(reshuffle(twin.games[row], rng) for row in rows)
         reindex(twin.games)
-        seen, other = batch.observe(), twin.observe()
+        seen = batch.observe()
+        other = twin.observe()
         changed = (seen.observation.features != other.observation.features).any(axis=1)
         assert (changed[rows] == (phase == 1)).all()
         assert (seen.action_mask.legal == other.action_mask.legal).all()
@@ -59,7 +67,8 @@ def test_only_phase_1_notices_a_reshuffle_of_hidden_tiles(phase):
 
 def test_phase_1_shows_all_hands_and_the_wall():
     batch = dealt(1, training_phase=1)
-    game, seen = batch.games[0], fields(batch)
+    game = batch.games[0]
+    seen = fields(batch)
     assert (seen["other_hands"][0] == np.roll(game["hands"], -game["actor"], axis=0)[1:]).all()
     assert (seen["wall"][0] == game["wall"][54:] + 1).all()
     assert not any(fields(dealt(1))[name].any() for name in ("revealed", "other_hands", "wall"))
@@ -85,7 +94,8 @@ def test_progress_decides_how_often_tiles_are_hidden(settings, progress, hidden)
 
 
 def test_phase_2_decides_anew_at_each_step_and_not_at_each_look():
-    batch, revealed = dealt(1, training_phase=2), []
+    batch = dealt(1, training_phase=2)
+    revealed = []
     batch.set_progress(0.5)
     for _ in play_out(batch, np.random.default_rng(0), 0):
         revealed.append(fields(batch)["revealed"].item())
@@ -102,7 +112,9 @@ def test_one_structure_serves_every_phase_and_layout():
 
 def test_hints_for_a_hand_worked_out_on_paper():
     batch = tell(["1m", "11m 234s 567s 55p 78p", "", ""], "0 DISCARD:1m, 1 PONG, 1 - after north")
-    seen, rows, index = fields(batch), batch.spec.observations.type_rows, batch.codec.layout.index
+    seen = fields(batch)
+    rows = batch.spec.observations.type_rows
+    index = batch.codec.layout.index
     north, eight = (seen["table"][0, rows[index[f"DISCARD:{tile}"]]] for tile in ("north", "8p"))
     assert seen["distance"][0].tolist() == [1, 0, 0, 0, 0, 0]
     assert seen["useful"].item() == seen["unseen"][0, [TILE["6p"], TILE["9p"]]].sum()
@@ -122,7 +134,8 @@ def test_a_claim_is_shown_as_a_step_nearer():
 
 
 def test_the_payment_on_offer_is_the_one_made():
-    batch, shown = dealt(64), np.zeros(64)
+    batch = dealt(64)
+    shown = np.zeros(64)
     for _ in play_out(batch, np.random.default_rng(0), 1):
         shown = np.where(in_play(batch), fields(batch)["win_payment"][:, 0], shown)
     won = batch.results(np.arange(64)).scores.max(axis=1)
@@ -133,7 +146,8 @@ def test_useful_tiles_are_told_apart_by_how_they_can_be_had():
     """Keeping 78p waits on 6p and 9p, which make a run. Keeping 77p waits on the other two 7p."""
     batch = tell(["1m", "11m 234s 567s 55p 778p", "", ""], "0 DISCARD:1m, 1 PONG")
     seen = fields(batch)
-    row, unseen = seen["table"][0, TILE["8p"]], seen["unseen"][0].astype(int)
+    row = seen["table"][0, TILE["8p"]]
+    unseen = seen["unseen"][0].astype(int)
 
     def margin(*tiles):
         copies = sum(unseen[TILE[tile]] for tile in tiles)
@@ -146,17 +160,21 @@ def test_useful_tiles_are_told_apart_by_how_they_can_be_had():
 
 
 def test_observing_some_seats_gives_them_what_observing_all_does():
-    batch, twin, watched = dealt(32), dealt(32), np.tile([True, False, False, True], (32, 1))
+    batch = dealt(32)
+    twin = dealt(32)
+    watched = np.tile([True, False, False, True], (32, 1))
     for _ in play_out(batch, np.random.default_rng(0), 1):
         twin.games[:] = batch.games
-        whole, part = batch.observe(), twin.observe_for(watched)
+        whole = batch.observe()
+        part = twin.observe_for(watched)
         rows = np.flatnonzero(watched[0, whole.seat])
         np.testing.assert_equal(dict(part.take(rows).arrays()), dict(whole.take(rows).arrays()))
         np.testing.assert_equal(part.action_mask.legal, whole.action_mask.legal)
 
 
 def test_observing_some_seats_leaves_the_other_rows_as_they_were():
-    batch, watched = dealt(32), np.tile([True, False, False, True], (32, 1))
+    batch = dealt(32)
+    watched = np.tile([True, False, False, True], (32, 1))
     for _ in play_out(batch, np.random.default_rng(0), 1):
         others = np.flatnonzero(~watched[0, batch.games["actor"]])
         before = batch.observe_for(np.zeros_like(watched)).observation.take(others)

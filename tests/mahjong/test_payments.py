@@ -5,8 +5,10 @@ import pytest
 from pipeline.games.mahjong import Rules
 from tests.mahjong.stories import legal_names, tell
 
-PONG_1M, PONG_9M = "0 DISCARD:1m, 1 PONG", "2 DISCARD:9m, 1 PONG"
-EAST, SOUTH = "KONG_SKIN:east", "KONG_SKIN:south"
+PONG_1M = "0 DISCARD:1m, 1 PONG"
+PONG_9M = "2 DISCARD:9m, 1 PONG"
+EAST = "KONG_SKIN:east"
+SOUTH = "KONG_SKIN:south"
 
 # name: (what seats 0 to 3 are dealt, the moves, own multipliers, payments)
 ROWS = {

@@ -9,7 +9,7 @@ from pipeline.games.mahjong import Rules
 from pipeline.games.mahjong.batch import as_picks
 from pipeline.games.mahjong.invariants import violations
 from pipeline.games.mahjong.layouts import TYPE_NAMES
-from pipeline.games.mahjong.scene import Scene
+from pipeline.games.mahjong.table_view import TableView
 from pipeline.games.mahjong.tiles import TILE_NAMES
 from tests.mahjong.driving import TILE, dealt, in_play, mixed_actions, play_out, reindex, sample_size
 from tests.mahjong.reference import Table
@@ -27,7 +27,8 @@ OTHER_RULES = Rules(
 
 @pytest.mark.parametrize(("layout", "rules"), [(145, Rules()), (211, Rules()), (145, OTHER_RULES)])
 def test_masks_and_payments_agree_with_the_reference(layout, rules):
-    size, played = sample_size(80, 2_000), Counter()
+    size = sample_size(80, 2_000)
+    played = Counter()
     batch = dealt(size, 1_000 * layout, layout=layout, rules=rules)
     names = batch.codec.layout.names
     tables = [
@@ -35,9 +36,11 @@ def test_masks_and_payments_agree_with_the_reference(layout, rules):
         for game in batch.games
     ]
     for actions in play_out(batch, np.random.default_rng(0), np.resize([1, 1, 0.85, 0], size)):
-        masks, actors = batch.masks(), batch.games["actor"]
+        masks = batch.masks()
+        actors = batch.games["actor"]
         for row in np.flatnonzero(in_play(batch)):
-            table, action = tables[row], names[actions[row]]
+            table = tables[row]
+            action = names[actions[row]]
             assert {names[index] for index in np.flatnonzero(masks[row])} == table.legal()
             assert actors[row] == table.actor
             table.play(action)
@@ -49,11 +52,17 @@ def test_masks_and_payments_agree_with_the_reference(layout, rules):
 
 def test_invariants_hold_in_every_state():
     """Masks are checked at every step. The slower census runs at the end of each hand and at every 50th step."""
-    size, hands, rng = sample_size(256, 4_096), sample_size(2_000, 1_000_000), np.random.default_rng(1)
-    batch, started, steps = dealt(size), size, 0
-    layout, expert_share = batch.codec.layout, np.resize([1, 0.8, 0, 0], size)
+    size = sample_size(256, 4_096)
+    hands = sample_size(2_000, 1_000_000)
+    rng = np.random.default_rng(1)
+    batch = dealt(size)
+    started = size
+    steps = 0
+    layout = batch.codec.layout
+    expert_share = np.resize([1, 0.8, 0, 0], size)
     while (live := in_play(batch)).any():
-        masks, games = batch.masks(), batch.games
+        masks = batch.masks()
+        games = batch.games
         discardable = np.packbits(masks[:, :64], axis=1, bitorder="little").view(np.int64)[:, 0]
         assert not (discardable & (games["skins"] | 1 << games["wild"] | 1 << TILE["red"])).any()
         assert (masks.any(axis=1) == live).all()
@@ -63,7 +72,8 @@ def test_invariants_hold_in_every_state():
         assert violations(games[ended], batch.masks()[ended], layout) == []
         again = ended[: hands - started]
         batch.reset(again, started + np.arange(len(again)))
-        started, steps = started + len(again), steps + 1
+        started = started + len(again)
+        steps = steps + 1
     assert started == hands
 
 
@@ -98,10 +108,11 @@ def test_a_broken_state_is_reported(field, place, fault):
     ],
 )
 def test_the_turned_tile_decides_the_wild_and_the_skins(turned, wild, skins):
-    wall, batch = np.arange(136) // 4, dealt(1)
+    wall = np.arange(136) // 4
+    batch = dealt(1)
     wall[[53, 4 * TILE[turned]]] = wall[[4 * TILE[turned], 53]]
     batch.start(0, wall, 0)
-    scene = Scene.of(batch.games[0])
+    scene = TableView.of(batch.games[0])
     assert (TILE_NAMES[scene.wild], [TILE_NAMES[tile] for tile in scene.skins]) == (wild, skins.split())
     assert scene.tiles_left == 82
 

@@ -10,7 +10,8 @@ from pipeline.games.mahjong import WuhanMahjongAECEnv, WuhanMahjongEnv, WuhanMah
 
 
 def test_an_index_and_a_pair_are_the_same_action():
-    one, other = WuhanMahjongEnv(render_mode=None, training_phase=3), WuhanMahjongEnv()
+    one = WuhanMahjongEnv(render_mode=None, training_phase=3)
+    other = WuhanMahjongEnv()
     assert one.observation_space["action_mask"] == spaces.MultiBinary(145)
     seed = next(seed for seed in range(42, 99) if one.reset(seed=seed)[0]["action_mask"][107])
     other.reset(seed=seed)
@@ -22,7 +23,8 @@ def test_an_index_and_a_pair_are_the_same_action():
 
 
 def test_the_seat_that_acted_gets_its_payment():
-    env, terminated = WuhanMahjongEnv(render_mode="html"), False
+    env = WuhanMahjongEnv(render_mode="html")
+    terminated = False
     _, info = env.reset(seed=42)
     while not terminated:
         seat = info["current_player"]
@@ -50,7 +52,9 @@ def test_one_seat_against_mixed_opponents():
         return np.flatnonzero(seen["action_mask"])[-1]
 
     def episode(seed):
-        (_, info), terminated, trace = env.reset(seed=seed), False, []
+        (_, info) = env.reset(seed=seed)
+        terminated = False
+        trace = []
         while not terminated:
             assert info["current_player"] == 2
             seen, reward, terminated, _, info = env.step(env.expert_action())

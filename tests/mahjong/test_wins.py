@@ -29,7 +29,8 @@ def random_position(rng):
     rules = Rules(minimum_payment=0, big_win_wilds=rng.choices(range(4), [5, 5, 89, 1])[0])
     table = Table([rng.choice(TILE_NAMES)] * 136, rng.randrange(4), rules)
     pool = [tile for tile in rng.choice(POOLS) if tile not in table.skins]
-    sets, melded = [random_set(rng, pool) for _ in range(4)], rng.choice([1, 1, 1, 2, 2, 3, 4])
+    sets = [random_set(rng, pool) for _ in range(4)]
+    melded = rng.choice([1, 1, 1, 2, 2, 3, 4])
     pair = rng.choice(sorted(EYES.intersection(pool)) or pool) if rng.random() < 0.6 else rng.choice(pool)
     hand = [tile for tiles in sets[melded:] for tile in tiles] + [pair] * 2
     for tile in [table.wild] * rng.choices(range(5), [8, 8, 4, 1, 0.5])[0] + rng.choices(
@@ -40,8 +41,11 @@ def random_position(rng):
         player.hand = []
     player = table.players[WINNER]
     player.melds = [Meld("PONG" if tiles[0] == tiles[1] else "CHOW", tiles, 0) for tiles in sets[:melded]]
-    table.stage, table.turn, table.actor = rng.choice(["drew", "drew", "discard", "discard", "kong"]), 2, WINNER
-    table.tile, table.replacement = rng.choice(hand), rng.random() < 0.2
+    table.stage = rng.choice(["drew", "drew", "discard", "discard", "kong"])
+    table.turn = 2
+    table.actor = WINNER
+    table.tile = rng.choice(hand)
+    table.replacement = rng.random() < 0.2
     table.wall = table.wall[: rng.choice([3, 4, 40, 40, 40, 40])]
     in_melds = [tile for tiles in sets[:melded] for tile in tiles]
     if max(Counter(hand + in_melds).values()) > 4 or any(map(table.is_special, in_melds)):
@@ -54,10 +58,16 @@ def random_position(rng):
 
 def copy_position(table, game):
     melds = table.players[WINNER].melds
-    game["big_win_wilds"], game["dealer"], game["wild"] = table.rules.big_win_wilds, table.dealer, TILE[table.wild]
+    game["big_win_wilds"] = table.rules.big_win_wilds
+    game["dealer"] = table.dealer
+    game["wild"] = TILE[table.wild]
     game["skins"] = sum(1 << TILE[tile] for tile in table.skins)
-    game["stage"], game["turn"], game["actor"] = STAGES[table.stage], table.turn, table.actor
-    game["tile"], game["replacement"], game["back"] = TILE[table.tile], table.replacement, game["front"] + table.left
+    game["stage"] = STAGES[table.stage]
+    game["turn"] = table.turn
+    game["actor"] = table.actor
+    game["tile"] = TILE[table.tile]
+    game["replacement"] = table.replacement
+    game["back"] = game["front"] + table.left
     game["hands"] = 0
     game["hands"][WINNER] = np.bincount([TILE[tile] for tile in table.players[WINNER].hand], minlength=len(TILE))
     game["melds"][WINNER] = game["claimed"][WINNER] = game["doublings"][WINNER] = len(melds)
@@ -67,16 +77,20 @@ def copy_position(table, game):
 
 
 def test_win_detection_agrees_with_brute_force():
-    rng, hands, seen = random.Random(0), sample_size(1_500, 100_000), Counter()
+    rng = random.Random(0)
+    hands = sample_size(1_500, 100_000)
+    seen = Counter()
     batch = dealt(1, rules=Rules(minimum_payment=0))
-    fresh, win = batch.snapshot(0), batch.codec.layout.index["WIN"]
+    fresh = batch.snapshot(0)
+    win = batch.codec.layout.index["WIN"]
     while seen["hands"] < hands:
         if (table := random_position(rng)) is None:
             continue
         batch.restore(0, fresh)
         copy_position(table, batch.games[0])
         reindex(batch.games)
-        best, position = table.best_win(WINNER), (table.players[WINNER], table.tile, table.wild, table.stage)
+        best = table.best_win(WINNER)
+        position = (table.players[WINNER], table.tile, table.wild, table.stage)
         assert batch.accepts(0, 0, win) == (best is not None), position
         seen["hands"] += 1
         if best is not None:

@@ -12,8 +12,13 @@ ROW = np.array([0])
 ROOM = ["---------", "|.......|", "|.......|", "|.......|", "---------"]
 TWO_ROOMS = ["---------", "|...|...|", "|...+...|", "|...|...|", "---------"]
 SHOP = ["-----------", "|...|.....|", "|...+.....|", "|...|.....|", "-----------"]
-CAVEMAN, MONK, KNIGHT = "cav-hum-neu-mal", "mon-hum-neu-mal", "kni-hum-law-mal"
-ROGUE, WIZARD, HEALER, TOURIST = "rog-hum-cha-mal", "wiz-hum-neu-mal", "hea-hum-neu-mal", "tou-hum-neu-mal"
+CAVEMAN = "cav-hum-neu-mal"
+MONK = "mon-hum-neu-mal"
+KNIGHT = "kni-hum-law-mal"
+ROGUE = "rog-hum-cha-mal"
+WIZARD = "wiz-hum-neu-mal"
+HEALER = "hea-hum-neu-mal"
+TOURIST = "tou-hum-neu-mal"
 
 
 def level(*features, plan=ROOM, start=(2, 2)):
@@ -51,8 +56,10 @@ class Player:
         self.env = NetHack(parse(NetHackSettings, settings)).make(1)
         self.env.reset(ROW, np.array([seed]))
         self.episode = self.env.episodes[0]
-        self.belief, self.hero = self.episode.belief, self.episode.game.hero
-        self.said, self.start = "", (0, 0)
+        self.belief = self.episode.belief
+        self.hero = self.episode.game.hero
+        self.said = ""
+        self.start = (0, 0)
         self.start = self.position
 
     def options(self, name, *words):
@@ -64,8 +71,11 @@ class Player:
         return not self.options(name, *words)
 
     def do(self, name, *words):
-        option, turn, game = self.options(name, *words)[0], self.turn, self.episode.game
-        said, perform = [], type(game).perform
+        option = self.options(name, *words)[0]
+        turn = self.turn
+        game = self.episode.game
+        said = []
+        perform = type(game).perform
 
         def listening(act):
             result = perform(game, act)

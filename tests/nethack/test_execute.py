@@ -262,7 +262,8 @@ def test_downstairs_and_upstairs(play):
 
 
 def test_swap_weapons(play):
-    monk, player = play(level(), MONK), play(level())
+    monk = play(level(), MONK)
+    player = play(level())
     for anyone in (monk, player):
         anyone.do("inventory")
     assert monk.masked("swap_weapons")
@@ -272,7 +273,8 @@ def test_swap_weapons(play):
 
 
 def test_twoweapon(play):
-    knight, player = play(level(), KNIGHT), play(level(), ROGUE)
+    knight = play(level(), KNIGHT)
+    player = play(level(), ROGUE)
     for anyone in (knight, player):
         anyone.do("inventory")
     assert knight.masked("twoweapon")  # a shield is in the way

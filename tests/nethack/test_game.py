@@ -21,7 +21,7 @@ from tests.nethack.levels import ROW, level, thing
 from tests.workflow.runs import read, run
 
 
-def expert_figures(episodes, **settings):
+def expert_metrics(episodes, **settings):
     environment = NetHack(NetHackSettings(**settings))
     with environment.make(3) as env:
         player = ExpertPlayer(env, "scripted", PickRules.of(env.spec.actions))
@@ -35,8 +35,10 @@ def test_the_layout_has_26_execute_actions_18_queries_and_12_macros():
 
 
 def test_the_suite_goes_by_its_own_name_and_shares_its_policies_with_the_full_game():
-    suite, mixed = NetHackSettings(tasks=tuple(SUITE)), NetHackSettings(tasks=("LockedDoor", "NetHack"))
-    small, full = NetHack(suite).spec, NetHack(mixed).spec
+    suite = NetHackSettings(tasks=tuple(SUITE))
+    mixed = NetHackSettings(tasks=("LockedDoor", "NetHack"))
+    small = NetHack(suite).spec
+    full = NetHack(mixed).spec
     assert (small.name, full.name, NetHackKeyboard(suite).spec.name) == ("minihack", "nethack", "minihack_keyboard")
     assert (small.actions, small.observations) == (full.actions, full.observations)
 
@@ -48,13 +50,13 @@ def test_random_play_leaves_no_prompt_open_and_is_seldom_refused():
 
 
 def test_the_expert_solves_the_suite_and_needs_its_queries():
-    metrics = expert_figures(54, tasks=tuple(SUITE))
+    metrics = expert_metrics(54, tasks=tuple(SUITE))
     assert metrics["success_rate"] > 0.9
     assert 0 < metrics["query_share"] < 0.2
 
 
 def test_the_expert_reaches_level_5():
-    metrics = expert_figures(6, max_steps=3_000)
+    metrics = expert_metrics(6, max_steps=3_000)
     assert metrics["success_rate"] > 0.6
     assert metrics["depth"] > 4
 
@@ -65,7 +67,8 @@ def test_minihack_itself_calls_our_keys_a_win(task, monkeypatch):
     import gymnasium
     from nle import nethack
 
-    keys, press = [], Terminal.press
+    keys = []
+    press = Terminal.press
     with NetHack(NetHackSettings(tasks=(task,))).make(1) as env:
         env.reset(ROW, np.array([7]))
         monkeypatch.setattr(Terminal, "press", lambda terminal, key: (keys.append(ord(key)), press(terminal, key)))

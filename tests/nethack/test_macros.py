@@ -109,7 +109,8 @@ def test_sacrifice_ritual(play):
 
 def test_shop_trade(play):
     player = enter_shop(play)
-    gold, before = player.status("GOLD"), player.pack
+    gold = player.status("GOLD")
+    before = player.pack
     player.do("shop_trade")
     assert "You bought" in player.said
     assert player.status("GOLD") < gold
@@ -129,7 +130,8 @@ def test_spell_combo(play):
 
 def test_door_passage(play):
     for character, sign in ((ROGUE, "You succeed in picking the lock"), (MONK, "As you kick the door")):
-        player, said = play(level("DOOR:locked,(4,2)", plan=TWO_ROOMS, start=(3, 2)), character), ""
+        player = play(level("DOOR:locked,(4,2)", plan=TWO_ROOMS, start=(3, 2)), character)
+        said = ""
         player.do("inventory")
         assert player.masked("door_passage")
         player.do("open", "east")

@@ -21,7 +21,9 @@ class Player:
         self.env = world.make(1)
         self.env.reset(ROW, ROW)
         self.episode = self.env.episodes[0]
-        self.game, self.belief, self.gate = self.episode.game, self.episode.belief, self.episode.gate
+        self.game = self.episode.game
+        self.belief = self.episode.belief
+        self.gate = self.episode.gate
 
     @property
     def open(self):

@@ -114,7 +114,8 @@ def test_tasks_with_opposite_answers_have_the_same_masks_and_beliefs(monkeypatch
 
 
 def test_no_mask_or_macro_reads_the_task():
-    told, untold = Player("find-plant", 47), Player("find-plant", 47)
+    told = Player("find-plant", 47)
+    untold = Player("find-plant", 47)
     untold.game.scene.task = ""
     while not told.game.over:
         action = told.episode.describe(told.game.advise(told.gate))
@@ -125,7 +126,8 @@ def test_no_mask_or_macro_reads_the_task():
 
 
 def test_advice_changes_nothing_that_the_policy_sees():
-    advised, alone = Player(), Player()
+    advised = Player()
+    alone = Player()
     while not advised.game.over:
         option = advised.game.advise(advised.gate)
         assert advised.game.advise(advised.gate) == option

@@ -35,7 +35,7 @@ class Exchange:
         self._deadline = 0.0
 
     def http_client(self) -> httpx2.Client:
-        """It follows no redirect, which could carry the request to a host that the user did not name."""
+        """A client for this request. It follows no redirect, which could lead to a host that the user did not name."""
         hooks: dict[str, list[Any]] = {"request": [self._before_request], "response": [self._after_headers]}
         return openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
 

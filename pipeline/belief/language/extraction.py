@@ -18,7 +18,10 @@ a subject without it, state it as false. Reply with JSON alone, in this form:
 
 
 class Extractor(Reader):
-    """Only what passed validation is cached, so the cache holds no word of the server's own."""
+    """A reader that asks an endpoint for all of a text's atoms at once.
+
+    Only what passed validation is cached, so the cache holds no word of the server's own.
+    """
 
     def __init__(self, settings: GroundingSettings) -> None:
         self._endpoint = Endpoint(settings)
@@ -31,7 +34,8 @@ class Extractor(Reader):
         if (atoms := _atoms_in((self._cache.get(prompt) or b"").decode(errors="replace"))) is not None:
             return _validated(atoms, passage)
         reply = self._endpoint.complete(INSTRUCTIONS, prompt)
-        reading = _validated((atoms := _atoms_in(reply)) or [], passage)
+        atoms = _atoms_in(reply)
+        reading = _validated(atoms or [], passage)
         if atoms is None or (atoms and not reading.statements):
             wanted = "JSON with a list of atoms" if atoms is None else "about the subjects and relations asked for"
             return Reading([], max(reading.discarded, 1), f"{self._endpoint.excerpt(reply)} is not {wanted}")

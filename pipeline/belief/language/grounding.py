@@ -20,11 +20,14 @@ from pipeline.settings import require
 
 PATIENCE = 5
 """Texts in a row that may get a useless reply. One is a model's slip, which should not end a long run."""
-FIGURES = ("model_atoms", "model_discarded")
+MODEL_METRICS = ("model_atoms", "model_discarded")
 
 
 class Grounder:
-    """One for all episodes of an environment. The parser still finds the entities, and atoms that no text states."""
+    """Has a language model read what a game shows, and writes its statements into the belief.
+
+    One serves all episodes of an environment. The parser still finds the entities, and atoms that no text states.
+    """
 
     def __init__(self, graph: Hypergraph, settings: GroundingSettings) -> None:
         self.settings = settings
@@ -41,11 +44,12 @@ class Grounder:
         self.reader: Reader = Extractor(settings) if settings.endpoint else Questioner(settings)
 
     def perform(self, game: Game, act: Act) -> Result:
-        """A game may parse as it acts, as NetHack does with its menus."""
+        """Call `game.perform`, with the parser held in check: a game may parse as it acts, as NetHack does."""
         with self._parsing(game.belief):
             return game.perform(act)
 
     def ground(self, game: Game, tally: Counter[str]) -> None:
+        """Call `game.ground`, then add the model's atoms and count them in `tally`."""
         belief = game.belief
         with self._parsing(belief):
             game.ground()
@@ -56,6 +60,7 @@ class Grounder:
         tally.update(model_atoms=len(reading.statements), model_discarded=reading.discarded)
 
     def read(self, passage: Passage) -> Reading:
+        """The model's statements about a passage. Raises after `PATIENCE` useless replies in a row."""
         if not passage.topics:
             return Reading([], 0)
         reading = self.reader.read(passage)
@@ -87,7 +92,7 @@ class Grounder:
 
 
 def atoms_of(reading: Reading, passage: Passage, belief: Belief) -> dict[tuple[int, str], float]:
-    """By entity and relation. A namesake of a kind that lacks the relation gets none."""
+    """A reading's values by entity and relation. A namesake of a kind that lacks the relation gets none."""
     kinds = belief.kinds
     atoms = {}
     for statement in reading.statements:

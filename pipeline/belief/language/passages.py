@@ -15,7 +15,7 @@ PLAYER = "the player"
 
 
 class Statement(NamedTuple):
-    """As a model gave it, so each part may be anything."""
+    """One claim as a model gave it, so each part may be anything."""
 
     subject: Any
     relation: Any
@@ -23,7 +23,10 @@ class Statement(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """`statements` have passed `Passage.value_of`. `fault` describes a reply of which nothing could be used."""
+    """What a model made of a passage.
+
+    `statements` have passed `Passage.value_of`. `fault` describes a reply of which nothing could be used.
+    """
 
     statements: list[Statement]
     discarded: int
@@ -39,7 +42,10 @@ class Topic(NamedTuple):
 
 @dataclass(frozen=True)
 class Passage:
-    """`entities` holds, by name, the single entities and those that the text mentions. Namesakes share statements."""
+    """A text, with what a model may state about it.
+
+    `entities` holds, by name, the single entities and those that the text mentions. Namesakes share statements.
+    """
 
     text: str
     entities: dict[str, list[int]]
@@ -60,7 +66,7 @@ class Passage:
         return None
 
     def sift(self, statements: list[Statement], given: int) -> Reading:
-        """Keeps the valid ones, once each, unless they contradict each other. The model gave `given` in all."""
+        """Keep the valid statements, once each, unless they contradict each other. The model gave `given` in all."""
         found: dict[tuple[str, str], dict[float, Statement]] = {}
         for statement in statements:
             if (value := self.value_of(statement)) is not None:
@@ -70,20 +76,24 @@ class Passage:
 
 
 class Reader(ABC):
+    """A language model that turns passages into statements."""
+
     name: str
     """For messages."""
 
     @abstractmethod
-    def read(self, passage: Passage) -> Reading: ...
+    def read(self, passage: Passage) -> Reading:
+        """Ask the model about a passage's topics."""
 
 
 def mentions(text: str, name: str) -> bool:
-    """As whole words, any of which may be in the plural, as in "2 potions of healing"."""
+    """Whether a text holds a name as whole words, any of which may be plural, as in "2 potions of healing"."""
     words = " ".join(f"{re.escape(word)}(e?s)?" for word in name.split())
     return re.search(rf"(?<!\w){words}(?!\w)", text, re.IGNORECASE) is not None
 
 
 def passage_of(text: str, belief: Belief) -> Passage:
+    """Pair a text with the stated relations of the entities that it mentions."""
     kinds = belief.kinds
     text = text.strip()[:MOST_CHARACTERS]
     entities = dict[str, list[int]]()

@@ -32,8 +32,10 @@ class LocalModel:
         self._cache = Cache("answers", self.name, stamp(self.name, KEY), ANSWER_TOKENS)
 
     def answer(self, prompt: str, tokens: int) -> str:
+        """The model's reply, of at most `tokens` tokens, from the cache if it is there."""
         if (stored := self._cache.get(prompt)) is None:
-            self._cache.put(prompt, stored := self._generate(prompt, tokens).encode())
+            stored = self._generate(prompt, tokens).encode()
+            self._cache.put(prompt, stored)
         return stored.decode(errors="replace")
 
     def _generate(self, prompt: str, tokens: int) -> str:
@@ -69,6 +71,8 @@ class LocalModel:
 
 
 class Questioner(Reader):
+    """A reader that asks a local model one question for each atom."""
+
     def __init__(self, settings: GroundingSettings) -> None:
         self._model = LocalModel(settings)
         self.name = self._model.name

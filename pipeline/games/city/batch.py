@@ -1,6 +1,6 @@
 """The batch simulator: the contract's methods over the kernels."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,18 +9,17 @@ from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK
 from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
 from pipeline.errors import IllegalActionError
-from pipeline.games.city.audit import violations
 from pipeline.games.city.drawing import draw
 from pipeline.games.city.experts import EXPERTS, expert_picks
+from pipeline.games.city.invariants import violations
 from pipeline.games.city.observer import Observer
 from pipeline.games.city.rules import LEGAL, REFUSALS, advance, begin, build, first_refusal
+from pipeline.games.city.scenario import CityRow, Scenario
 from pipeline.games.city.state import LOT, NONE, empty_state
 from pipeline.settings import require
 
-if TYPE_CHECKING:
-    from pipeline.games.city.environment import City
-
 _VACANT = np.array((NONE, NONE, NONE, False, np.inf, np.inf), LOT)
+"""A slot with no building on it or near it."""
 
 
 class Asset(NamedTuple):
@@ -35,15 +34,17 @@ class Asset(NamedTuple):
 
 
 class CityBatch(BatchEnv):
-    def __init__(self, city: "City", size: int) -> None:
-        self.city = city
-        self.spec = city.spec
+    """A batch of city episodes. It checks the arguments, and the kernels in `rules.py` do the playing."""
+
+    def __init__(self, scenario: Scenario, size: int) -> None:
+        self.scenario = scenario
+        self.spec = scenario.spec
         self.size = size
-        agents, types = city.economy.buildings.shape
-        self.maps = city.atlas.empty(size)
-        self.state = empty_state(size, agents, city.atlas.slot_count, types, city.rules.months)
-        self._rules = city.rules
-        self._observer = Observer(city.settings, city.rules, self.state, city.conflict_width)
+        agents, types = scenario.economy.buildings.shape
+        self.maps = scenario.map_source.empty(size)
+        self.state = empty_state(size, agents, scenario.map_source.slot_count, types, scenario.rules.months)
+        self._rules = scenario.rules
+        self._observer = Observer(scenario.settings, scenario.rules, self.state, scenario.conflict_width)
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
         rows = self._indices(rows)
@@ -53,11 +54,11 @@ class CityBatch(BatchEnv):
         for array in (state.clock, state.accounts, state.owned, state.history):
             array[rows] = 0
         state.lots[rows] = _VACANT
-        self.city.atlas.fill(self.maps, rows, seeds)
-        begin(self._rules, self.city.economy, self.maps, state, rows)
+        self.scenario.map_source.fill(self.maps, rows, seeds)
+        begin(self._rules, self.scenario.economy, self.maps, state, rows)
 
     def observe(self) -> TimeStep:
-        return self._observer.timestep(self.maps.sites)
+        return self._observer.observe(self.maps.sites)
 
     def step(self, picks: np.ndarray) -> StepResult:
         rows = np.flatnonzero(self.state.clock["playing"])
@@ -72,7 +73,7 @@ class CityBatch(BatchEnv):
         verdict, row, position = first_refusal(self._rules, self.maps.sites, self.state, rows, picks)
         if verdict != LEGAL:
             clock = self.state.clock[row]
-            (slot, kind) = picks[row, position]
+            slot, kind = picks[row, position]
             raise IllegalActionError(
                 f"row {row}, month {clock['month']}, {self.spec.seats[clock['seat']]}: "
                 f"pick {position + 1} (slot {slot}, type {kind}) is illegal: {REFUSALS[verdict]}"
@@ -86,22 +87,24 @@ class CityBatch(BatchEnv):
         duration = np.zeros(self.size, np.float32)
         advance(self._rules, self.state, self._indices(rows), rewards, duration)
         terminated = playing & ~self.state.clock["playing"]
-        return StepResult(rewards, terminated, np.zeros_like(playing), duration, np.zeros_like(playing))
+        return StepResult(
+            rewards, terminated, truncated=np.zeros_like(playing), duration=duration, rejected=np.zeros_like(playing)
+        )
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
-        """Counts include the buildings that stood from the start."""
+        """Each agent's score and metrics. Counts include the buildings that stood from the start."""
         accounts = self.state.accounts[rows]
         lots = self.state.lots[rows]
         owned = self.state.owned[rows]
         mine = lots["owner"][:, None] == np.arange(accounts.shape[1])[:, None]
         metrics = {
             "buildings": accounts["buildings"],
-            **{f"count_{name}": owned[..., kind] for kind, name in enumerate(self.city.settings.types)},
+            **{f"count_{name}": owned[..., kind] for kind, name in enumerate(self.scenario.settings.types)},
             "monthly_income": accounts["income"] + accounts["transfer"],
             "debt_penalty": accounts["penalties"],
             "last_build_month": np.where(mine, lots["built"][:, None], NONE).max(2),
         }
-        scores = accounts["budget"] - self.city.economy.agents["budget"] - accounts["penalties"]
+        scores = accounts["budget"] - self.scenario.economy.agents["budget"] - accounts["penalties"]
         return EpisodeStats(scores, {name: values.astype(float) for name, values in metrics.items()})
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
@@ -109,6 +112,7 @@ class CityBatch(BatchEnv):
         return expert_picks(name, self._rules, self.maps.sites, self.state, self._indices(rows), rules)
 
     def place(self, row: int, point: int, atype: int) -> None:
+        """Build one pick while time stands still."""
         if point == NO_PICK:
             raise IllegalActionError(f"row {row}: there is no slot {point}")
         self.build(np.array([row]), self._lone_pick(row, point, atype))
@@ -119,8 +123,8 @@ class CityBatch(BatchEnv):
         return point != NO_PICK and first_refusal(self._rules, self.maps.sites, self.state, rows, picks)[0] == LEGAL
 
     def round_trip(self, row: int, atype: int) -> int:
-        """Through the id that a plan gives the acting agent's building."""
-        ids = self.city.building_ids
+        """Turn a type into the id that a plan gives the acting agent's building, and back."""
+        ids = self.scenario.building_ids
         _, kind = np.argwhere(ids == ids[self.state.clock["seat"][row], atype])[0]
         return int(kind)
 
@@ -132,15 +136,19 @@ class CityBatch(BatchEnv):
             column[row] = snapshot[name]
 
     def violations(self, row: int) -> list[str]:
-        return violations(self, row)
+        return violations(self.view(row))
 
     def draw(self, row: int) -> str:
-        return draw(self, row)
+        return draw(self.view(row))
+
+    def view(self, row: int) -> CityRow:
+        """One row's map and state."""
+        return CityRow.of(self.scenario, self.maps, self.state, row)
 
     def assets(self, row: int) -> list[Asset]:
         """The buildings of a row, by slot."""
         lots = self.state.lots[row]
-        types = list(self.city.settings.types)
+        types = list(self.scenario.settings.types)
         assets = []
         for slot in np.flatnonzero(lots["owner"] != NONE).tolist():
             owner, kind, month = lots[["owner", "kind", "built"]][slot].item()

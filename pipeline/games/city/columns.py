@@ -43,6 +43,7 @@ class Table(NamedTuple):
 
 
 def read_text(path: Path) -> str:
+    """The content of a UTF-8 file of bounded size. Raises `InputError` for any other file."""
     try:
         require(path.stat().st_size <= MAX_BYTES, f"{path} is over the limit of {MAX_BYTES // 10**6} MB")
         return path.read_text(encoding="utf-8-sig")

@@ -1,15 +1,12 @@
-"""A row as one SVG: the map on the left, the month and the agents' books on the right."""
+"""One episode as an SVG: the map on the left, the month and the agents' accounts on the right."""
 
 from collections.abc import Iterator
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pipeline.games.city.scenario import CityRow
 from pipeline.games.city.state import METRES_PER_UNIT, NONE
-
-if TYPE_CHECKING:
-    from pipeline.games.city.batch import CityBatch
 
 SIDE = 520
 PANEL = 200
@@ -30,24 +27,26 @@ MAX_RIVER_POINTS = 400
 
 
 class Canvas:
-    """From map units, north up, to pixels. It frames the hubs and the slots that they ever reach."""
+    """The projection from map units, north up, to pixels. It frames the hubs and the slots that they ever reach."""
 
-    def __init__(self, batch: "CityBatch", row: int) -> None:
-        reached = (batch.state.access[row] < batch.city.rules.months).any(0)
-        sites = batch.maps.sites[row, reached | (batch.state.lots["owner"][row] != NONE)]
-        points = np.vstack([_positions(sites), _positions(batch.maps.hubs[row])])
+    def __init__(self, city: CityRow) -> None:
+        reached = (city.state.access < city.rules.months).any(0)
+        sites = city.map.sites[reached | (city.state.lots["owner"] != NONE)]
+        points = np.vstack([_positions(sites), _positions(city.map.hubs)])
         self.middle = (points.min(0) + points.max(0)) / 2
         self.scale = (SIDE - 2 * MARGIN) / max(np.ptp(points, axis=0).max(), 1.0)
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
+        """int [n, 2]: where points in map units lie in the picture."""
         return np.rint(SIDE / 2 + (points - self.middle) * (self.scale, -self.scale)).astype(int)
 
 
-def draw(batch: "CityBatch", row: int) -> str:
-    canvas = Canvas(batch, row)
-    (panel, bottom) = _panel(batch, row)
+def draw(city: CityRow) -> str:
+    """One frame of the report's replay."""
+    canvas = Canvas(city)
+    panel, bottom = _panel(city)
     layers = (_river, _ranges, _slots, _buildings, _hubs)
-    land = "".join(part for layer in layers for part in layer(batch, row, canvas))
+    land = "".join(part for layer in layers for part in layer(city, canvas))
     width = SIDE + PANEL
     height = max(SIDE, bottom)
     return (
@@ -66,24 +65,24 @@ def _colour(agent: int) -> str:
     return AGENT_COLOURS[agent % len(AGENT_COLOURS)]
 
 
-def _hub_colour(batch: "CityBatch", hub: int) -> str:
-    agents = np.flatnonzero(batch.city.economy.agents["hub"] == hub)
+def _hub_colour(city: CityRow, hub: int) -> str:
+    agents = np.flatnonzero(city.scenario.economy.agents["hub"] == hub)
     return _colour(agents[0]) if len(agents) else FAINT
 
 
-def _sizes(batch: "CityBatch") -> np.ndarray:
-    return np.linspace(SMALLEST, LARGEST, batch.spec.actions.layout.size)
+def _sizes(city: CityRow) -> np.ndarray:
+    return np.linspace(SMALLEST, LARGEST, city.scenario.spec.actions.layout.size)
 
 
-def _radii(batch: "CityBatch", row: int) -> np.ndarray:
+def _radii(city: CityRow) -> np.ndarray:
     """Each hub's range in the month now open; negative before its first."""
-    hubs = batch.city.economy.hubs
-    age = min(batch.state.clock["month"][row], batch.city.rules.months - 1) - hubs["first_month"]
+    hubs = city.scenario.economy.hubs
+    age = min(city.state.clock["month"], city.rules.months - 1) - hubs["first_month"]
     return np.where(age >= 0, hubs["radius"] + hubs["growth"] * age, -1)
 
 
-def _river(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    points, is_outline = batch.city.atlas.river(batch.maps, row)
+def _river(city: CityRow, canvas: Canvas) -> Iterator[str]:
+    points, is_outline = city.scenario.map_source.river(city.map)
     kept = np.linspace(0, len(points) - 1, min(len(points), MAX_RIVER_POINTS)).round().astype(int)
     path = " ".join(f"{x},{y}" for x, y in canvas.pixels(points[kept]))
     fill, width = (RIVER, 1) if is_outline else ("none", RIVER_WIDTH * canvas.scale)
@@ -91,23 +90,23 @@ def _river(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
     yield f'<polyline points="{path}" fill="{fill}" {stroke}/>'
 
 
-def _ranges(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    centres = canvas.pixels(_positions(batch.maps.hubs[row]))
-    for hub, ((x, y), radius) in enumerate(zip(centres, _radii(batch, row) * canvas.scale, strict=True)):
+def _ranges(city: CityRow, canvas: Canvas) -> Iterator[str]:
+    centres = canvas.pixels(_positions(city.map.hubs))
+    for hub, ((x, y), radius) in enumerate(zip(centres, _radii(city) * canvas.scale, strict=True)):
         if 0 < radius < 2 * SIDE:
-            colour = _hub_colour(batch, hub)
+            colour = _hub_colour(city, hub)
             yield (
                 f'<circle cx="{x}" cy="{y}" r="{radius:.0f}" fill="{colour}" fill-opacity=".05" '
                 f'stroke="{colour}" stroke-opacity=".6" stroke-dasharray="4 4"/>'
             )
 
 
-def _slots(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    lots = batch.state.lots[row]
-    points = _positions(batch.maps.sites[row])
-    distances = np.linalg.norm(points[:, None] - _positions(batch.maps.hubs[row]), axis=2)
-    usable = (batch.state.access[row] < batch.city.rules.months).any(0) & ~lots["crowded"]
-    is_open = usable & (distances <= _radii(batch, row)).any(1)
+def _slots(city: CityRow, canvas: Canvas) -> Iterator[str]:
+    lots = city.state.lots
+    points = _positions(city.map.sites)
+    distances = np.linalg.norm(points[:, None] - _positions(city.map.hubs), axis=2)
+    usable = (city.state.access < city.rules.months).any(0) & ~lots["crowded"]
+    is_open = usable & (distances <= _radii(city)).any(1)
     pixels = canvas.pixels(points)
     shown = (lots["owner"] == NONE) & ((pixels >= 0) & (pixels <= SIDE)).all(1)
     yield _dots(pixels[shown & ~is_open], CLOSED)
@@ -120,13 +119,13 @@ def _dots(pixels: np.ndarray, colour: str) -> str:
     return f'<path d="{path}" stroke="{colour}" stroke-width="5" stroke-linecap="round"/>'
 
 
-def _buildings(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    lots = batch.state.lots[row]
-    sizes = _sizes(batch)
-    pixels = canvas.pixels(_positions(batch.maps.sites[row]))
-    clock = batch.state.clock[row]
+def _buildings(city: CityRow, canvas: Canvas) -> Iterator[str]:
+    lots = city.state.lots
+    sizes = _sizes(city)
+    pixels = canvas.pixels(_positions(city.map.sites))
+    clock = city.state.clock
     is_new = (lots["built"] != NONE) & (lots["built"] >= clock["month"] - 1)
-    for agent in range(len(batch.spec.seats)):
+    for agent in range(len(city.scenario.spec.seats)):
         slots = np.flatnonzero(lots["owner"] == agent)
         yield _squares(pixels[slots], sizes[lots["kind"][slots]], _colour(agent))
     yield from (_ring(x, y) for x, y in pixels[is_new])
@@ -144,9 +143,9 @@ def _ring(x: int, y: int) -> str:
     return f'<circle cx="{x}" cy="{y}" r="11" fill="none" stroke="{INK}" stroke-width="1.5"/>'
 
 
-def _hubs(batch: "CityBatch", row: int, canvas: Canvas) -> Iterator[str]:
-    for hub, (x, y) in enumerate(canvas.pixels(_positions(batch.maps.hubs[row]))):
-        yield _diamond(x, y, _hub_colour(batch, hub))
+def _hubs(city: CityRow, canvas: Canvas) -> Iterator[str]:
+    for hub, (x, y) in enumerate(canvas.pixels(_positions(city.map.hubs))):
+        yield _diamond(x, y, _hub_colour(city, hub))
 
 
 def _diamond(x: int, y: int, colour: str) -> str:
@@ -165,34 +164,34 @@ def _text(x: int, y: int, words: str, colour: str = INK, style: str = "") -> str
     return f'<text x="{x}" y="{y}" fill="{colour}"{styled}>{escape(words)}</text>'
 
 
-def _panel(batch: "CityBatch", row: int) -> tuple[str, int]:
+def _panel(city: CityRow) -> tuple[str, int]:
     """The panel, and the height that it needs."""
-    clock = batch.state.clock[row]
-    names = batch.spec.actions.layout.names
-    months = batch.city.rules.months
+    clock = city.state.clock
+    names = city.scenario.spec.actions.layout.names
+    months = city.rules.months
     title = f"Month {clock['month']} of {months}" if clock["playing"] else f"After {months} months"
     parts = [_text(LEFT, 26, title, style="font-size:17px;font-weight:600")]
     y = 26 + 2 * LINE
-    for agent, name in enumerate(batch.spec.seats):
-        account = batch.state.accounts[row, agent]
+    for agent, name in enumerate(city.scenario.spec.seats):
+        account = city.state.accounts[agent]
         acting = clock["playing"] and clock["seat"] == agent
         parts.append(_text(LEFT, y, name + " · to act" * bool(acting), _colour(agent), "font-weight:600"))
         for words in (
             f"Budget {account['budget']:,.0f}",
             f"Income {account['income'] + account['transfer']:,.0f} a month",
-            ", ".join(f"{count} {kind}" for kind, count in zip(names, batch.state.owned[row, agent], strict=True)),
+            ", ".join(f"{count} {kind}" for kind, count in zip(names, city.state.owned[agent], strict=True)),
         ):
             parts.append(_text(LEFT, y := y + LINE, words))
         y += LINE + 12
-    legend, bottom = _legend(batch, y + 4)
+    legend, bottom = _legend(city, y + 4)
     return "".join(parts) + legend, bottom
 
 
-def _legend(batch: "CityBatch", y: int) -> tuple[str, int]:
+def _legend(city: CityRow, y: int) -> tuple[str, int]:
     x = LEFT + 11
     parts = []
-    names = batch.spec.actions.layout.names
-    sizes = _sizes(batch)
+    names = city.scenario.spec.actions.layout.names
+    sizes = _sizes(city)
     origin = np.zeros((1, 2), int)
     entries = [(_squares(origin, sizes[[kind]], FAINT), name) for kind, name in enumerate(names)]
     entries += [

@@ -1,17 +1,17 @@
-"""Assembles the turns of a batch, in arrays that it reuses."""
+"""Assembles the observations and action masks of a batch."""
 
 import numpy as np
 
 from pipeline.actions.constraints import ActionMask
 from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
-from pipeline.games.city.offers import TYPE_FEATURES, Offers, write_offers
+from pipeline.games.city.masks import TYPE_FEATURES, MaskArrays, write_masks
 from pipeline.games.city.outlook import CALENDAR_SIZE, OUTLOOK_SIZE, calendar, write_outlooks
 from pipeline.games.city.settings import CitySettings
 from pipeline.games.city.state import NONE, Rules, State
 
 
 def observation_spec(settings: CitySettings) -> ObservationSpec:
-    """The critic's features are those of the actor, with every agent's outlook if it is central."""
+    """The city's observation space. The critic sees the actor's features, with every agent's outlook if central."""
     agents = len(settings.agents)
     points = [f"{kind}:{feature}" for kind in settings.types for feature in TYPE_FEATURES]
     points += ["transfer_nearness"] * settings.rent_transfer.enabled
@@ -27,6 +27,8 @@ def observation_spec(settings: CitySettings) -> ObservationSpec:
 
 
 class Observer:
+    """Turns the state of a batch into time steps, in arrays that it reuses."""
+
     def __init__(self, settings: CitySettings, rules: Rules, state: State, conflict_width: int) -> None:
         size, agents, slots, types = state.terms.shape
         self._rules = rules
@@ -36,7 +38,7 @@ class Observer:
         self._seats = np.eye(agents, dtype=np.float32)
         self._calendar = calendar(rules.months)
         self._outlooks = np.empty((size, agents, OUTLOOK_SIZE), np.float32)
-        self._offers = Offers(
+        self._arrays = MaskArrays(
             legal=np.empty((size, slots, types), bool),
             cost=np.empty((size, slots, types)),
             budget=np.empty(size),
@@ -46,12 +48,12 @@ class Observer:
             points=np.empty((size, slots, len(observation_spec(settings).point_features)), np.float32),
         )
 
-    def timestep(self, sites: np.ndarray) -> TimeStep:
-        """A finished row is all zeros."""
+    def observe(self, sites: np.ndarray) -> TimeStep:
+        """The time step of every row. A finished row is all zeros."""
         clock = self._state.clock
         rows = np.flatnonzero(clock["playing"])
         seat = clock["seat"] * clock["playing"]
-        action_mask = self._offer(sites, rows)
+        action_mask = self._action_mask(sites, rows)
         self._outlooks.fill(0)
         write_outlooks(self._rules, self._state, rows, self._central, self._outlooks)
         when = np.hstack([self._seats[seat], self._calendar[clock["month"]]]) * clock["playing"][:, None]
@@ -59,18 +61,18 @@ class Observer:
         seen_by_critic = self._outlooks.reshape(len(seat), -1) if self._central else own
         observation = Observation(
             features=np.hstack([when, own]),
-            points=self._offers.points,
+            points=self._arrays.points,
             critic=np.hstack([when, seen_by_critic]),
         )
         return TimeStep(observation, action_mask, seat)
 
-    def _offer(self, sites: np.ndarray, rows: np.ndarray) -> ActionMask:
-        out = self._offers
+    def _action_mask(self, sites: np.ndarray, rows: np.ndarray) -> ActionMask:
+        out = self._arrays
         for array in (out.legal, out.cost, out.budget, out.priority, out.points):
             array.fill(0)
         out.conflicts.fill(NONE)
         out.requires.fill(NONE)
-        write_offers(self._rules, sites, self._state, rows, out)
+        write_masks(self._rules, sites, self._state, rows, out)
         return ActionMask(
             legal=out.legal,
             cost=out.cost,

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pipeline.games.city.economy import next_turn
-from pipeline.games.city.offers import COST_SCALE, NET_VALUE_SCALE, scaled_rate
+from pipeline.games.city.masks import COST_SCALE, NET_VALUE_SCALE, scaled_rate
 from pipeline.games.city.state import NEVER, NONE, Rules, State, kernel, routine
 
 BUMPS = 8

@@ -6,20 +6,17 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, get_type_hints
+from typing import NamedTuple, get_type_hints
 
 import numpy as np
 
 from pipeline.actions.picks import unpack
 from pipeline.errors import InputError
 from pipeline.files import write_text
+from pipeline.games.city.batch import CityBatch
 from pipeline.games.city.columns import read_text
 from pipeline.games.city.state import NEVER
 from pipeline.settings import require
-
-if TYPE_CHECKING:
-    from pipeline.games.city.batch import CityBatch
-    from pipeline.games.city.environment import City
 
 TABLE = "builds.csv"
 _MONTH_FILE = re.compile(r"month_(\d+)\.txt")
@@ -43,23 +40,24 @@ class Build(NamedTuple):
 
     @property
     def entry(self) -> str:
+        """The build as it is written in a month's text file."""
         return f"{self.id}({self.x:z.3f}, {self.y:z.3f}, 0){self.angle:z.2f}"
 
 
-def export_plan(city: "City", seed: int, picks: np.ndarray, folder: Path) -> str:
-    """Replay an episode, picks [steps, K, 2], and write its files. Returns a summary.
+def export_plan(batch: CityBatch, picks: np.ndarray, folder: Path, sources: list[Path]) -> str:
+    """Play `picks` [steps, K, 2] in a batch of one at its first month, and write the plan's files. Returns a summary.
 
     Nothing is written unless the whole plan is legal. It takes the place of an earlier plan, and of no other file.
+    `sources` are the user's files that the map was read from.
     """
-    batch = city.start(seed)
     builds = []
     for step, decision in enumerate(picks):
         require(batch.state.clock["playing"][0], f"the plan has {len(picks)} steps; the game ends after {step}")
         builds += _play(batch, decision)
     require(not batch.state.clock["playing"][0], f"the plan stops after {len(picks)} steps, before the game ends")
-    months = range(city.rules.months)
+    months = range(batch.scenario.rules.months)
     files = {_month_file(month): _entries(builds, month) for month in months} | {TABLE: _table(builds)}
-    for source in city.sources():
+    for source in sources:
         clash = source.resolve() in {(folder / name).resolve() for name in files}
         require(not clash, f"the plan would overwrite {source}. Choose another folder")
     earlier = _earlier_plan(folder)
@@ -109,22 +107,22 @@ def _month_file(month: int) -> str:
     return f"month_{month:02d}.txt"
 
 
-def _play(batch: "CityBatch", decision: np.ndarray) -> list[Build]:
-    city = batch.city
+def _play(batch: CityBatch, decision: np.ndarray) -> list[Build]:
+    scenario = batch.scenario
     clock = batch.state.clock[0]
     builds = []
     month = int(clock["month"])
     seat = int(clock["seat"])
     budget = batch.state.accounts["budget"][0, seat]
-    coordinates = city.atlas.coordinates(batch.maps, 0)
+    coordinates = scenario.map_source.coordinates(batch.view(0).map)
     batch.step(decision[None])
     for slot, kind in unpack(decision):
         cost, income, _ = batch.state.terms[0, seat, slot, kind].item()
         build = Build(
             month=month,
-            agent=city.spec.seats[seat],
-            type=city.spec.actions.layout.names[kind],
-            id=int(city.building_ids[seat, kind]),
+            agent=scenario.spec.seats[seat],
+            type=scenario.spec.actions.layout.names[kind],
+            id=int(scenario.building_ids[seat, kind]),
             slot=slot,
             x=float(coordinates[slot, 0]),
             y=float(coordinates[slot, 1]),
@@ -150,18 +148,18 @@ def _table(builds: list[Build]) -> str:
     return text.getvalue()
 
 
-def _summary(batch: "CityBatch", builds: list[Build], folder: Path) -> str:
-    city = batch.city
+def _summary(batch: CityBatch, builds: list[Build], folder: Path) -> str:
+    scenario = batch.scenario
     scores = batch.results(np.array([0])).scores[0]
     counts = Counter((build.agent, build.type) for build in builds)
-    months = city.rules.months
+    months = scenario.rules.months
     reached = int((batch.state.access[0] < NEVER).any(0).sum())
     lines = [
         f"{len(builds)} buildings in {months} months, for a score of {scores.sum():,.0f}. "
-        f"{reached:,} of {city.atlas.slot_count:,} slots came into range."
+        f"{reached:,} of {scenario.map_source.slot_count:,} slots came into range."
     ]
-    for agent, score in zip(city.spec.seats, scores, strict=True):
-        mix = ", ".join(f"{counts[agent, kind]} {kind}" for kind in city.settings.types)
+    for agent, score in zip(scenario.spec.seats, scores, strict=True):
+        mix = ", ".join(f"{counts[agent, kind]} {kind}" for kind in scenario.settings.types)
         lines.append(f"  {agent}: {mix}; score {score:,.0f}")
     lines.append(f"Wrote {TABLE} and {_month_file(0)} to {_month_file(months - 1)} in {folder}")
     if (folder / _month_file(months)).exists():

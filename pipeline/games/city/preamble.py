@@ -23,12 +23,13 @@ class Row(NamedTuple):
 
     @property
     def numbers(self) -> list[bool]:
+        """For each cell, whether it is a number."""
         return [bool(NUMBER.fullmatch(cell)) for cell in self.cells]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where each quantity is among at most `width` cells. It is `assumed` if nothing in the file says so."""
+    """A table's columns: where each quantity is among at most `width` cells. `assumed` if the file does not say."""
 
     places: dict[str, int]
     width: int

@@ -25,7 +25,10 @@ OUTLINE_SAMPLES = (400, 20_000)
 
 @dataclass(frozen=True)
 class River:
-    """`centre` parts the banks. Distances are measured to `outline` where there is one. Both are [n, 2]."""
+    """A river in map units.
+
+    `centre` parts the banks. Distances are measured to `outline` where there is one. Both are [n, 2].
+    """
 
     centre: np.ndarray
     outline: np.ndarray | None = None
@@ -42,9 +45,10 @@ class River:
 
 
 def load_river(source: str | tuple[Point, ...], scale: float, metres: float | None = None) -> River:
-    """`source` is a file or the points themselves; `scale` turns the slots' coordinates into map units.
+    """Read `env.river`, which is a file or the points themselves.
 
-    If the slots' unit is known to be so many `metres`, a file that gives another unit is converted to it.
+    `scale` turns the slots' coordinates into map units. If the slots' unit is known to be so many `metres`, a file that
+    gives another unit is converted to it.
     """
     name = source if isinstance(source, str) else "env.river"
     points = _read(Path(source), metres) if isinstance(source, str) else np.reshape([xy[:2] for xy in source], (-1, 2))

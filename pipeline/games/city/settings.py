@@ -16,7 +16,7 @@ _NAME = re.compile(r"\w[\w-]*")
 
 @dataclass(frozen=True, kw_only=True)
 class Building(Settings):
-    """One agent's terms for one type."""
+    """One agent's terms for one type: what it costs once, and what it brings and costs each month."""
 
     cost: float = ranged(1000.0, 0, MAX_MONEY, above=True)
     revenue: float = ranged(0.0, 0, MAX_MONEY)
@@ -27,7 +27,7 @@ class Building(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Agent(Settings):
-    """An agent builds only the types that `buildings` lists."""
+    """A player: its hub, its starting budget, and its terms for each of the types that it may build."""
 
     hub: str
     buildings: dict[str, Building]
@@ -40,12 +40,16 @@ class Agent(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildingType(Settings):
+    """A type of building. It `requires` owning another type, and `bonus` is its reward under `size_bonus`."""
+
     requires: str | None = None
     bonus: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hub(Settings):
+    """A centre of growth. From `first_month` its range is `radius`, and widens by `growth` each month."""
+
     position: Point | None = None
     first_month: int = ranged(0, 0, 600)
     radius: float = ranged(5.0, 0)
@@ -54,6 +58,8 @@ class Hub(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Zone(Settings):
+    """A ring around the hubs, out to `reach`, that adds to a building's cost and revenue."""
+
     reach: float = ranged(0.0, 0)
     cost: float = ranged(0.0, 0, MAX_MONEY)
     revenue: float = ranged(0.0, 0, MAX_MONEY)
@@ -61,7 +67,7 @@ class Zone(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Land(Settings):
-    """Beyond the last zone there is no zone cost or revenue."""
+    """How a slot's place sets its price and its river premium. Zone costs and revenues end with the last zone."""
 
     price_cost: float = ranged(11.0, 0, MAX_MONEY)
     price_sigma: float = ranged(16.0, 0, above=True)
@@ -78,6 +84,8 @@ class Land(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Generator(Settings):
+    """How maps are made from seeds. `level_shares` are the shares of the slots at level 3, 4 and so on."""
+
     slots_per_hub: int = ranged(100, 1, 2000)
     reach: float = ranged(32.0, 1, 60)
     hub_distance: tuple[float, float] = (40.0, 50.0)
@@ -107,6 +115,8 @@ class Standing(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class RentTransfer(Settings):
+    """A monthly payment from one agent to another, which is larger where their buildings are near."""
+
     enabled: bool = False
     payer: str = "IND"
     receiver: str = "EDU"
@@ -116,6 +126,8 @@ class RentTransfer(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Solver(Settings):
+    """The limits of the search for the best plan and the bound."""
+
     gap: float = ranged(0.004, 0, 1)
     nodes: int = ranged(300, 1, 10**9)
     tight_variables: int = ranged(5000, 1)
@@ -145,7 +157,7 @@ def _types() -> dict[str, BuildingType]:
 
 @dataclass(frozen=True, kw_only=True)
 class CitySettings(Settings):
-    """The order of `agents` is the order of play, and that of `types` is the action layout."""
+    """The `env` section of a city. `agents` are in the order of play, and `types` in that of the action layout."""
 
     months: int = ranged(30, 1, 600)
     max_picks: int = ranged(5, 1, 64)

@@ -17,7 +17,7 @@ FULL_TURN = 360
 
 
 def read_slots(path: Path, settings: CitySettings) -> Table:
-    """The slots, in the order of `SLOT_COLUMNS`, each position once."""
+    """Read a slot file. The columns come in the order of `SLOT_COLUMNS`, and each position once."""
     table = read_columns(path, SLOT_COLUMNS)
     _check_rows(path, settings, table)
     _settle_unnamed_columns(path, table)

@@ -31,9 +31,13 @@ def _record(**fields: type) -> np.dtype:
 
 
 SITE = _record(x=float, y=float, angle=float, to_river=float, level=np.int32, bank=np.int32)
+"""The place of a slot or a hub."""
 LOT = _record(owner=np.int16, kind=np.int16, built=np.int16, crowded=bool, to_payer=float, to_receiver=float)
+"""What stands on a slot. `built` is its month. `to_payer` and `to_receiver` reach those agents' nearest buildings."""
 TERMS = _record(cost=float, income=float, rate=float)
+"""What one building would cost an agent on one slot, and pay each month. `rate` is income / cost."""
 ACCOUNT = _record(budget=float, income=float, transfer=float, penalties=float, buildings=int)
+"""An agent's money. `income` and `transfer` are monthly."""
 CLOCK = _record(
     playing=bool,
     month=int,
@@ -46,17 +50,24 @@ CLOCK = _record(
     transfer_before=float,
     pick_rewards=float,
 )
+"""Whose turn it is. `left` is what the acting agent may still spend in it."""
 
 AGENT = _record(budget=float, land_gain=float, river_premium=float, hub=int, crosses_river=bool)
+"""An agent's settings."""
 BUILDING = _record(cost=float, revenue=float, running_cost=float, rent=float, min_level=int)
 KIND = _record(requires=int, bonus=float)
+"""A building type's settings. `requires` is another type, or `NONE`."""
 GROWTH = _record(first_month=int, radius=float, growth=float)
+"""How a hub's range grows."""
 ZONE = _record(reach=float, cost=float, revenue=float)
 STANDING = _record(agent=int, slot=int, kind=int)
 
 
 class Rules(NamedTuple):
-    """The settings of play. An agent acts every `stride` months. Without rent transfer `payer` is `NONE`."""
+    """The settings of play, as kernels read them.
+
+    An agent acts every `stride` months. Without rent transfer `payer` is `NONE`.
+    """
 
     months: int
     stride: int
@@ -89,7 +100,8 @@ class Economy(NamedTuple):
 
 
 class Maps(NamedTuple):
-    """
+    """The map of each row.
+
     sites  SITE [B, P]
     hubs   SITE [B, H]
     river  float64 [B, R, 2]  a generated map's centre line
@@ -101,7 +113,8 @@ class Maps(NamedTuple):
 
 
 class State(NamedTuple):
-    """
+    """All that play changes, and the prices that a reset works out.
+
     clock     CLOCK [B]
     accounts  ACCOUNT [B, A]          `income` is from buildings; `transfer` is the rent received or paid
     lots      LOT [B, P]              `crowded`: nearer to a building than the spacing allows
@@ -121,6 +134,7 @@ class State(NamedTuple):
 
 
 def empty_state(size: int, agents: int, slots: int, types: int, months: int) -> State:
+    """The zeroed state of `size` rows, none of which is playing."""
     return State(
         clock=np.zeros(size, CLOCK),
         accounts=np.zeros((size, agents), ACCOUNT),

@@ -16,6 +16,7 @@ _NOT_OFFERED = asdict(Building()) | {"min_level": NEVER}
 
 
 def rules_of(settings: CitySettings) -> Rules:
+    """The settings that play reads at every step."""
     agents = list(settings.agents)
     types = list(settings.types)
     transfer = settings.rent_transfer
@@ -46,7 +47,7 @@ def rules_of(settings: CitySettings) -> Rules:
 
 
 def economy_of(settings: CitySettings, standing_slots: list[int], slot_count: int) -> Economy:
-    """`standing_slots` holds the slot of each of `settings.standing`."""
+    """The settings that a reset reads. `standing_slots` holds the slot of each of `settings.standing`."""
     agents = settings.agents.values()
     hubs = list(settings.hubs)
     land = settings.land

@@ -20,7 +20,10 @@ SLOT_GAP = 0.45
 
 
 class Recipe(NamedTuple):
-    """No two slots are nearer than `gap`. `level_limits` holds the levels' cumulative shares."""
+    """The generator's settings, as kernels read them.
+
+    No two slots are nearer than `gap`. `level_limits` holds the levels' cumulative shares.
+    """
 
     reach: float
     gap: float
@@ -30,23 +33,29 @@ class Recipe(NamedTuple):
 
 
 def recipe_of(generator: Generator) -> Recipe:
+    """Work out the gap between slots from their number, and pack the settings for the kernels."""
     gap = SLOT_GAP * 2 * generator.reach / math.sqrt(generator.slots_per_hub)
     least, most = map(float, generator.hub_distance)
     return Recipe(float(generator.reach), gap, least, most, np.cumsum(generator.level_shares, dtype=float))
 
 
 def most_neighbours(recipe: Recipe, spacing: float) -> int:
-    """Discs of diameter `gap` about the slots within `spacing` of one are disjoint, and fit in a wider disc."""
+    """An upper bound on the slots of a generated map that lie within `spacing` of any one.
+
+    Discs of diameter `gap` about those slots are disjoint, and fit in a wider disc.
+    """
     return int((2 * spacing / recipe.gap + 1) ** 2)
 
 
 @routine
 def squared_distance(one: Any, other: Any) -> float:
+    """Between two `SITE` records, in squared map units."""
     return (one.x - other.x) ** 2 + (one.y - other.y) ** 2
 
 
 @routine
 def too_close(one: Any, other: Any, limit: float) -> bool:
+    """Whether two `SITE` records are nearer to each other than `limit`."""
     return squared_distance(one, other) < limit * limit
 
 
@@ -132,7 +141,7 @@ def _draw_level(recipe: Recipe, stream: np.ndarray) -> int:
 
 @kernel
 def generate_maps(recipe: Recipe, maps: Maps, rows: np.ndarray, seeds: np.ndarray) -> None:
-    """The first half of the slots lies about the first hub, on its bank, and the rest about the second."""
+    """Make each row's map from its seed. Half of the slots lie about each hub, on its bank."""
     stream = np.empty(1, np.uint64)
     for index in range(len(rows)):
         row = rows[index]

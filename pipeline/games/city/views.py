@@ -9,10 +9,14 @@ from pipeline.parsing import parse
 
 
 class CityEnv(GymView):
+    """The city as a Gymnasium environment, in which one caller plays every agent."""
+
     def __init__(self, *, strict: bool = False, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(City(parse(CitySettings, settings)), strict=strict, render_mode=render_mode)
 
 
 class CityAECEnv(AECView):
+    """The city as a PettingZoo AEC environment."""
+
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(City(parse(CitySettings, settings)), render_mode=render_mode)

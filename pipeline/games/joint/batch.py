@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,25 +27,26 @@ from pipeline.envs.protocols import (
 )
 from pipeline.errors import IllegalActionError
 from pipeline.games.joint.members import LaggingMember, Member
+from pipeline.games.joint.roster import Roster
 from pipeline.settings import require
 
-if TYPE_CHECKING:
-    from pipeline.games.joint.environment import Joint
-
 NO_MEMBER = -1
-MEMBER_FIGURE = "member"
-SCORE_FIGURE = "score"
+MEMBER_METRIC = "member"
+SCORE_METRIC = "score"
 
 
 class JointBatch(BatchEnv):
-    """A seed decides an episode's member. In training its row does, which sets the mix of steps."""
+    """A batch whose rows are played by the members' own batches.
 
-    def __init__(self, joint: "Joint", size: int, *, strict: bool) -> None:
-        self.joint = joint
-        self.spec = joint.spec
+    The seed decides an episode's member. In training the row does, which sets the mix of steps.
+    """
+
+    def __init__(self, roster: Roster, size: int, *, strict: bool) -> None:
+        self.roster = roster
+        self.spec = roster.spec
         self.size = size
-        self.names = list(joint.members)
-        self.placements = joint.placements
+        self.names = list(roster.members)
+        self.placements = roster.placements
         self._member = np.full(size, NO_MEMBER)
         self._slot = np.zeros(size, np.int64)
         self._playing = np.zeros(size, bool)
@@ -54,16 +55,19 @@ class JointBatch(BatchEnv):
         self._decisions = Counter[str]()
         self._timestep: TimeStep | None = None
         with ExitStack() as made:
-            envs = [made.enter_context(member.make(size, strict=strict)) for member in joint.members.values()]
+            envs = [made.enter_context(member.make(size, strict=strict)) for member in roster.members.values()]
             made.pop_all()
         self.members = [Member(env) for env in envs]
         self.heuristic_mask = any(env.heuristic_mask for env in envs)
 
     def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
-        mix = self.joint.mix
+        mix = self.roster.mix
         for number, left in self._split(rows):
             self.members[number].free_slots(self._slot[rows[left]])
-        self._member[rows], seeds = (mix.of_rows(rows), seeds) if self._training else mix.of_seeds(seeds)
+        if self._training:
+            self._member[rows] = mix.of_rows(rows)
+        else:
+            self._member[rows], seeds = mix.of_seeds(seeds)
         self._playing[rows] = True
         self._timestep = None
         for number, own in self._split(rows):
@@ -107,25 +111,25 @@ class JointBatch(BatchEnv):
         return busy
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
-        """A member's figures are `name.figure`, and zero in the episodes of the others."""
+        """Each episode's score and metrics. A member's metrics are `name.metric`, and zero in the others' episodes."""
         scores = np.zeros((len(rows), 1))
-        metrics = {MEMBER_FIGURE: self._member[rows, None].astype(float)}
-        wanted = self.joint.settings.score or SCORE_FIGURE
+        metrics = {MEMBER_METRIC: self._member[rows, None].astype(float)}
+        wanted = self.roster.score_metric or SCORE_METRIC
         for number, own in self._split(rows):
             name = self.names[number]
             results = self.members[number].env.results(self._slot[rows[own]])
-            found = {SCORE_FIGURE: results.scores} | results.metrics
-            require(wanted in found, f"env.score: {name} has no figure {wanted!r}, only {', '.join(found)}")
+            found = {SCORE_METRIC: results.scores} | results.metrics
+            require(wanted in found, f"env.score: {name} has no metric {wanted!r}, only {', '.join(found)}")
             scores[own] = found[wanted]
-            for figure, values in found.items():
-                metrics.setdefault(f"{name}.{figure}", np.zeros_like(scores))[own] = values
+            for metric, values in found.items():
+                metrics.setdefault(f"{name}.{metric}", np.zeros_like(scores))[own] = values
         return EpisodeStats(scores, metrics)
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         picks = np.full((len(rows), 1, 2), NO_PICK)
         for number, own in self._split(rows):
             env = self.members[number].env
-            expert = self.joint.members[self.names[number]].experts[0]
+            expert = self.roster.members[self.names[number]].experts[0]
             advised = required(env, Experts).expert(expert, self._slot[rows[own]], PickRules.of(env.spec.actions))
             picks[own] = self.placements[number].joint_picks(advised)
         return picks
@@ -142,7 +146,7 @@ class JointBatch(BatchEnv):
 
     def allow_lag(self, rollout_steps: int) -> None:
         self._in_ppo = True
-        for number, (name, lag) in enumerate(zip(self.names, self.joint.lags, strict=True)):
+        for number, (name, lag) in enumerate(zip(self.names, self.roster.lags, strict=True)):
             require(
                 lag <= rollout_steps,
                 f"env.members.{name}.lag ({lag}) exceeds ppo.num_steps ({rollout_steps}), so none of its steps "
@@ -206,9 +210,8 @@ class JointBatch(BatchEnv):
                 yield number, own
 
     def _join(self, size: int, parts: list[tuple[int, np.ndarray, TimeStep]]) -> TimeStep:
-        timestep = blank_timestep(
-            self.spec, size, max((own.action_mask.legal.shape[1] for _, _, own in parts), default=1)
-        )
+        points = max((own.action_mask.legal.shape[1] for _, _, own in parts), default=1)
+        timestep = blank_timestep(self.spec, size, points)
         truncated = np.zeros(size, bool)
         for number, rows, own in parts:
             self.placements[number].write(timestep, rows, own)

@@ -10,9 +10,10 @@ from pipeline.envs.contract import BatchEnv, StepResult
 
 
 class Member:
-    """A slot is a row of the member's own batch, which is as large as the joint one.
+    """One member's batch, which steps together with the joint one.
 
-    The lowest free slot is used first, so a member that makes its games on demand makes no more than play at once.
+    A slot is a row of the member's own batch, which is as large as the joint one. The lowest free slot is used first,
+    so a member that makes its games on demand makes no more than play at once.
     """
 
     def __init__(self, env: BatchEnv) -> None:
@@ -24,19 +25,22 @@ class Member:
         return self._env
 
     def take_slots(self, count: int) -> np.ndarray:
+        """Reserve the lowest `count` free slots."""
         slots = np.flatnonzero(~self._taken)[:count]
         self._taken[slots] = True
         return slots
 
     def free_slots(self, slots: np.ndarray) -> None:
+        """Give back slots whose rows are about to be reset."""
         self._taken[slots] = False
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        """Start an episode in each of these slots."""
         self._env.reset(slots, seeds)
         self._playing[slots] = True
 
     def step(self, picks: np.ndarray) -> StepResult | None:
-        """`picks` and the outcome are by slot. None where nothing has happened."""
+        """Play `picks`. They and the result are by slot. Returns None where nothing has happened."""
         if (picks == NO_PICK).all():
             return None
         if (abandoned := self._playing & (picks[:, 0, 0] == NO_PICK)).any():
@@ -52,10 +56,10 @@ class Member:
 
 
 class LaggingMember(Member):
-    """Takes picks once in `lag` batch steps, and gives their outcome on the last of them.
+    """A slow member, played in a thread. It takes picks once in `lag` batch steps, and gives their result on the last.
 
-    An episode that follows one that ended is started in the next round, by the thread too. Rounds count steps and
-    never time, so the thread's speed changes how long a run takes and nothing else.
+    An episode that follows one that ended is started in the next round, by the thread too. Rounds count steps and never
+    time, so the thread's speed changes how long a run takes and nothing else.
     """
 
     def __init__(self, env: BatchEnv, lag: int) -> None:
@@ -69,13 +73,13 @@ class LaggingMember(Member):
 
     @property
     def env(self) -> BatchEnv:
-        """Waits until the thread has left it."""
+        """The member's batch, once the thread has left it."""
         if self._round is not None:
             wait([self._round])
         return self._env
 
     def busy(self) -> np.ndarray:
-        """bool by slot."""
+        """bool by slot: those that take no pick at this step."""
         busy = np.full(self._env.size, self._phase > 0)
         busy[list(self._due)] = True
         return busy
@@ -109,7 +113,7 @@ class LaggingMember(Member):
         step_result = super().step(picks)
         if due:
             super().reset(np.array(list(due)), np.array(list(due.values())))
-        self._env.observe()  # a batch that keeps its turn has then done this work too
+        self._env.observe()  # a batch that caches its time step has then done this work too
         return step_result
 
     def close(self) -> None:

@@ -11,23 +11,25 @@ SCORED_BLOCKS = 2
 
 
 class Cycle:
-    """Each member comes `weight` times in a round, evenly spread. A round opens with every member once."""
+    """A weighted round robin. Each member comes `weight` times in a round, evenly spread, and once at its start."""
 
     def __init__(self, weights: Sequence[int]) -> None:
         places = sorted(
-            (timestep / weight, member, timestep) for member, weight in enumerate(weights) for timestep in range(weight)
+            (turn / weight, member, turn) for member, weight in enumerate(weights) for turn in range(weight)
         )
-        _, self._member, self._timestep = map(np.array, zip(*places, strict=True))
+        _, self._member, self._turn = map(np.array, zip(*places, strict=True))
         self._weights = np.array(weights)
 
     def deal(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The member that each number goes to, and how many smaller numbers go to that member."""
         rounds, place = np.divmod(numbers, len(self._member))
         member = self._member[place]
-        return member, rounds * self._weights[member] + self._timestep[place]
+        return member, rounds * self._weights[member] + self._turn[place]
 
 
 class Mix:
+    """The members' shares of the scored episodes, of the demonstrations and of PPO's rows."""
+
     def __init__(self, episodes: Sequence[int], demonstrations: Sequence[int], rows: Sequence[int]) -> None:
         self._episodes = Cycle(episodes)
         self._demonstrations = Cycle(demonstrations)
@@ -42,4 +44,5 @@ class Mix:
         return member, block * SEED_BLOCK + own
 
     def of_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The member that plays in each row during training."""
         return self._rows.deal(rows)[0]

@@ -11,7 +11,9 @@ MOST_WEIGHT = 1_000
 
 @dataclass(frozen=True, kw_only=True)
 class MemberSettings(Settings):
-    """`env` is the member's own `env` section. The three weights are relative to the other members'.
+    """One member of a joint run.
+
+    `env` is the member's own `env` section. The three weights are relative to the other members'.
 
     episodes        its share of the evaluation and validation episodes
     demonstrations  its share of the episodes that are cloned, and of those that the checks play
@@ -28,7 +30,7 @@ class MemberSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class JointSettings(Settings):
-    """A member that is null is left out. `score` names a figure of every member's that stands in for its score."""
+    """The members by name, of which null ones are left out. `score` names a metric that stands in for their scores."""
 
     members: dict[str, MemberSettings | None]
     score: str | None = None

@@ -34,10 +34,12 @@ EXPERT = "scripted"
 SEAT_NAMES = tuple(f"player_{seat}" for seat in range(SEATS))
 PHASES = 3
 VEIL_STEEPNESS = 6
+"""The slope of the sigmoid along which phase 2 hides the other hands and the wall."""
 
 
 @cache
 def env_spec(layout: Literal[145, 211], hints: bool) -> EnvSpec:
+    """Mahjong's action space, observation space and four seats."""
     codec = CODECS[layout]
     return EnvSpec(
         "mahjong", ActionSpec(codec.layout), observation_spec(codec, hints=hints), SEAT_NAMES, competitive=True
@@ -57,7 +59,10 @@ def hidden_share(settings: MahjongSettings, progress: float) -> float:
 
 
 class MahjongBatch(BatchEnv):
-    """`games` is the whole state, one `GAME` record a row. Until told otherwise, training counts as complete."""
+    """A batch of hands. `games` is the whole state, one `GAME` record a row.
+
+    Until `set_progress` says otherwise, training counts as complete.
+    """
 
     def __init__(self, settings: MahjongSettings, size: int) -> None:
         self.settings = settings
@@ -97,7 +102,7 @@ class MahjongBatch(BatchEnv):
         moves.deal(self.games[row], tables())
 
     def masks(self) -> np.ndarray:
-        """bool [size, T], without the cost of observations. The next call reuses the array."""
+        """The action masks, bool [size, T], without the cost of observations. The next call reuses the array."""
         self._legal.fill(False)
         fill_masks(self.games, tables(), self.codec.packed, self._legal.reshape(self.size, -1))
         return self._legal[:, 0]
@@ -107,7 +112,7 @@ class MahjongBatch(BatchEnv):
         return self._timestep()
 
     def observe_for(self, seats: np.ndarray) -> TimeStep:
-        """The other rows keep stale observations."""
+        """As `observe`, where the seat to act is true in `seats`. The other rows keep stale observations."""
         self._describe(np.flatnonzero(seats[self._rows, self.games["actor"]]))
         return self._timestep()
 
@@ -130,9 +135,11 @@ class MahjongBatch(BatchEnv):
         if refused != moves.ALL_LEGAL:
             raise IllegalActionError(self._refusal(refused, moves.sole_index(picks[refused])))
         rewards = np.zeros((self.size, SEATS))
-        ended, truncated, rejected = (np.zeros(self.size, bool) for _ in range(3))
-        moves.pay_out(self.games, duration, 1 / self.settings.reward_scale, ended, rewards)
-        return StepResult(rewards, ended, truncated, duration, rejected)
+        terminated = np.zeros(self.size, bool)
+        truncated = np.zeros(self.size, bool)
+        rejected = np.zeros(self.size, bool)
+        moves.pay_out(self.games, duration, 1 / self.settings.reward_scale, terminated, rewards)
+        return StepResult(rewards, terminated, truncated, duration, rejected)
 
     def _refusal(self, row: int, index: int) -> str:
         names = self.codec.layout.names
@@ -141,9 +148,10 @@ class MahjongBatch(BatchEnv):
         return f"row {row}: seat {self.games['actor'][row]} cannot play {asked}. Legal now: {legal}"
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
-        winner, dealt_in, big_hands, hard = (
-            self.games[name][rows, None] for name in ("winner", "dealt_in", "big_hands", "hard")
-        )
+        winner = self.games["winner"][rows, None]
+        dealt_in = self.games["dealt_in"][rows, None]
+        big_hands = self.games["big_hands"][rows, None]
+        hard = self.games["hard"][rows, None]
         won = winner == np.arange(SEATS)
         metrics = {
             "win": won,
@@ -165,6 +173,7 @@ class MahjongBatch(BatchEnv):
         return as_picks(chosen)
 
     def legal_actions(self, row: int) -> list[Action]:
+        """A row's legal actions as (type id, parameter) pairs, in the order of their indices."""
         return [self.codec.decode(int(index)) for index in np.flatnonzero(self.masks()[row])]
 
     def accepts(self, row: int, point: int, atype: int) -> bool:

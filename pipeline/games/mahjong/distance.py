@@ -83,6 +83,7 @@ def add(keys: np.ndarray, more_than: np.ndarray, tile: int) -> None:
 
 @inner
 def remove(keys: np.ndarray, more_than: np.ndarray, tile: int) -> None:
+    """Take an ordinary tile out of a hand's index."""
     keys[tile // RANKS] -= PLACE_VALUE[tile % RANKS]
     borrow = 1 << tile
     for copies in range(COPIES - 1, -1, -1):
@@ -91,6 +92,7 @@ def remove(keys: np.ndarray, more_than: np.ndarray, tile: int) -> None:
 
 @inner
 def load(hand: Hand, game: Game, seat: int) -> None:
+    """Copy a seat's tiles into the working space."""
     for group in range(GROUPS):
         hand.keys[group] = game.keys[seat, group]
     for copies in range(COPIES):
@@ -198,6 +200,7 @@ def _distance(hand: Hand, fit: int) -> int:
 
 @inner
 def outlook(hand: Hand, table: Tables) -> Outlook:
+    """The distances of a hand that has changed only in the group given to `focus`."""
     small = _small_fit(hand, table) + (min(hand.wilds, SMALL_WIN_WILDS) << FIT_SHIFT)
     hand.routes[SMALL_ROUTE] = _distance(hand, small)
     patterns = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from pipeline.games.mahjong.scene import Scene, Seat
 from pipeline.games.mahjong.state import Game
+from pipeline.games.mahjong.table_view import Seat, TableView
 from pipeline.games.mahjong.tiles import RANKS
 
 _RED = "#b22"
@@ -37,46 +37,46 @@ _RIVER_COLUMNS = 11
 
 
 def draw_table(game: Game) -> str:
-    """Every hand is shown. Wilds are gold; red dragons and skins, lilac."""
-    scene = Scene.of(game)
-    seats = "".join(_seat(scene, number, seat) for number, seat in enumerate(scene.seats))
-    return f'<div style="{_TABLE}">{_heading(scene)}{seats}</div>'
+    """The table as HTML, with every hand shown. Wilds are gold; red dragons and skins, lilac."""
+    view = TableView.of(game)
+    seats = "".join(_seat(view, number, seat) for number, seat in enumerate(view.seats))
+    return f'<div style="{_TABLE}">{_heading(view)}{seats}</div>'
 
 
-def _strip(scene: Scene, tiles: Iterable[int], size: int, *, columns: int = 14, paper: str = _IVORY) -> str:
+def _strip(view: TableView, tiles: Iterable[int], size: int, *, columns: int = 14, paper: str = _IVORY) -> str:
     faces = []
     for tile in tiles:
         label, ink = _FACES[tile]
-        colour = _GOLD if tile == scene.wild else _LILAC if scene.is_spare(tile) else paper
+        colour = _GOLD if tile == view.wild else _LILAC if view.is_spare(tile) else paper
         faces.append(f'<b style="color:{ink};background:{colour};border-radius:4px">{label}</b>')
     style = _STRIP.format(columns=min(len(faces), columns), size=size)
     return f'<span style="{style}">{"".join(faces)}</span>' if faces else ""
 
 
-def _heading(scene: Scene) -> str:
-    shown = {"Turned": [scene.turned], "Wild": [scene.wild], "Skins": scene.skins}
-    specials = " ".join(f"{name} {_strip(scene, tiles, _SMALL)}" for name, tiles in shown.items())
-    if scene.result:
-        news = scene.result
-    elif scene.offered is None:
-        news = f"Seat {scene.actor} to play"
+def _heading(view: TableView) -> str:
+    shown = {"Turned": [view.turned], "Wild": [view.wild], "Skins": view.skins}
+    specials = " ".join(f"{name} {_strip(view, tiles, _SMALL)}" for name, tiles in shown.items())
+    if view.result:
+        news = view.result
+    elif view.offered is None:
+        news = f"Seat {view.actor} to play"
     else:
-        news = f"Seat {scene.actor} may claim {_strip(scene, [scene.offered], _SMALL)}from seat {scene.turn}"
+        news = f"Seat {view.actor} may claim {_strip(view, [view.offered], _SMALL)}from seat {view.turn}"
     return (
         '<div style="display:flex;justify-content:space-between;align-items:center;gap:16px;padding:0 8px 8px">'
-        f"<span>{specials} {scene.tiles_left} in the wall</span><b>{news}</b></div>"
+        f"<span>{specials} {view.tiles_left} in the wall</span><b>{news}</b></div>"
     )
 
 
-def _seat(scene: Scene, number: int, seat: Seat) -> str:
-    lit = number == scene.actor or seat.payment > 0
-    label = f"<b>Seat {number}</b><br>&times;{seat.multiplier}{' dealer' if number == scene.dealer else ''}"
-    if scene.result:
+def _seat(view: TableView, number: int, seat: Seat) -> str:
+    lit = number == view.actor or seat.payment > 0
+    label = f"<b>Seat {number}</b><br>&times;{seat.multiplier}{' dealer' if number == view.dealer else ''}"
+    if view.result:
         label += f'<br><b style="color:{_GOLD}">{seat.payment:+}</b>'
-    hand = _strip(scene, seat.hand, _LARGE) + _strip(scene, [] if seat.fresh is None else [seat.fresh], _LARGE)
-    melds = "".join(_strip(scene, meld.tiles, _SMALL, paper=_GREY if meld.concealed else _IVORY) for meld in seat.melds)
+    hand = _strip(view, seat.hand, _LARGE) + _strip(view, [] if seat.fresh is None else [seat.fresh], _LARGE)
+    melds = "".join(_strip(view, meld.tiles, _SMALL, paper=_GREY if meld.concealed else _IVORY) for meld in seat.melds)
     return (
         f'<div style="{_SEAT};background:{"#fff2" if lit else "none"}"><div>{label}</div>'
-        f"<div>{hand}<br>{melds}{_strip(scene, seat.singles, _SMALL)}</div>"
-        f'<div style="opacity:.8">{_strip(scene, seat.river, _SMALL, columns=_RIVER_COLUMNS)}</div></div>'
+        f"<div>{hand}<br>{melds}{_strip(view, seat.singles, _SMALL)}</div>"
+        f'<div style="opacity:.8">{_strip(view, seat.river, _SMALL, columns=_RIVER_COLUMNS)}</div></div>'
     )

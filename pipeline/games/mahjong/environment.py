@@ -21,6 +21,8 @@ from pipeline.games.mahjong.state import BIG_HANDS
 
 
 class Mahjong(Environment):
+    """Wuhan mahjong for four rival seats. An episode is one hand, and a seat's score is the points that it is paid."""
+
     settings_type = MahjongSettings
     settings: MahjongSettings
     experts = (EXPERT,)

@@ -62,7 +62,7 @@ def _take_turn(game: Game, codec: Any, study: Study) -> int:
 
 @kernel
 def choose(games: np.ndarray, table: Tables, codec: Any, study: Study, rows: np.ndarray, chosen: np.ndarray) -> None:
-    """Write an index for each of `rows` that is in play."""
+    """Write the expert's action, as an index of the layout, for each of `rows` that is in play."""
     for place in range(len(rows)):
         game = games[rows[place]]
         if game.stage == OVER:

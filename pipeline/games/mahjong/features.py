@@ -24,8 +24,10 @@ PONGS_GAINED, PONGS_LOST, CHOWS_GAINED, CHOWS_LOST, OUTER_GAINED, OUTER_LOST, CO
 ONE = 32
 """What the policy reads as 1 in the table."""
 
-SPARE, WILD = 1, 2
-"""How the `special` field marks a red dragon or skin, and the wild."""
+SPARE = 1
+"""How the `special` field marks a red dragon or skin."""
+WILD = 2
+"""How it marks the wild."""
 DISTANCES = 6
 """One-hot distances run from 1 to this, which stands for all greater ones too."""
 PAYMENT_STEPS = 16
@@ -85,6 +87,7 @@ SUMMARY = np.dtype(
 
 
 def observation_spec(codec: Codec, *, hints: bool) -> ObservationSpec:
+    """The observation space, which also says which row of `table` describes each action."""
     rows = tuple(_row(*codec.decode(index)) for index in range(codec.layout.size))
     return ObservationSpec(FIELDS, critic_features=SUMMARY.itemsize if hints else 0, type_rows=rows)
 

@@ -55,6 +55,7 @@ EVEN_LEAD = 2
 
 @inner
 def payment_steps(game: Game, points: int) -> int:
+    """A payment as a byte: so many `PAYMENT_STEPS` of the cap."""
     return min(points * PAYMENT_STEPS // game.payment_cap, BYTE)
 
 
@@ -137,6 +138,7 @@ def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -
 
 @kernel
 def fill_hints(games: np.ndarray, table: Tables, study: Study, rows: np.ndarray, views: np.ndarray) -> None:
+    """Add the hints to `rows` of `views`, which `fill_views` has written."""
     for row in rows:
         game = games[row]
         if game.stage == OVER:

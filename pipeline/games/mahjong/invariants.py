@@ -33,7 +33,7 @@ def violations(games: np.ndarray, masks: np.ndarray, layout: ActionLayout) -> li
 
 
 def special_flags(games: np.ndarray) -> np.ndarray:
-    """bool [B, KINDS]."""
+    """bool [B, KINDS]: which tiles are the wild, a skin or the red dragon in each game."""
     tiles = games["skins"] | 1 << games["wild"] | 1 << RED
     return tiles[:, None] >> np.arange(KINDS) & 1 == 1
 

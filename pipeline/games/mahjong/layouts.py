@@ -28,6 +28,8 @@ CODEC = np.dtype([("starts", np.int64, (TYPES + 1,)), ("exclusive", np.bool_)], 
 
 
 class Action(NamedTuple):
+    """An action as a type id and its parameter: a tile, a chow's place, or a value that is ignored."""
+
     kind: int
     parameter: int
 
@@ -40,15 +42,18 @@ class Codec:
 
     @cached_property
     def packed(self) -> np.void:
+        """The layout as a `CODEC` record, for kernels."""
         return np.array([(self.layout.starts, self.layout.exclusive)], CODEC)[0]
 
     def decode(self, index: int) -> Action:
+        """The action at an index. Raises `IllegalActionError` outside the layout."""
         if not 0 <= index < self.layout.size:
             raise IllegalActionError(f"action {index} is outside 0 to {self.layout.size - 1}")
         kind = bisect_right(self.layout.starts, index) - 1
         return Action(kind, NO_PARAMETER if kind in (WIN, PASS) else index - self.layout.starts[kind])
 
     def encode(self, kind: int, parameter: int) -> int:
+        """The index of an action. Raises `IllegalActionError` if the layout has no such action."""
         if not 0 <= kind < TYPES:
             raise IllegalActionError(f"action type {kind} is outside 0 to {TYPES - 1}")
         start = self.layout.starts[kind]

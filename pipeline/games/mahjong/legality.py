@@ -36,8 +36,8 @@ from pipeline.games.mahjong.tiles import COPIES, RED, among, lowest, run_starts
 
 CHOW_CLAIMS = 3
 PONG_CLAIM, KONG_CLAIM, WIN_CLAIM = range(CHOW_CLAIMS, CHOW_CLAIMS + 3)
-NO_CLAIM = -1
 """Claims are numbered by strength. A chow's number is the place of the claimed tile in its run."""
+NO_CLAIM = -1
 NO_MELD = -1
 
 
@@ -51,12 +51,14 @@ def single_kong(game: Game, tile: int) -> int:
 
 @inner
 def single_kong_index(game: Game, codec: Any, tile: int) -> int:
+    """The index of the action that lays down a special tile."""
     kind = single_kong(game, tile)
     return codec.starts[kind] + (0 if codec.exclusive and kind != KONG_SKIN else tile)
 
 
 @inner
 def claim_index(codec: Any, claim: int) -> int:
+    """The index of the action that makes a claim."""
     if claim < CHOW_CLAIMS:
         return codec.starts[CHOW] + claim
     return codec.starts[PONG if claim == PONG_CLAIM else KONG_EXPOSED if claim == KONG_CLAIM else WIN]
@@ -75,6 +77,7 @@ def decode(game: Game, codec: Any, index: int) -> tuple[int, int]:
 
 @inner
 def find_pong(game: Game, seat: int, tile: int) -> int:
+    """The place among a seat's melds of its pong of this tile, or `NO_MELD`."""
     for meld in range(game.melds[seat]):
         if game.meld_kind[seat, meld] == PONG and game.meld_tile[seat, meld] == tile:
             return meld
@@ -130,7 +133,7 @@ def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
 
 @kernel
 def fill_masks(games: np.ndarray, table: Tables, codec: Any, masks: np.ndarray) -> None:
-    """`masks`, bool [B, T], comes in cleared."""
+    """Write each game's action mask into `masks`, bool [B, T], which comes in cleared."""
     for row in range(len(games)):
         if is_asked(games[row]):
             _mask_claims(games[row], codec, masks[row])
@@ -162,6 +165,7 @@ def _permits_move(game: Game, codec: Any, kind: int, tile: int) -> bool:
 
 @kernel
 def permits(game: Game, table: Tables, codec: Any, index: int) -> bool:
+    """Whether the seat to act may play an index, by the rules and without the mask."""
     if game.stage == OVER or not 0 <= index < codec.starts[-1]:
         return False
     kind, parameter = decode(game, codec, index)

@@ -11,7 +11,10 @@ from pipeline.games.mahjong.tiles import RED, TILE_NAMES
 
 
 def changes_since_211() -> Changes:
-    """Red and wild kongs lose their tile. Discarding a special tile meant its kong, and now is written so."""
+    """What the 211 layout's actions mean in the 145 layout, where their names do not say.
+
+    Red and wild kongs lose their tile. Discarding a special tile meant its kong, and now is written so.
+    """
     changes: dict[str, str | Depends] = {}
     for tile, name in enumerate(TILE_NAMES):
         changes[f"KONG_RED:{name}"] = "KONG_RED"

@@ -91,6 +91,7 @@ def deal(game: Game, table: Tables) -> None:
 
 @kernel
 def deal_seeds(games: np.ndarray, table: Tables, rows: np.ndarray, seeds: np.ndarray) -> None:
+    """Shuffle a wall and choose a dealer from each seed, and deal it into a cleared row."""
     for place in range(len(rows)):
         game = games[rows[place]]
         seed_stream(game.chance, seeds[place])

@@ -25,13 +25,15 @@ MOST_BYTES = 2**20
 
 @dataclass(frozen=True, kw_only=True)
 class Move(Settings):
+    """One decision in a record: the seat, and the action by its name in the layout."""
+
     seat: int
     action: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class HandRecord(Settings):
-    """`payments` is None for a hand that was left unfinished."""
+    """A hand's rules, deal and decisions. `payments` is None for a hand that was left unfinished."""
 
     layout: Literal[145, 211]
     rules: Rules

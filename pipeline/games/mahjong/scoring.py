@@ -54,7 +54,10 @@ NO_WIN = -1
 
 
 class Reading(NamedTuple):
-    """`big_hands` has a bit for each; it is 0 for a small win and `NO_WIN` for none."""
+    """One way to read a hand's wilds as a win.
+
+    `big_hands` has a bit for each; it is 0 for a small win and `NO_WIN` for none. `hard`: every wild is itself.
+    """
 
     big_hands: int
     hard: bool
@@ -202,11 +205,13 @@ def winning_reading(game: Game, table: Tables, seat: int) -> Reading:
 
 @spliced
 def can_win(game: Game, table: Tables, seat: int) -> bool:
+    """Whether a seat may declare a win now."""
     return not _is_scattered(game, seat, _on_offer(game)) and winning_reading(game, table, seat).big_hands != NO_WIN
 
 
 @inner
 def payment(game: Game, winner: int, loser: int, reading: Reading) -> int:
+    """What one loser owes for a win, after the caps."""
     if _smallest_owed(game, winner, reading) >= game.payment_cap:
         return game.all_capped_payment
     return min(_owed(game, winner, loser, reading), game.payment_cap)
@@ -238,6 +243,7 @@ def _liable_seat(game: Game, table: Tables, winner: int, big_hands: int) -> int:
 
 @spliced
 def settle(game: Game, table: Tables, winner: int) -> None:
+    """Write a win's payments and its kind into the game."""
     reading = winning_reading(game, table, winner)
     liable = _liable_seat(game, table, winner, reading.big_hands)
     for loser in range(SEATS):

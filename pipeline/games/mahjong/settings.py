@@ -10,7 +10,7 @@ MOST_POINTS = 10**9
 
 @dataclass(frozen=True, kw_only=True)
 class Rules(Settings):
-    """What tables differ on. With `all_capped_payment` equal to `payment_cap`, that rule is off."""
+    """The rules that tables differ on. With `all_capped_payment` equal to `payment_cap`, that rule is off."""
 
     wall_reserve: int = ranged(0, 0, 80)
     big_win_wilds: int = ranged(2, 0, 4)
@@ -29,6 +29,8 @@ class Rules(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class MahjongSettings(Settings):
+    """The `env` section of mahjong. docs/mahjong.md explains each key."""
+
     layout: Literal[145, 211] = 145
     training_phase: Literal[1, 2, 3] = 3
     curriculum: bool = False

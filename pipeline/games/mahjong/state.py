@@ -93,24 +93,29 @@ GAME = np.dtype(
 
 @inner
 def seat_after(seat: int, places: int) -> int:
+    """The seat that plays so many places later."""
     return (seat + places) % SEATS
 
 
 @inner
 def tiles_left(game: Game) -> int:
+    """How many tiles can still be drawn."""
     return game.back - game.front - game.wall_reserve
 
 
 @inner
 def special_tiles(game: Game) -> int:
+    """The set of the wild, the skins and the red dragon."""
     return game.skins | 1 << RED | 1 << game.wild
 
 
 @inner
 def is_special(game: Game, tile: int) -> bool:
+    """Whether a tile is the wild, a skin or the red dragon."""
     return among(special_tiles(game), tile)
 
 
 @inner
 def is_asked(game: Game) -> bool:
+    """Whether the seat to act is answering another's discard or kong, and not taking its own turn."""
     return game.stage >= ON_DISCARD

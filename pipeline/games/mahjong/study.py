@@ -85,6 +85,7 @@ class Prospect(NamedTuple):
 
 @inner
 def count_unseen(game: Game, unseen: np.ndarray) -> None:
+    """Write, for each tile, how many copies the seat to act has not seen."""
     seat = game.actor
     for tile in range(len(unseen)):
         unseen[tile] = COPIES - game.shown[tile] - game.hands[seat, tile]
@@ -234,6 +235,7 @@ def _try_kongs(game: Game, table: Tables, study: Study, standing: Prospect) -> N
 
 @inner
 def study_turn(game: Game, table: Tables, study: Study) -> None:
+    """Fill `study` with the prospect after each move that the seat to act has."""
     count_unseen(game, study.unseen)
     for copies in range(COPIES):
         tiles = 0

@@ -47,6 +47,7 @@ TABLES = np.dtype(
 
 @cache
 def tables() -> Tables:
+    """The look-up tables, as one `TABLES` record. They are built at the first call."""
     suit = _tile_totals(RANKS)
     honours = _tile_totals(HONOUR_RANKS)
     totals = np.concatenate([suit, honours])

@@ -26,9 +26,9 @@ from pipeline.games.mahjong.layouts import (
     WIN,
 )
 from pipeline.games.mahjong.records import record_hand
-from pipeline.games.mahjong.scene import Scene, Seat
 from pipeline.games.mahjong.settings import MahjongSettings
 from pipeline.games.mahjong.state import SEATS
+from pipeline.games.mahjong.table_view import Seat, TableView
 from pipeline.games.mahjong.tiles import RANKS, RED, TILE_NAMES
 from pipeline.settings import require
 
@@ -40,16 +40,19 @@ HELP = "Type a move as listed, ? for the policy's advice, or quit. m: characters
 
 
 def play_hand(settings: MahjongSettings, advise: Advise, *, seed: int, seat: int, record_path: Path | None) -> None:
-    """Nobody sees hidden tiles, whatever the policy was trained on. A hand that is left is recorded so far."""
+    """Seat a person against the policy for one hand, and write its record if there is a path.
+
+    Nobody sees hidden tiles, whatever the policy was trained on. A hand that is left is recorded so far.
+    """
     require(0 <= seat < SEATS, f"seat must be from 0 to {SEATS - 1}, got {seat}")
     require(0 <= seed < SEED_LIMIT, f"seed must be from 0 to {SEED_LIMIT - 1}, got {seed}")
     if record_path is not None:
         _save(record_path, None)
-    sitting = Sitting(replace(settings, training_phase=3, curriculum=False), advise, seed, seat)
-    actions = sitting.play()
+    hand = TerminalHand(replace(settings, training_phase=3, curriculum=False), advise, seed, seat)
+    actions = hand.play()
     if record_path is not None:
         _save(record_path, record_hand(settings, seed, actions))
-        sitting.say(f"The record is in {record_path}")
+        hand.say(f"The record is in {record_path}")
 
 
 def _save(path: Path, record: dict | None) -> None:
@@ -63,7 +66,9 @@ def _save(path: Path, record: dict | None) -> None:
         raise InputError(f"cannot write the record to {path}: {error}") from None
 
 
-class Sitting:
+class TerminalHand:
+    """One hand in the terminal. It shows the table, reads the person's moves, and plays the other seats."""
+
     def __init__(self, settings: MahjongSettings, advise: Advise, seed: int, seat: int) -> None:
         self.advise = advise
         self.seat = seat
@@ -74,24 +79,24 @@ class Sitting:
             self.batch.reset(np.array([0]), np.array([seed]))
             self.batch.step(as_picks([int(self.batch.observe().action_mask.legal.argmax())]))
             self.batch.reset(np.array([0]), np.array([seed]))
-        self.scene = Scene.of(self.batch.games[0])
+        self.view = TableView.of(self.batch.games[0])
 
     def play(self) -> list[int]:
         """The indices played, until the hand ends or the person leaves."""
         self.say(f"You are seat {self.seat}. {HELP}")
         actions: list[int] = []
-        while self.scene.result is None:
-            index = self._ask() if self.scene.actor == self.seat else int(self._probabilities().argmax())
+        while self.view.result is None:
+            index = self._ask() if self.view.actor == self.seat else int(self._probabilities().argmax())
             if index is None:
                 self.say("You left the table.")
                 return actions
             actions.append(index)
             self._step(index)
         self._show()
-        self.say(self.scene.result, style="bold")
+        self.say(self.view.result, style="bold")
         self.say(
             "Payments: "
-            + ", ".join(f"{self._name(number)} {seat.payment:+}" for number, seat in enumerate(self.scene.seats))
+            + ", ".join(f"{self._name(number)} {seat.payment:+}" for number, seat in enumerate(self.view.seats))
         )
         return actions
 
@@ -101,17 +106,17 @@ class Sitting:
 
     def _step(self, index: int) -> None:
         """Announce what the table sees: neither a pass nor a claim that a stronger one overrides."""
-        before = self.scene
+        before = self.view
         command = self._command(index)
         self.batch.step(as_picks([index]))
-        self.scene = Scene.of(self.batch.games[0])
+        self.view = TableView.of(self.batch.games[0])
         kind = self.batch.codec.decode(index).kind
         if before.offered is None and kind != WIN:
             move = (
                 "a concealed kong" if kind == KONG_CONCEALED else f"discard {command}" if kind == DISCARD else command
             )
             self.say(f"{self._name(before.turn)}: {move}", style="dim")
-        for number, (old, new) in enumerate(zip(before.seats, self.scene.seats, strict=True)):
+        for number, (old, new) in enumerate(zip(before.seats, self.view.seats, strict=True)):
             if before.offered is not None and len(new.melds) > len(old.melds):
                 self.say(Text(f"{self._name(number)}: claim ", "dim") + self._tiles(new.melds[-1].tiles))
 
@@ -150,7 +155,7 @@ class Sitting:
         if kind == CHOW:
             first = int(self.batch.games[0]["tile"]) - parameter
             return "chow " + "".join(TILE_NAMES[tile][0] for tile in range(first, first + 3))
-        name = TILE_NAMES[{KONG_RED: RED, KONG_LAZY: self.scene.wild}.get(kind, parameter)]
+        name = TILE_NAMES[{KONG_RED: RED, KONG_LAZY: self.view.wild}.get(kind, parameter)]
         return name if kind == DISCARD else f"kong {name}"
 
     def _name(self, seat: int) -> str:
@@ -158,9 +163,9 @@ class Sitting:
 
     def _tiles(self, tiles: Iterable[int]) -> Text:
         def style(tile: int) -> str:
-            if tile == self.scene.wild:
+            if tile == self.view.wild:
                 return "black on yellow"
-            return "reverse" if self.scene.is_spare(tile) else GROUP_STYLES[tile // RANKS]
+            return "reverse" if self.view.is_spare(tile) else GROUP_STYLES[tile // RANKS]
 
         return Text(" ").join(Text(TILE_NAMES[tile], style(tile)) for tile in tiles)
 
@@ -169,19 +174,17 @@ class Sitting:
         return Text(" | ").join([*melds, self._tiles(seat.singles)] if seat.singles else melds)
 
     def _show(self) -> None:
-        scene = self.scene
+        view = self.view
         table = Table("Seat", "Multiplier", "Melds and kongs", "Discards")
-        for number, seat in enumerate(scene.seats):
-            name = self._name(number) + (" (dealer)" if number == scene.dealer else "")
-            laid_down = self._laid_down(seat, hidden=number != self.seat and scene.result is None)
+        for number, seat in enumerate(view.seats):
+            name = self._name(number) + (" (dealer)" if number == view.dealer else "")
+            laid_down = self._laid_down(seat, hidden=number != self.seat and view.result is None)
             table.add_row(name, f"x{seat.multiplier}", laid_down, self._tiles(seat.river))
         self.say(table)
-        self.say(
-            "Wild", self._tiles([scene.wild]), " Skins", self._tiles(scene.skins), f" {scene.tiles_left} in the wall"
-        )
-        for number in range(SEATS) if scene.result else [self.seat]:
-            seat = scene.seats[number]
+        self.say("Wild", self._tiles([view.wild]), " Skins", self._tiles(view.skins), f" {view.tiles_left} in the wall")
+        for number in range(SEATS) if view.result else [self.seat]:
+            seat = view.seats[number]
             fresh = [] if seat.fresh is None else [" +", self._tiles([seat.fresh])]
             self.say(f"{self._name(number)}:", self._tiles(seat.hand), *fresh)
-        if scene.offered is not None:
-            self.say(f"Seat {scene.turn} offers", self._tiles([scene.offered]))
+        if view.offered is not None:
+            self.say(f"Seat {view.turn} offers", self._tiles([view.offered]))

@@ -7,8 +7,9 @@ COPIES = 4
 RANKS = 9
 SUITS = 3
 TILES = KINDS * COPIES
-GROUPS, HONOUR_GROUP = 4, 3
+GROUPS = 4
 """`tile // RANKS` is a tile's group: a suit, or the honours."""
+HONOUR_GROUP = 3
 EAST, SOUTH, WEST, NORTH, RED, GREEN, WHITE = range(27, 34)
 NO_TILE = -1
 
@@ -42,6 +43,7 @@ SKINS_FOR = tuple(1 << _shift(turned, 0) | 1 << _shift(turned, -1) for turned in
 
 @inner
 def among(tiles: int, tile: int) -> bool:
+    """Whether a set holds a tile."""
     return tiles >> tile & 1 == 1
 
 
@@ -53,6 +55,7 @@ def run_starts(tiles: int) -> int:
 
 @inner
 def count_bits(bits: int) -> int:
+    """The size of a set."""
     count = 0
     while bits:  # LLVM turns this loop into one instruction
         bits &= bits - 1
@@ -62,4 +65,5 @@ def count_bits(bits: int) -> int:
 
 @inner
 def lowest(tiles: int) -> int:
+    """The lowest tile of a set that is not empty."""
     return count_bits((tiles & -tiles) - 1)

@@ -54,6 +54,7 @@ class _Table:
         return self.game.batch
 
     def legal_actions(self) -> list[Action]:
+        """The legal actions as (type id, parameter) pairs."""
         return self.batch.legal_actions(0)
 
     def expert_action(self) -> int:
@@ -67,10 +68,10 @@ class _Table:
 
 
 class WuhanMahjongEnv(_Table, GymView):
-    """One caller plays all four seats. `settings` are those of `MahjongSettings`.
+    """A Gymnasium environment in which one caller plays all four seats. `settings` are those of `MahjongSettings`.
 
-    A step returns the next actor's observation and the reward of the seat that acted. `info` holds
-    `current_player` and `payments`, the points of all four seats.
+    A step returns the next actor's observation and the reward of the seat that acted. `info` holds `current_player` and
+    `payments`, the points of all four seats.
     """
 
     def __init__(self, render_mode: str | None = None, training_phase: int = 3, **settings: Any) -> None:
@@ -94,9 +95,10 @@ class WuhanMahjongEnv(_Table, GymView):
 
 
 class WuhanMahjongSeatEnv(WuhanMahjongEnv):
-    """One seat against `opponents`: one for all three, or three in playing order from the next seat.
+    """A Gymnasium environment for one seat.
 
-    A hand that ends before the seat has had a decision is dealt again.
+    `opponents` is one for all three other seats, or three in playing order from the next seat. A hand that ends before
+    the seat has had a decision is dealt again.
     """
 
     def __init__(
@@ -144,7 +146,7 @@ class WuhanMahjongSeatEnv(WuhanMahjongEnv):
 
 
 class WuhanMahjongAECEnv(_Table, AECView):
-    """Agents are `player_0` to `player_3`. `settings` are those of `MahjongSettings`."""
+    """A PettingZoo AEC environment, with agents `player_0` to `player_3`. `settings` are those of `MahjongSettings`."""
 
     def __init__(self, render_mode: str | None = None, training_phase: int = 3, **settings: Any) -> None:
         super().__init__(_environment({"training_phase": training_phase, **settings}), render_mode=render_mode)

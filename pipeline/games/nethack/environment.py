@@ -12,6 +12,8 @@ from pipeline.games.nethack.tasks import game_name, level_files, load_dungeon
 
 
 class NetHack(BeliefEnvironment):
+    """NetHack or MiniHack's tasks, played through a belief by execute actions, queries and macros."""
+
     settings_type = NetHackSettings
     settings: NetHackSettings
 
@@ -23,6 +25,7 @@ class NetHack(BeliefEnvironment):
 
     @cached_property
     def terminals(self) -> Terminals:
+        """The pool of game processes. The levels are compiled at its first use."""
         return Terminals([load_dungeon(name, self.settings) for name in self.tasks])
 
     def make_game(self, belief: Belief) -> NetHackGame:

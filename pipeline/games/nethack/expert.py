@@ -7,6 +7,8 @@ from pipeline.belief.tables import NOBODY
 
 
 class _View:
+    """The gate and its belief, as the expert asks them. `view("self.hurt")` is whether that is believed."""
+
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.belief = gate.belief
@@ -23,11 +25,12 @@ class _View:
                 yield option
 
     def step(self, place: str) -> Iterator[Option]:
+        """The open steps that lead toward a place."""
         return self.open("move/step", f"toward_{place}")
 
 
 def advise(gate: Gate) -> Option:
-    """The first open one of its wishes. Each macro is followed by the single actions that stand in for it."""
+    """The expert's choice: the first open one of its wishes. After each macro come the actions that stand in for it."""
     view = _View(gate)
     return next(option for wishes in (_survive, _achieve, _keep_up, _go_on) for option in wishes(view))
 

@@ -8,7 +8,7 @@ from nle import nethack
 from pipeline.belief.atoms import Belief
 from pipeline.belief.game import Act, Ending, Game, Result, Task
 from pipeline.belief.gate import Gate, Option
-from pipeline.games.nethack import handling, movement
+from pipeline.games.nethack import item_actions, movement
 from pipeline.games.nethack.expert import advise
 from pipeline.games.nethack.hero import Hero
 from pipeline.games.nethack.outcomes import Done
@@ -21,7 +21,7 @@ _HANDLING = (
     "pay pray offer"
 )
 ACTIONS: dict[str, Callable[[Hero, Act], Done]] = {
-    **{name: getattr(handling, name) for name in _HANDLING.split()},
+    **{name: getattr(item_actions, name) for name in _HANDLING.split()},
     **{name: getattr(movement, name) for name in ("move", "search", "wait", "close", "door", "unlock", "jump")},
     "upstairs": movement.stairs,
     "downstairs": movement.stairs,
@@ -29,14 +29,17 @@ ACTIONS: dict[str, Callable[[Hero, Act], Done]] = {
     "open": lambda hero, act: (
         movement.open_door(hero, hero.direction(act.first))
         if act.variant == "door"
-        else handling.open_container(hero, take=False)
+        else item_actions.open_container(hero, take=False)
     ),
-    "loot": lambda hero, act: handling.open_container(hero, take=True),
+    "loot": lambda hero, act: item_actions.open_container(hero, take=True),
 }
 
 
 class Terminals:
-    """A NetHack process is tied to its level and options, so idle ones wait here for the next episode of their task."""
+    """A pool of NetHack processes.
+
+    Each is tied to its level and options, so idle ones wait here for the next episode of their task.
+    """
 
     def __init__(self, dungeons: list[Dungeon]) -> None:
         self.dungeons = dungeons
@@ -44,7 +47,7 @@ class Terminals:
         self._lent = 0
 
     def borrow(self, seed: int, returning: Terminal | None) -> Terminal:
-        """Consecutive seeds take the tasks in turn."""
+        """A process for the seed's task, in exchange for `returning`. Consecutive seeds take the tasks in turn."""
         if returning is None:
             self._lent += 1
         else:
@@ -54,7 +57,7 @@ class Terminals:
         return idle.pop() if idle else Terminal(dungeon)
 
     def release(self, terminal: Terminal) -> None:
-        """The last one to be released closes the idle ones too."""
+        """Close a borrowed process. The last one to be released closes the idle ones too."""
         terminal.close()
         self._lent -= 1
         while not self._lent and self._idle:
@@ -63,11 +66,14 @@ class Terminals:
 
 
 def ending_of(terminal: Terminal, deepest: int) -> Ending:
+    """The score and metrics of a process's episode, in which the hero reached the level `deepest`."""
     metrics = {"game_score": terminal.last_status.item(nethack.NLE_BL_SCORE), "depth": deepest}
     return Ending(terminal.won, float(terminal.won), metrics | {"death_rate": terminal.over and not terminal.won})
 
 
 class NetHackGame(Game):
+    """One NetHack process behind the belief layer. `stride` is the most game steps of one walk."""
+
     def __init__(self, belief: Belief, terminals: Terminals, stride: int) -> None:
         super().__init__(belief)
         self._terminals = terminals

@@ -9,6 +9,8 @@ from nle import nethack
 
 
 class Terrain(IntEnum):
+    """What a cell's ground is. The order matters: from FLOOR on, it can be walked."""
+
     UNKNOWN = 0
     WALL = 1
     CLOSED_DOOR = 2
@@ -24,7 +26,7 @@ class Terrain(IntEnum):
 
 
 class Occupant(IntEnum):
-    """A PASSIVE monster hurts only those who touch it."""
+    """What stands on a cell. A PASSIVE monster hurts only those who touch it."""
 
     NONE = 0
     PET = 1
@@ -37,6 +39,8 @@ class Occupant(IntEnum):
 
 
 class Thing(IntEnum):
+    """What lies on a cell, in rising order of interest."""
+
     NONE = 0
     OTHER = 1
     CORPSE = 2
@@ -83,7 +87,7 @@ def objects() -> list[tuple[str, str, int]]:
 
 @cache
 def meanings(goal: str) -> np.ndarray:
-    """By glyph. Shared, so copy it before writing."""
+    """What each glyph stands for under a goal, `MEANING` by glyph. It is shared, so copy it before writing."""
     table = np.zeros(nethack.MAX_GLYPH + 1, MEANING)
     for number in range(nethack.NUMMONS):
         monster = nethack.permonst(number)
@@ -107,6 +111,7 @@ def meanings(goal: str) -> np.ndarray:
 
 
 def named_in(goal: str, name: str) -> bool:
+    """Whether the goal's text holds a name as whole words."""
     return bool(name) and re.search(rf"\b{re.escape(name)}\b", goal) is not None
 
 

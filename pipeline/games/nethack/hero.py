@@ -7,15 +7,27 @@ from nle import nethack
 
 from pipeline.belief.atoms import Belief
 from pipeline.games.nethack import sight
-from pipeline.games.nethack.chart import DIRECTIONS, NOWHERE, SHIFTS, WAY, Place, absorb, cell_at, new_chart, survey
 from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing, meanings, named_in
 from pipeline.games.nethack.items import read_item
+from pipeline.games.nethack.level_map import (
+    DIRECTIONS,
+    NOWHERE,
+    SHIFTS,
+    WAY,
+    Place,
+    absorb,
+    cell_at,
+    new_level_map,
+    survey,
+)
 from pipeline.games.nethack.pack import Pack
 from pipeline.games.nethack.settings import FULL_GAME
 from pipeline.games.nethack.terminal import Answers, Chooser, Reply, Terminal
 
-FIRST_PRAYER, PRAYER_GAP = 120, 900
-"""Turns after which a prayer in trouble is likely to be heard."""
+FIRST_PRAYER = 120
+"""The turn from which a prayer in trouble is likely to be heard."""
+PRAYER_GAP = 900
+"""The turns after one prayer until the next is."""
 MOST_REPLIES = 8
 LANDMARKS = {Place.STAIRS: "stairs", Place.LOCKED: "locked door", Place.ITEM: "item", Place.MONSTER: "monster"}
 _ON_FLOOR = re.compile(r"You (?:see|feel) here (.+?)\.(?:  |$)")
@@ -32,7 +44,10 @@ _KILLED = re.compile(r"You (?:kill|destroy) ")
 
 
 class Hero:
-    """One episode's. `deeds` are the facts that stay true once they have happened."""
+    """The player in one episode: its pack, its map of the level, and the keyboard.
+
+    `deeds` are the facts that stay true once they have happened.
+    """
 
     def __init__(self, terminal: Terminal, belief: Belief, seed: int) -> None:
         self.terminal = terminal
@@ -88,28 +103,32 @@ class Hero:
         self._fleeting = [kinds.column("direction", name) for name in ("identified", "trap_named", "trap_leads_down")]
 
     def command(self, keys: str, answers: Answers = (), choose: Chooser | None = None, *, timed: bool = True) -> Reply:
-        """A timed command is one game step, or as many as the turns that it took."""
+        """Type a command, and take in what follows. A timed one is one game step, or as many as the turns it took."""
         reply = self.terminal.command(keys, answers, choose)
         self.steps += max(reply.turns, timed)
         self._take_in(reply)
         return reply
 
     def status(self, index: int) -> int:
+        """One value of the status line, by its `NLE_BL_` index."""
         return self.terminal.last_status.item(index)
 
     def direction(self, entity: int) -> int:
+        """The place in `DIRECTIONS` of a direction's entity."""
         return entity - self.directions[0]
 
     def beside(self, direction: int) -> int:
+        """The cell next to the hero in a direction."""
         return self.at + SHIFTS.item(direction)
 
     def calm(self, cell: int) -> None:
-        """The monster there is peaceful, and so, until one attacks, are those like it on this level."""
+        """Note that the monster on a cell is peaceful. So, until one attacks, are those like it on this level."""
         if self.cells["occupant"][cell] > Occupant.PEACEFUL:
             self.meanings["occupant"][self.cells["glyph"][cell]] = self.cells["occupant"][cell] = Occupant.PEACEFUL
             self.look_around()
 
     def look_around(self) -> None:
+        """Find the ways to every kind of place anew, after the map has changed."""
         survey(self.cells, self.at, bool(self.status(sight.CONDITION) & sight.FLOATING), self.ways)
 
     def _take_in(self, reply: Reply) -> None:
@@ -137,7 +156,8 @@ class Hero:
         self._level = level
         self.at = NOWHERE
         self.deeds["in_shop"] = False
-        self.cells, self.meanings = new_chart(), meanings(self.goal).copy()
+        self.cells = new_level_map()
+        self.meanings = meanings(self.goal).copy()
         self._things = self.cells["thing"]
         self._terrain = self.cells["terrain"]
         self.belief.forget(self.level)
@@ -177,6 +197,7 @@ class Hero:
         cell["inspected"] |= self.price_here > 0
 
     def ground(self) -> None:
+        """Write what the hero now sees and knows into the belief."""
         belief = self.belief
         terminal = self.terminal
         sight.see_all(self.cells, self.meanings, self.at, terminal.last_status, self.ways, self._buffers)
@@ -224,6 +245,7 @@ class Hero:
                 self._landmarks[place] = self.belief.add("landmark", name)
 
     def distance_to(self, landmark: int) -> int:
+        """The steps to a landmark's entity."""
         return next(
             int(self.ways["distance"][place]) for place, entity in self._landmarks.items() if entity == landmark
         )

@@ -48,7 +48,7 @@ _USABLE = re.compile(r"lamp|lantern|whistle|flute|horn$|harp|bell|bugle|drum|ste
 
 @dataclass(frozen=True)
 class Sort:
-    """What follows from an item's plain name."""
+    """A sort of item: what follows from its plain name."""
 
     name: str
     kind: int
@@ -71,6 +71,8 @@ class Sort:
 
 @dataclass
 class Item:
+    """One entry of the pack, as far as it is known."""
+
     sort: Sort
     count: int = 1
     worn: bool = False
@@ -83,7 +85,7 @@ class Item:
 
 
 def read_item(line: str) -> Item:
-    """From words such as `2 cursed +1 daggers (in quiver)`."""
+    """Parse an item from words such as `2 cursed +1 daggers (in quiver)`."""
     words, _, remarks = line.partition(" (")
     count = _COUNT.match(words)
     number = int(count[1]) if count and count[1].isdigit() else 1
@@ -103,6 +105,7 @@ def read_item(line: str) -> Item:
 
 @lru_cache(maxsize=4_096)
 def sort_of(name: str, plural: bool) -> Sort:
+    """Classify an item by its name, which has no count and no adjectives."""
     if plural:
         name = re.sub(
             r"(?<=ch)es\b|(?<!s)s(?= of | labeled |$)",

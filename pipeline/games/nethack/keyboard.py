@@ -33,13 +33,16 @@ _OBSERVATIONS = ObservationSpec(
 
 
 class KeyboardBatch(BatchEnv):
-    """A step is one key. The policy sees the map around the hero, the goal, the message and any open prompt."""
+    """A batch of games in which a step is one key.
 
-    def __init__(self, environment: "NetHackKeyboard", size: int) -> None:
-        self.spec = environment.spec
+    The policy sees the map around the hero, the goal, the message and any open prompt.
+    """
+
+    def __init__(self, spec: EnvSpec, settings: NetHackSettings, size: int) -> None:
+        self.spec = spec
         self.size = size
-        self._rewards = environment.settings.rewards
-        self._terminals = Terminals([load_dungeon(name, environment.settings) for name in environment.settings.tasks])
+        self._rewards = settings.rewards
+        self._terminals = Terminals([load_dungeon(name, settings) for name in settings.tasks])
         self._rows: dict[int, Terminal] = {}
         self._steps, self._deepest = np.zeros((2, size), np.int64)
         self._playing = np.zeros(size, bool)
@@ -58,9 +61,8 @@ class KeyboardBatch(BatchEnv):
             status = terminal.last_status
             goal = terminal.dungeon.task.text
             x, y = status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y]
-            around = np.pad(terminal.glyphs, REACH, constant_values=nethack.GLYPH_CMAP_OFF)[
-                y : y + _SIDE, x : x + _SIDE
-            ]
+            padded = np.pad(terminal.glyphs, REACH, constant_values=nethack.GLYPH_CMAP_OFF)
+            around = padded[y : y + _SIDE, x : x + _SIDE]
             seen = meanings(goal)[around.ravel()]
             looks = np.select(
                 [seen["wanted"], seen["occupant"] > 0, seen["thing"] > 0],
@@ -76,7 +78,8 @@ class KeyboardBatch(BatchEnv):
 
     def step(self, picks: np.ndarray) -> StepResult:
         rewards = np.zeros((self.size, 1))
-        (over, cut) = np.zeros((2, self.size), bool)
+        terminated = np.zeros(self.size, bool)
+        truncated = np.zeros(self.size, bool)
         duration = self._playing.astype(np.float32)
         for row in np.flatnonzero(self._playing).tolist():
             terminal = self._rows[row]
@@ -89,10 +92,10 @@ class KeyboardBatch(BatchEnv):
             self._steps[row] = self._steps[row] + 1
             self._deepest[row] = self._deepest[row] + gained
             rewards[row] = self._rewards.success * terminal.won + self._rewards.progress * gained + self._rewards.step
-            over[row] = terminal.over
-            cut[row] = not terminal.over and self._steps[row] >= terminal.dungeon.task.limit
-        self._playing &= ~(over | cut)
-        return StepResult(rewards, over, cut, duration, np.zeros(self.size, bool))
+            terminated[row] = terminal.over
+            truncated[row] = not terminal.over and self._steps[row] >= terminal.dungeon.task.limit
+        self._playing &= ~(terminated | truncated)
+        return StepResult(rewards, terminated, truncated, duration, np.zeros(self.size, bool))
 
     def results(self, rows: np.ndarray) -> EpisodeStats:
         endings = [ending_of(self._rows[row], self._deepest[row]) for row in rows.tolist()]
@@ -108,6 +111,8 @@ class KeyboardBatch(BatchEnv):
 
 
 class NetHackKeyboard(Environment):
+    """The baseline environment: the same tasks as `NetHack`, with every key always legal."""
+
     settings_type = NetHackSettings
 
     def __init__(self, settings: NetHackSettings) -> None:
@@ -116,7 +121,7 @@ class NetHackKeyboard(Environment):
         self.spec = EnvSpec(f"{game_name(settings.tasks)}_keyboard", _ACTIONS, _OBSERVATIONS)
 
     def make(self, size: int, *, strict: bool = False) -> KeyboardBatch:
-        return KeyboardBatch(self, size)
+        return KeyboardBatch(self.spec, self.settings, size)
 
     def sources(self) -> list[Path]:
         return self._levels

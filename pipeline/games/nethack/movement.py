@@ -5,9 +5,9 @@ import re
 from nle import nethack
 
 from pipeline.belief.game import Act
-from pipeline.games.nethack.chart import KEYS, NOWHERE, SHIFTS, STRAIGHT, WIDTH, Place
 from pipeline.games.nethack.glyphs import Occupant, Terrain
 from pipeline.games.nethack.hero import Hero
+from pipeline.games.nethack.level_map import KEYS, NOWHERE, SHIFTS, STRAIGHT, WIDTH, Place
 from pipeline.games.nethack.outcomes import Done, unless
 from pipeline.games.nethack.sight import danger
 from pipeline.games.nethack.terminal import ESCAPE, cursor_answer
@@ -20,6 +20,7 @@ _STRUGGLING = re.compile(
 
 
 def move(hero: Hero, act: Act) -> Done:
+    """Take one step in a direction, or run that way."""
     return _step(hero, hero.direction(act.first), run=act.variant == "run")
 
 
@@ -40,7 +41,7 @@ def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
 
 
 def walk(hero: Hero, act: Act, stride: int) -> Done:
-    """Stops short when a monster comes close, at a wound, and when exploring has found something."""
+    """Walk toward a place, until a monster comes close, the hero is wounded, or exploring finds something."""
     place = Place[act.variant.upper()]
     began = hero.steps
     level = hero.cells
@@ -70,6 +71,7 @@ def _finds(hero: Hero) -> set[Place]:
 
 
 def search(hero: Hero, act: Act) -> Done:
+    """Search for hidden doors and passages, for one turn or for `LONG_SEARCH`."""
     turns = min(LONG_SEARCH if act.variant != "once" else 1, act.budget)
     at = hero.at
     cells = hero.cells
@@ -83,11 +85,13 @@ def search(hero: Hero, act: Act) -> Done:
 
 
 def wait(hero: Hero, act: Act) -> Done:
+    """Let one turn pass."""
     hero.command(".")
     return Done.FULLY
 
 
 def stairs(hero: Hero, act: Act) -> Done:
+    """Take the stairs that the hero stands on, up or down."""
     level = hero.cells
     down = act.operator == "downstairs"
     hero.command(">" if down else "<")
@@ -99,6 +103,7 @@ def stairs(hero: Hero, act: Act) -> Done:
 
 
 def open_door(hero: Hero, direction: int) -> Done:
+    """Try the door in a direction, and note if it is locked."""
     text = hero.command("o", [(WHICH_WAY, KEYS[direction])]).text
     if "is locked" in text:
         hero.cells["locked"][hero.beside(direction)] = True
@@ -108,11 +113,13 @@ def open_door(hero: Hero, direction: int) -> Done:
 
 
 def close(hero: Hero, act: Act) -> Done:
+    """Close the door in a direction."""
     text = hero.command("c", [(WHICH_WAY, KEYS[hero.direction(act.first)])]).text
     return Done.FULLY if "door closes" in text else Done.PARTLY if "resists" in text else Done.REFUSED
 
 
 def kick(hero: Hero, direction: int) -> Done:
+    """Kick in a direction. It is refused where the game asks about a peaceful monster."""
     reply = hero.command(chr(nethack.Command.KICK), [(WHICH_WAY, KEYS[direction])])
     if "Really attack" in reply.text:
         hero.calm(hero.beside(direction))
@@ -121,6 +128,7 @@ def kick(hero: Hero, direction: int) -> Done:
 
 
 def door_beside(hero: Hero, *, locked: bool) -> int | None:
+    """The direction of an adjacent shut door, locked or not as asked, that is not a shop's. None if there is none."""
     shut = (hero.cells[hero.beside(direction)] for direction in range(STRAIGHT))
     fitting = [
         cell["terrain"] == Terrain.CLOSED_DOOR and cell["locked"] == locked and not cell["shunned"] for cell in shut
@@ -149,6 +157,7 @@ def door(hero: Hero, act: Act) -> Done:
 
 
 def unlock(hero: Hero, act: Act) -> Done:
+    """Unlock an adjacent door with the key that is the first argument."""
     direction = door_beside(hero, locked=True)
     if direction is None:
         return Done.PARTLY
@@ -186,6 +195,7 @@ def landing(hero: Hero) -> tuple[str, str]:
 
 
 def jump(hero: Hero, act: Act) -> Done:
+    """Jump past an adjacent trap."""
     origin = hero.at
     hero.command(chr(nethack.Command.JUMP), [landing(hero)])
     return unless(hero.at == origin)

@@ -4,7 +4,7 @@ from enum import Enum
 
 
 class Done(Enum):
-    """PARTLY: the game took the action, but its effects did not all come about, as when a door resists."""
+    """Whether an action worked. PARTLY: the game took it, but not all effects came about, as when a door resists."""
 
     FULLY = 0
     PARTLY = 1
@@ -12,4 +12,5 @@ class Done(Enum):
 
 
 def unless(refused: object) -> Done:
+    """FULLY, unless the action was refused."""
     return Done.REFUSED if refused else Done.FULLY

@@ -23,7 +23,7 @@ _UNDER = {"body": ("cloak",), "shirt": ("cloak", "body")}
 
 
 class Pack:
-    """`items` by entity. `martial` heroes fight better with their hands."""
+    """The hero's inventory, as `items` by entity. `martial` heroes fight better with their hands."""
 
     def __init__(self, belief: Belief, goal: str, *, martial: bool) -> None:
         self.belief = belief
@@ -35,6 +35,7 @@ class Pack:
         self._columns = np.array([belief.kinds.column("item", name) for name in TRAITS])
 
     def letter(self, entity: int) -> str:
+        """The key that selects an item in the game's prompts."""
         return ascii_letters[entity - self._start]
 
     def read(self, lines: list[str]) -> list[int]:
@@ -42,6 +43,7 @@ class Pack:
         return [self._see(letter, read_item(words)) for line in lines for letter, words in ENTRY.findall(line)]
 
     def read_all(self, lines: list[str]) -> None:
+        """Take in a whole inventory list. What it does not show is gone."""
         for entity in self.items.keys() - set(self.read(lines)):
             self.remove(entity)
         for relation in ("pack_known", "kit_known"):
@@ -51,11 +53,13 @@ class Pack:
         self.changed = True
 
     def read_equipment(self, lines: list[str]) -> None:
+        """Take in the list of what is in use. What it does not show is neither worn nor wielded."""
         for entity in self.items.keys() - set(self.read(lines)):
             self.change(entity, Source.SEEN, worn=False, wielded=False)
         self.belief.tell(0, "kit_known", True)
 
     def change(self, entity: int, source: Source = Source.EFFECT, **changes: bool) -> None:
+        """Set attributes of an item, and tell the belief those that it has atoms for."""
         if entity in self.items:
             vars(self.items[entity]).update(changes)
             for relation in changes.keys() & STATE:
@@ -63,29 +67,33 @@ class Pack:
             self.changed = True
 
     def use_up(self, entity: int) -> None:
+        """Take one from an item's count, and remove it if that was the last."""
         self.items[entity].count -= 1
         if not self.items[entity].count:
             self.remove(entity)
 
     def remove(self, entity: int) -> None:
+        """Take an item out of the pack and out of the belief."""
         self.items.pop(entity, None)
         self.belief.remove(entity)
         self.changed = True
 
     def doubt(self) -> None:
-        """Something was stolen or destroyed, or is not where it was believed to be."""
+        """Forget what is held: something was stolen or destroyed, or is not where it was believed to be."""
         self.belief.forget(0, "pack_known")
         for entity in self.items:
             self.belief.forget(entity, "held")
 
     def first(self, state: str) -> int | None:
+        """The first item of which an attribute such as `wielded` is true, or None."""
         return next((entity for entity, item in self.items.items() if getattr(item, state)), None)
 
     def publish(self) -> None:
         """Tell what follows from the items' names and from each other."""
         if not self.changed:
             return
-        self.changed, items = False, self.items.values()
+        self.changed = False
+        items = self.items.values()
         worn = {item.sort.slot for item in items if item.worn and item.sort.slot}
         hand = next((item for item in items if item.wielded), None)
         fitting = [item for item in items if not (item.cursed or (item.sort.two_handed and "shield" in worn))]

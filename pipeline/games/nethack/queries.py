@@ -6,8 +6,8 @@ from collections.abc import Callable
 from nle import nethack
 
 from pipeline.belief.game import Act
-from pipeline.games.nethack.chart import KEYS
 from pipeline.games.nethack.hero import Hero
+from pipeline.games.nethack.level_map import KEYS
 from pipeline.games.nethack.movement import WHICH_WAY
 from pipeline.games.nethack.terminal import ESCAPE, Reply
 
@@ -29,20 +29,24 @@ def _ask(hero: Hero, keys: str | int) -> Reply:
 
 
 def inventory(hero: Hero, act: Act) -> None:
+    """List the pack."""
     hero.pack.read_all(_ask(hero, "i").lines)
 
 
 def equipment(hero: Hero, act: Act) -> None:
+    """List what is worn and wielded."""
     reply = _ask(hero, nethack.Command.SEEALL)
     hero.pack.read_equipment(reply.lines + reply.messages)
 
 
 def look(hero: Hero, act: Act) -> None:
+    """Look at the floor here."""
     _ask(hero, ":")
     hero.belief.tell(hero.here, "examined", True)
 
 
 def attributes(hero: Hero, act: Act) -> None:
+    """Read whether the hero has skill with the weapon in hand."""
     lines = _ask(hero, nethack.Command.ATTRIBUTES).lines
     hero.belief.tell(
         0, "skilled", any(re.search("You have (basic|skilled|expert|.*master) skill", line) for line in lines)
@@ -50,12 +54,14 @@ def attributes(hero: Hero, act: Act) -> None:
 
 
 def seetrap(hero: Hero, act: Act) -> None:
+    """Name the trap in a direction, and learn whether it leads down."""
     text = hero.command("^", [(WHICH_WAY, KEYS[hero.direction(act.first)])], timed=False).text
     hero.belief.tell(act.first, "trap_named", "That is a" in text)
     hero.belief.tell(act.first, "trap_leads_down", "trap door" in text or "hole" in text)
 
 
 def whatis(hero: Hero, act: Act) -> None:
+    """Identify the monster in a direction, and learn whether it is peaceful."""
     direction = hero.direction(act.first)
     if "peaceful" in _ask(hero, f";{KEYS[direction]}.").text:
         hero.calm(hero.beside(direction))
@@ -63,11 +69,13 @@ def whatis(hero: Hero, act: Act) -> None:
 
 
 def known(hero: Hero, act: Act) -> None:
+    """Count the sorts of item that have been discovered."""
     lines = _ask(hero, nethack.Command.KNOWN).lines
     hero.belief.tell(0, "discoveries", sum(line.endswith(")") for line in lines) / 50)
 
 
 def spells(hero: Hero, act: Act) -> None:
+    """List the known spells, each as an entity."""
     belief = hero.belief
     found = [match for line in _ask(hero, "+").lines if (match := _SPELL.match(line))]
     start, end = belief.kinds.span("spell")
@@ -89,22 +97,25 @@ def spells(hero: Hero, act: Act) -> None:
 
 
 def overview(hero: Hero, act: Act) -> None:
+    """Count the levels in the dungeon's overview."""
     lines = _ask(hero, nethack.Command.OVERVIEW).lines
     hero.belief.tell(hero.level, "levels_noted", sum(line.startswith("Level ") for line in lines) / 10)
 
 
 def help_topics(hero: Hero, act: Act) -> None:
+    """Count the entries of the help menu."""
     hero.belief.tell(0, "help_topics", sum(" - " in line for line in _ask(hero, "?").lines) / 20)
 
 
 def conduct(hero: Hero, act: Act) -> None:
+    """Count the conducts that the hero has kept."""
     lines = _ask(hero, nethack.Command.CONDUCT).lines
     kept = sum(bool(re.search("never|without|been an?|illiterate| no ", line)) for line in lines)
     hero.belief.tell(0, "conducts", kept / 10)
 
 
 def history(hero: Hero, act: Act) -> None:
-    """Through the help menu, since nle disables the command's own key."""
+    """Read the game's history, through the help menu, since nle disables the command's own key."""
 
     def choose(page: list[str]) -> str:
         return next((line[0] for line in page if "history of NetHack" in line), ESCAPE)

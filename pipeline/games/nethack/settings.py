@@ -10,7 +10,10 @@ FULL_GAME = "NetHack"
 
 @dataclass(frozen=True, kw_only=True)
 class NetHackSettings(GameSettings):
-    """A task is one of the MiniHack suite, the full game, or a level file. The next three keys are for the last two."""
+    """The tasks, and how they are played. A task is one of the MiniHack suite, the full game, or a level file.
+
+    `character`, `target_depth` and `max_steps` are for the last two. `stride` is the most game steps of one walk.
+    """
 
     tasks: tuple[str, ...] = (FULL_GAME,)
     character: str = "mon-hum-neu-mal"

@@ -1,11 +1,11 @@
-"""The kernel that turns the chart and the status line into the atoms that are on screen."""
+"""The kernel that turns the level map and the status line into the atoms that are on screen."""
 
 import numpy as np
 from nle import nethack
 from numba import njit
 
-from pipeline.games.nethack.chart import NOWHERE, SHIFTS, STRAIGHT, Place, can_step
 from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing
+from pipeline.games.nethack.level_map import NOWHERE, SHIFTS, STRAIGHT, Place, can_step
 
 RANGE = 8
 NEARBY = 12
@@ -59,7 +59,7 @@ def _write(row: np.ndarray, start: int, values: tuple) -> int:
 
 @njit(cache=True)
 def danger(cells: np.ndarray, hero: int) -> bool:
-    """A hostile monster is adjacent."""
+    """Whether a hostile monster is adjacent."""
     count = 0
     for shift in SHIFTS:
         count += cells[hero + shift].occupant >= Occupant.HOSTILE.value
@@ -70,7 +70,10 @@ def danger(cells: np.ndarray, hero: int) -> bool:
 def see_directions(
     cells: np.ndarray, meanings: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray, out: np.ndarray
 ) -> None:
-    """`out` [8, len(DIRECTION)]. One who is blind may step into the unknown, and one who is swallowed anywhere."""
+    """Write the `DIRECTION` atoms of each neighbouring cell to `out` [8, len(DIRECTION)].
+
+    One who is blind may step into the unknown, and one who is swallowed anywhere.
+    """
     for direction, shift in enumerate(SHIFTS):
         cell = cells[hero + shift]
         row = out[direction]
@@ -114,6 +117,7 @@ def _in_line(cells: np.ndarray, at: int, shift: int) -> int:
 
 @njit(cache=True)
 def see_here(cells: np.ndarray, hero: int, ways: np.ndarray, row: np.ndarray) -> None:
+    """Write the `HERE` atoms, of the hero's own cell, to `row`."""
     cell = cells[hero]
     traps = 0
     for shift in SHIFTS:
@@ -137,6 +141,7 @@ def see_here(cells: np.ndarray, hero: int, ways: np.ndarray, row: np.ndarray) ->
 
 @njit(cache=True)
 def see_level(cells: np.ndarray, ways: np.ndarray, row: np.ndarray) -> None:
+    """Write the `LEVEL` atoms, of what can be reached, to `row`."""
     stairs = liquid = searched = 0
     for cell in cells:
         stairs += cell.terrain == Terrain.DOWN
@@ -152,7 +157,7 @@ def see_level(cells: np.ndarray, ways: np.ndarray, row: np.ndarray) -> None:
 
 @njit(cache=True)
 def see_self(cells: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray, row: np.ndarray) -> None:
-    """`critical` is the game's own measure of low health, at which a prayer heals."""
+    """Write the `SELF` atoms to `row`. `critical` is the game's own measure of low health, at which a prayer heals."""
     health = status[_HP] / max(status[_HP_MAX], 1)
     hunger = status[_HUNGER]
     amounts = (health, status[_POWER] / max(status[_POWER_MAX], 1), status[_DEPTH] / 10, status[_EXPERIENCE] / 10)
@@ -185,6 +190,7 @@ def see_self(cells: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray,
 def see_all(
     cells: np.ndarray, meanings: np.ndarray, hero: int, status: np.ndarray, ways: np.ndarray, out: tuple
 ) -> None:
+    """Fill the four arrays of `out`: the directions, here, the level and self."""
     directions, here, level, own = out
     see_directions(cells, meanings, hero, status, ways, directions)
     see_here(cells, hero, ways, here[0])

@@ -33,7 +33,10 @@ SUITE = {
 
 @dataclass(frozen=True)
 class Dungeon:
-    """Won at `target_depth` or, without one, on the stairs down or by one of the `winning` messages."""
+    """All that a NetHack process needs to play one task.
+
+    It is won at `target_depth` or, without one, on the stairs down or by one of the `winning` messages.
+    """
 
     task: Task
     folder: str
@@ -45,7 +48,7 @@ class Dungeon:
 
 
 def game_name(tasks: tuple[str, ...]) -> str:
-    """For reports and MLflow."""
+    """What reports and MLflow call the game: `minihack` if every task is of its suite, and else `nethack`."""
     return "minihack" if SUITE.keys() >= set(tasks) else "nethack"
 
 
@@ -63,6 +66,7 @@ def level_files(tasks: tuple[str, ...]) -> list[Path]:
 
 
 def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
+    """Prepare a task by its name, compiling its level if it has one."""
     if name in SUITE:
         folder, env = _compiled(name, None)
         events = env.reward_manager.events if env.reward_manager else []

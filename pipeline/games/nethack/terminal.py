@@ -29,7 +29,10 @@ Chooser = Callable[[list[str]], str]
 
 @dataclass
 class Reply:
-    """`lines` are those of menus and text windows. `answered` lists the parts of the prompts that came."""
+    """What the game showed after a command.
+
+    `lines` are those of menus and text windows. `answered` lists the parts of the prompts that came.
+    """
 
     messages: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
@@ -38,11 +41,12 @@ class Reply:
 
     @property
     def text(self) -> str:
+        """All of the messages as one line."""
         return "  ".join(self.messages)
 
 
 class Terminal:
-    """The arrays are the game's own, and every key overwrites them."""
+    """One NetHack process, played by keys. Its arrays are the game's own, and every key overwrites them."""
 
     def __init__(self, dungeon: Dungeon) -> None:
         self.dungeon = dungeon
@@ -57,6 +61,7 @@ class Terminal:
         )
 
     def start(self, seed: int) -> Reply:
+        """Begin a new game from a seed."""
         self._game.set_initial_seeds(seed, seed, False)
         buffers = self._game.reset()
         self.glyphs, self.status, self._message, self._waiting, self._screen, self._cursor, *rest = buffers
@@ -66,7 +71,7 @@ class Terminal:
         return self._settle(Reply(), [], None)
 
     def command(self, keys: str, answers: Answers = (), choose: Chooser | None = None) -> Reply:
-        """`keys` are typed blindly, so only the last may bring a prompt that the game flags."""
+        """Type `keys` and close every prompt that follows. Only the last key may bring a prompt that the game flags."""
         began = self.last_status.item(nethack.NLE_BL_TIME)
         for key in keys:
             self.press(key)
@@ -75,6 +80,7 @@ class Terminal:
         return reply
 
     def press(self, key: str) -> None:
+        """Send one key, and note whether the game is now over or won."""
         if self.over:
             return
         if self._game.step(ord(key))[1] or self._state.item(_GAME_OVER):
@@ -88,6 +94,7 @@ class Terminal:
 
     @property
     def message(self) -> str:
+        """The top line's text."""
         return self._message.tobytes().partition(b"\0")[0].decode("latin-1") if self._message.item(0) else ""
 
     @property
@@ -96,6 +103,7 @@ class Terminal:
         return self._waiting.tolist()
 
     def screen(self) -> list[str]:
+        """The terminal's lines as they stand."""
         return [row.tobytes().decode("latin-1").replace("\0", " ").rstrip() for row in self._screen]
 
     def close(self) -> None:

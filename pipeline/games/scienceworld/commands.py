@@ -14,7 +14,7 @@ _CHOICE = re.compile(r"^(\d+):\s(.*)$", re.MULTILINE)
 
 
 class Template(NamedTuple):
-    """`done` is found in the reply to a command that worked."""
+    """How to say an operator to the game. The pattern `done` is found in the reply to a command that worked."""
 
     words: str
     done: str
@@ -51,7 +51,10 @@ LINKS = {"open_other": "open", "start_other": "activate", "stop_other": "deactiv
 
 
 def send(say: Callable[[str], str], scene: Scene, operator: str, arguments: list[int]) -> str:
-    """Returns the reply. The game's question takes no time, so it and the answer are one step."""
+    """Say an operator with its arguments, and return the reply.
+
+    If the game asks which thing was meant, that takes no time, so the question and the answer are one step.
+    """
     words = TEMPLATES[operator].words
     names = [_name(scene, operator, entity) for entity in arguments]
     told_apart = [_told_apart(scene, *pair) for pair in zip(arguments, names, strict=True)]

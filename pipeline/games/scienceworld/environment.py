@@ -15,7 +15,10 @@ from pipeline.games.scienceworld.simulator import Simulator, Variation, World
 
 
 class ScienceWorld(BeliefEnvironment):
-    """The JVM starts with the first episode, and stops when this is gone or Python exits."""
+    """ScienceWorld's tasks, played through a belief.
+
+    The JVM starts with the first episode, and stops when this is gone or Python exits.
+    """
 
     settings_type = ScienceWorldSettings
     settings: ScienceWorldSettings
@@ -27,12 +30,14 @@ class ScienceWorld(BeliefEnvironment):
 
     @cached_property
     def simulator(self) -> Simulator:
+        """The process's one simulator, which starts at its first use."""
         return Simulator.shared()
 
     def variation(self, seed: int) -> Variation:
-        """Consecutive seeds take the tasks in turn, and each task's variations in a fixed shuffle.
+        """The task and variation that a seed plays.
 
-        The package lists like variations together, so a short evaluation of the first few would not be a fair sample.
+        Consecutive seeds take the tasks in turn, and each task's variations in a fixed shuffle. The package lists like
+        variations together, so a short evaluation of the first few would not be a fair sample.
         """
         block, offset = divmod(seed, SEED_BLOCK)
         turn, task = divmod(offset, len(self.tasks))

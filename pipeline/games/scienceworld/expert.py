@@ -1,4 +1,4 @@
-"""Follows the package's gold path with the options that are on offer."""
+"""The expert, which follows the package's own solution, its gold path, with the options that are open."""
 
 from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
@@ -12,8 +12,9 @@ _LOOKS = {"look_around", "look_at", "inventory"}
 
 
 class Expert:
-    """It leaves out looks and doors that are open, teleports in place of a walk, and first picks up what it must hold.
+    """Follows one episode's gold path.
 
+    It leaves out looks and doors that are open, teleports in place of a walk, and first picks up what it must hold.
     Advice changes nothing in the world or the belief. The expert moves on only when its advice is played.
     """
 
@@ -26,7 +27,7 @@ class Expert:
         self._expected: tuple[str, list[int]] | None = None
 
     def note(self, operator: str, arguments: list[int]) -> None:
-        """Told every command that is sent."""
+        """Take note of a command that was sent, and move on if it was the one advised."""
         self._waited += 1
         if (operator, arguments) == self._expected:
             self._move_on()
@@ -38,6 +39,7 @@ class Expert:
         self._expected = None
 
     def advise(self, gate: Gate) -> Option:
+        """The open option for the next step of the path that is still needed and possible."""
         while self._at < len(self._steps):
             step = self._steps[self._at]
             option = self._travel(gate, step) if _is_travel(step) else self._act(gate, step)

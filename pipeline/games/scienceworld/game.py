@@ -9,7 +9,7 @@ from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
 from pipeline.games.scienceworld.commands import LINKS, TEMPLATES, send
 from pipeline.games.scienceworld.expert import Expert
-from pipeline.games.scienceworld.reading import read_list, read_room
+from pipeline.games.scienceworld.parser import read_list, read_room
 from pipeline.games.scienceworld.scene import Scene
 from pipeline.games.scienceworld.simulator import World
 
@@ -18,7 +18,10 @@ _CHANGES_CONTENTS = {"move", "put_down", "pour", "dunk", "mix", "eat", "open", "
 
 
 class ScienceWorldGame(Game):
-    """The room is seen after every command, as the package shows it. The inventory is not."""
+    """One ScienceWorld episode after another, behind the belief layer.
+
+    The room is seen after every command, as the package shows it. The inventory is not.
+    """
 
     def __init__(self, belief: Belief, load: Callable[[int], World], limit: int) -> None:
         super().__init__(belief)
@@ -43,7 +46,8 @@ class ScienceWorldGame(Game):
         operator = LINKS.get(act.operator, act.operator)
         arguments = [entity for entity in (act.first, act.second) if entity != NOBODY]
         if operator == "inventory":
-            self._reply, self._inventory = "", self.world.inventory()
+            self._reply = ""
+            self._inventory = self.world.inventory()
             return Result(0)
         if operator == "look_at":
             self._reply = send(self.world.ask, self.scene, operator, arguments)
@@ -65,7 +69,8 @@ class ScienceWorldGame(Game):
         # Whoever rummages in what is carried sees it, but not whoever hands over a whole thing.
         whole = operator in ("move", "put_down") and not nested and not any(was_carried[1:])
         rummaged = any(was_carried) and (not done or (operator in _CHANGES_CONTENTS and not whole))
-        self._look, self._inventory = self.world.look(), self.world.inventory() if rummaged else ""
+        self._look = self.world.look()
+        self._inventory = self.world.inventory() if rummaged else ""
         return Result(1, refused=not done and not self.over)
 
     def _step(self, command: str) -> str:

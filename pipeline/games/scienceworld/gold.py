@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipeline.games.scienceworld.reading import read_things
+from pipeline.games.scienceworld.parser import read_things
 from pipeline.games.scienceworld.scene import Scene
 from pipeline.games.scienceworld.simulator import Meaning, World
 
@@ -33,7 +33,7 @@ _DOOR = "door to "
 
 
 class Step(NamedTuple):
-    """`words` name the arguments."""
+    """One command of a gold path: our operator, and the `words` that name its arguments."""
 
     operator: str
     words: str
@@ -47,13 +47,13 @@ class Step(NamedTuple):
 
 
 def step_of(command: str) -> Step | None:
-    """None for the number that answers the parser's question."""
+    """Parse a command of a gold path. None for the number that answers the parser's question."""
     found = _COMMAND.fullmatch(command.lower().strip())
     return found and Step(_VERBS.get(found[1], found[1]), found[2] or "")
 
 
 def arguments_of(step: Step, world: World, scene: Scene) -> list[int] | None:
-    """Entities, or None if the words name nothing that is in the belief now."""
+    """The entities that a step's words name, or None if they name nothing that is in the belief now."""
     if step.room in scene.rooms:
         return [scene.rooms[step.room]]
     for names in _splits(step):
@@ -76,6 +76,7 @@ def _entity(name: str, world: World, scene: Scene) -> int | None:
 
 
 def entity_of(meant: Meaning, scene: Scene) -> int | None:
+    """The entity that best matches one of the simulator's objects, or None."""
     seen = read_things(meant.description)
     around = read_things(meant.container)
     if not seen:

@@ -31,7 +31,7 @@ INSTALL_JAVA = "Install Java 11 or later (on Debian: apt-get install default-jre
 
 
 def find_java() -> str:
-    """As py4j would: JAVA_HOME if it is set, and else the PATH."""
+    """The path of `java`, found as py4j would: in JAVA_HOME if that is set, and else on the PATH."""
     home = os.environ.get("JAVA_HOME")
     found = shutil.which("java", path=str(Path(home, "bin")) if home else None)
     if found is None:
@@ -41,8 +41,9 @@ def find_java() -> str:
 
 
 class Jvm:
-    """It listens on loopback and asks for a token. It exits when its standard input closes, so also if we are killed.
+    """A Java process with the simulator's classes, reached through py4j.
 
+    It listens on loopback and asks for a token. It exits when its standard input closes, so also if we are killed.
     `classes` is the root of Java's packages. Reach it only inside `calling`.
     """
 
@@ -53,7 +54,8 @@ class Jvm:
         # py4j would log a traceback for each attempt to reach a dead JVM, which `calling` reports once.
         logging.getLogger("py4j").setLevel(logging.CRITICAL)
         logging.getLogger().addFilter(_not_py4j)
-        self._errors, self._lock = TemporaryFile(), threading.RLock()  # noqa: SIM115
+        self._errors = TemporaryFile()  # noqa: SIM115
+        self._lock = threading.RLock()
         # py4j's own jar comes first: the copy in the simulator's is too old to know tokens.
         java = find_java()
         jars = os.pathsep.join([find_jar_path(), JAR_PATH])
@@ -90,7 +92,7 @@ class Jvm:
 
     @contextmanager
     def calling(self) -> Iterator[Any]:
-        """Calls that belong together. Worlds share the simulator's statics, so other threads wait."""
+        """A context for calls that belong together. Worlds share the simulator's statics, so other threads wait."""
         from py4j.protocol import Py4JError, Py4JJavaError
 
         with self._lock:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.belief.atoms import Belief
-from pipeline.games.scienceworld.reading import Room, Sighting
+from pipeline.games.scienceworld.parser import Room, Sighting
 from pipeline.games.scienceworld.vocabulary import ROOMS, is_named, terminals_of, traits_of
 
 LOOKS = ("container", "openable", "closed", "device", "on", "burning", "filled", "several", "wet", "held")
@@ -19,7 +19,7 @@ _ROOM = ("here", "visited", "named", "door", "door_open")
 
 @dataclass(eq=False)
 class Thing:
-    """`room` is None for what is carried."""
+    """An object that is followed from step to step, as one entity. `room` is None for what is carried."""
 
     entity: int
     sighting: Sighting
@@ -29,6 +29,7 @@ class Thing:
 
     @property
     def traits(self) -> set[str]:
+        """What is true of it, from its last sighting and from its name."""
         traits = self.sighting.traits | traits_of(self.name)
         if "lidded" in traits:
             traits |= {"openable"} if self.opened else {"openable", "closed"}
@@ -77,7 +78,7 @@ class Scene:
         }
 
     def relocate(self, thing: Thing, into: Thing | None, room: str | None) -> None:
-        """What we did to it ourselves. Moving a thing pulls out its wires."""
+        """Note that we have moved a thing, with all that is in it. That pulls out its wires."""
         thing.parent = into
         for other in self.things.values():
             if other is thing or thing in other.around():
@@ -85,9 +86,11 @@ class Scene:
         self.disconnect(thing)
 
     def disconnect(self, thing: Thing) -> None:
+        """Note that a thing's terminals have lost their wires."""
         self.connected -= {entity for (owner, _), entity in self.terminals.items() if owner is thing}
 
     def update(self, room: Room, inventory: list[Sighting] | None) -> None:
+        """Match a room, and the inventory if it was read, to the known things, and write them into the belief."""
         self.room = room.name
         self._visited.add(room.name)
         for thing in list(self.things.values()):
@@ -179,7 +182,7 @@ class Scene:
 
     def _write_terminals(self) -> None:
         belief = self.belief
-        (start, end) = self.belief.kinds.span("terminal")
+        start, end = self.belief.kinds.span("terminal")
         wanted = [
             (thing, name)
             for thing in self.things.values()

@@ -15,7 +15,7 @@ SIMPLIFICATIONS = ("teleportAction", "openDoors", "openContainers", "selfWaterin
 
 @dataclass(frozen=True, kw_only=True)
 class ScienceWorldSettings(GameSettings):
-    """`tasks` and `simplifications` go by the package's names. `max_steps` counts commands, as the package does."""
+    """The tasks and their simplifications, by the package's names. `max_steps` counts commands, as the package does."""
 
     tasks: tuple[str, ...] = (ALL,)
     simplifications: tuple[str, ...] = (EASY,)
@@ -23,6 +23,7 @@ class ScienceWorldSettings(GameSettings):
 
     @property
     def task_names(self) -> tuple[str, ...]:
+        """The tasks, with `all` spelled out."""
         return TASKS if self.tasks == (ALL,) else self.tasks
 
     def check(self) -> None:

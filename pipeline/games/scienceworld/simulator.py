@@ -24,24 +24,30 @@ FAMILIES = (
 """In the order in which the package builds them. They draw from one generator, so each depends on those before it."""
 _DRAWS_NOTHING = {"LifeSpan"}
 TELEPORT = "teleport to "
-BUILT_OBJECTS, STEP_OBJECTS = 10**7, 10**4
-"""More objects than a world starts with, and than a step makes. Their numbers decide the order of every set."""
+BUILT_OBJECTS = 10**7
+"""More objects than a world starts with. The objects' numbers decide the order of every set."""
+STEP_OBJECTS = 10**4
+"""More objects than a step makes."""
 
 
 class Variation(NamedTuple):
+    """One instance of a task. `simplifications` is a list with commas, as the package takes it."""
+
     task: str
     number: int
     simplifications: str
 
 
 class Splits(NamedTuple):
+    """The numbers of a task's variations, in the package's three sets."""
+
     train: list[int]
     dev: list[int]
     test: list[int]
 
 
 class Reply(NamedTuple):
-    """`score` runs to 100. It is -100 once the task has failed."""
+    """The simulator's answer to a command. `score` runs to 100, and is -100 once the task has failed."""
 
     text: str
     score: int
@@ -56,14 +62,14 @@ class Meaning(NamedTuple):
 
 
 class Simulator:
-    """Use `shared`: a JVM takes seconds to start, and longer to reach its speed."""
+    """What builds worlds in one JVM. Use `shared`: a JVM takes seconds to start, and longer to reach its speed."""
 
     _running: "weakref.ref[Simulator] | None" = None
     _starting = threading.Lock()
 
     @classmethod
     def shared(cls) -> "Simulator":
-        """It stops when nothing holds it any longer."""
+        """The running simulator, or a new one. It stops when nothing holds it any longer."""
         with cls._starting:
             running = cls._running() if cls._running else None
             if running is None or running.jvm.process.poll() is not None:
@@ -95,6 +101,7 @@ class Simulator:
             self._numbers = _module(classes.util, "UniqueIdentifier")
 
     def splits(self, task: str) -> Splits:
+        """A task's training, development and test variations."""
         if task not in self._splits:
             with self.jvm.calling():
                 _assign(self._interface, "taskStr", task)
@@ -104,6 +111,7 @@ class Simulator:
         return self._splits[task]
 
     def load(self, variation: Variation, seed: int) -> "World":
+        """Build a new world of a variation."""
         with self.jvm.calling():
             return World(self, variation, self._build(variation), seed)
 
@@ -162,6 +170,7 @@ class World:
         self.templates: str = session.actionHandler().actions().keys().mkString("\n")
 
     def step(self, command: str) -> Reply:
+        """Play a command, and let the world's time pass."""
         with self._calling():
             self._steps += 1
             chance = (self._seed << 24 | self._steps) * 0x9E3779B97F4A7C15 % 2**63
@@ -180,14 +189,17 @@ class World:
             return self._session.actionHandler().runQueuedActions() if parsed._1() else parsed._2()
 
     def look(self) -> str:
+        """The room's description, which takes no time."""
         with self._calling():
             return self._session.freeActionLook()
 
     def inventory(self) -> str:
+        """The list of what is carried, which takes no time."""
         with self._calling():
             return self._session.freeActionInventory()
 
     def gold_path(self) -> list[str]:
+        """The package's own solution of this variation, as commands."""
         return self._simulator.gold_path(self.variation)
 
     def meanings(self, name: str) -> list[Meaning]:

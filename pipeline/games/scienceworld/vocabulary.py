@@ -29,22 +29,23 @@ _UNSPOKEN = re.compile(r"(?<=stage) with an? .*|(?<=^recipe) .*|^\w+ (?=pillow$)
 
 @lru_cache(maxsize=4_096)
 def traits_of(name: str) -> frozenset[str]:
+    """What a thing's name says about it, such as `fluid` or `edible`."""
     return frozenset(trait for trait, pattern in _KINDS.items() if re.search(pattern, name))
 
 
 def terminals_of(name: str, *, focused: bool) -> tuple[str, ...]:
-    """Everything has terminals. Those of components are offered, and those of the thing in focus."""
+    """The terminals that can be wired. Everything has some, but only components and the focus show them."""
     if _POLARISED.search(name):
         return f"anode on {name}", f"cathode on {name}"
     return (f"terminal 1 on {name}", f"terminal 2 on {name}") if focused or name.endswith(" wire") else ()
 
 
 def referent(name: str) -> str:
-    """The game prints a few words that its parser does not take."""
+    """A thing's name as the game's parser takes it, which is without a few words that the game prints."""
     return _UNSPOKEN.sub("", name)
 
 
 @lru_cache(maxsize=16_384)
 def is_named(name: str, task: str) -> bool:
-    """An orange is not named by `the orange box`."""
+    """Whether the task's text names a thing. An orange is not named by `the orange box`."""
     return re.search(rf"\b{re.escape(name)}\b(?! (box|paint|light|juice|wire|seed))", task.lower()) is not None

@@ -29,10 +29,11 @@ def appraise(
     ever_met: np.ndarray,
     standing: Any,
 ) -> None:
-    """Each edge counts with the arguments that fit it best. `operators` is the first operator's entity.
+    """Weigh the belief against the goal, and write the confidence and the uncertainty to `standing`.
 
-    Writes `needed` [E, C], the atoms that the goal's edges rest on, and for their preconditions `unmet` and `ever_met`.
-    An operator exists as an entity while one of its preconditions is uncertain, so that it can be probed.
+    Each edge counts with the arguments that fit it best. `operators` is the first operator's entity. Also writes
+    `needed` [E, C], the atoms that the goal's edges rest on, and for their preconditions `unmet` and `ever_met`. An
+    operator exists as an entity while one of its preconditions is uncertain, so that it can be probed.
     """
     needed[:] = False
     alive[operators:] = False

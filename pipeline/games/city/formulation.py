@@ -10,16 +10,14 @@ with each turn's spare cash. So the program is solved twice:
 """
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.envs.contract import Unsupported
-from pipeline.games.city.program import Program, Solution
+from pipeline.games.city.milp import Program, Solution
+from pipeline.games.city.scenario import CityRow
 from pipeline.games.city.state import NONE
-
-if TYPE_CHECKING:
-    from pipeline.games.city.batch import CityBatch
 
 
 class Option(NamedTuple):
@@ -33,20 +31,20 @@ class Option(NamedTuple):
     income: float
 
 
-class Model:
-    """The program of some agents, who compete with no others for slots."""
+class Formulation:
+    """The variables and constraints of some agents, who compete with no others for slots."""
 
     def __init__(
         self,
-        batch: "CityBatch",
+        city: CityRow,
         agents: list[int],
         options: list[Option],
         groups: dict[int, list[int]],
         conflicts: np.ndarray,
     ) -> None:
-        self._batch = batch
-        self._rules = batch.city.rules
-        self._program = Program(batch.city.settings.solver)
+        self._city = city
+        self._rules = city.rules
+        self._program = Program(city.scenario.settings.solver)
         self._builds: dict[int, Option] = {}
         for option in options:
             net_value = option.income * (self._rules.months - option.month) - option.cost
@@ -57,7 +55,7 @@ class Model:
         self._limit_slots(groups, conflicts)
         for agent in agents:
             mine = {variable: option for variable, option in self._builds.items() if option.agent == agent}
-            for month in turns_of(batch, agent):
+            for month in turns_of(city, agent):
                 self._count_picks(agent, month, mine)
                 self._require_types(agent, month)
                 self._limit_cash(agent, month, mine)
@@ -118,16 +116,16 @@ class Model:
         program.constrain([(self._counts[agent, month, kind], 1) for kind in kinds], most=self._rules.max_picks)
 
     def _require_types(self, agent: int, month: int) -> None:
-        turns = [turn for turn in turns_of(self._batch, agent) if turn <= month]
+        turns = [turn for turn in turns_of(self._city, agent) if turn <= month]
         for kind, needed in enumerate(self._rules.kinds["requires"]):
-            if needed != NONE and not self._batch.state.owned[0, agent, needed]:
+            if needed != NONE and not self._city.state.owned[agent, needed]:
                 unlocks = [(self._counts[agent, turn, needed], -self._rules.max_picks) for turn in turns]
                 self._program.constrain([(self._counts[agent, month, kind], 1), *unlocks], most=0)
 
     def _limit_cash(self, agent: int, month: int, mine: dict[int, Option]) -> None:
         """After this month's builds the budget is `cash`, less what every build so far has yet to pay back."""
         rules = self._rules
-        account = self._batch.state.accounts[0, agent]
+        account = self._city.state.accounts[agent]
         cash = account["budget"] + account["income"] * month
         so_far = {build: option for build, option in mine.items() if option.month <= month}
         owed = {build: option.cost - option.income * (month - option.month) for build, option in so_far.items()}
@@ -144,6 +142,7 @@ def _found(solution: Solution | None) -> Solution:
     return solution
 
 
-def turns_of(batch: "CityBatch", agent: int) -> range:
-    rules = batch.city.rules
+def turns_of(city: CityRow, agent: int) -> range:
+    """The months in which an agent acts."""
+    rules = city.rules
     return range(agent % rules.stride, rules.months, rules.stride)

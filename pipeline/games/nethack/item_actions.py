@@ -1,4 +1,7 @@
-"""Key sequences for items, fights, spells and dealings with shops and gods."""
+"""Key sequences for items, fights, spells and dealings with shops and gods.
+
+Each public function performs the hypergraph's operator of the same name, and notes what that did to the pack.
+"""
 
 import re
 
@@ -6,10 +9,10 @@ from nle import nethack
 
 from pipeline.belief.game import Act
 from pipeline.belief.tables import NOBODY
-from pipeline.games.nethack.chart import KEYS
 from pipeline.games.nethack.glyphs import Occupant, Thing, named_in
 from pipeline.games.nethack.hero import PRAYER_GAP, Hero
 from pipeline.games.nethack.items import read_item
+from pipeline.games.nethack.level_map import KEYS
 from pipeline.games.nethack.movement import WHICH_WAY, landing, unlock
 from pipeline.games.nethack.outcomes import Done, unless
 from pipeline.games.nethack.pack import ENTRY
@@ -47,7 +50,7 @@ def _aim(hero: Hero, direction: int) -> tuple[str, str]:
 
 
 def fight(hero: Hero, act: Act) -> Done:
-    """By walking into it, so that the game asks before a peaceful monster is hit."""
+    """Attack by walking into the monster, so that the game asks before a peaceful one is hit."""
     direction = hero.direction(act.first)
     cell = hero.beside(direction)
     unseen = hero.cells["glyph"][cell] == nethack.GLYPH_INVISIBLE or hero.belief.value(0, "confused")
@@ -60,10 +63,12 @@ def fight(hero: Hero, act: Act) -> Done:
 
 
 def throw(hero: Hero, act: Act) -> Done:
+    """Throw the first argument in the direction of the second."""
     return _launch(hero, act.first, _with_item(hero, "t", "throw", act.first, [_aim(hero, act.second)])[0])
 
 
 def fire(hero: Hero, act: Act) -> Done:
+    """Shoot from the quiver in a direction."""
     return _launch(hero, hero.pack.first("quivered"), hero.command("f", [_aim(hero, act.first)]))
 
 
@@ -79,6 +84,7 @@ def _launch(hero: Hero, item: int | None, reply: Reply) -> Done:
 
 
 def zap(hero: Hero, act: Act) -> Done:
+    """Zap a wand in a direction, and note if it is empty."""
     reply, taken = _with_item(hero, "z", "zap", act.first, [_aim(hero, act.second)])
     if "Nothing happens" in reply.text:
         hero.pack.change(act.first, empty=True)
@@ -86,6 +92,7 @@ def zap(hero: Hero, act: Act) -> Done:
 
 
 def cast(hero: Hero, act: Act) -> Done:
+    """Cast a spell in a direction, at the hero, or to jump."""
     letter, _ = hero.spells[act.first]
     answers = [_aim(hero, act.second), *([landing(hero)] if act.variant == "jump" else [])]
     reply = hero.command("Z", answers, lambda page: letter if page[0].startswith("Choose which spell") else "")
@@ -93,6 +100,7 @@ def cast(hero: Hero, act: Act) -> Done:
 
 
 def wield(hero: Hero, act: Act) -> Done:
+    """Take a weapon in hand, and note if it welds itself there."""
     reply, taken = _with_item(
         hero, "w", "wield", act.first, [("instead?", "y"), ("Wield all", "y"), ("Wield one", "n")]
     )
@@ -105,6 +113,7 @@ def wield(hero: Hero, act: Act) -> Done:
 
 
 def wear(hero: Hero, act: Act) -> Done:
+    """Put on a piece of armour."""
     _, taken = _with_item(hero, "W", "wear", act.first)
     if taken:
         hero.pack.change(act.first, worn=True, wielded=False, quivered=False)
@@ -113,7 +122,7 @@ def wear(hero: Hero, act: Act) -> Done:
 
 
 def takeoff(hero: Hero, act: Act) -> Done:
-    """With one piece to take off, the game does not ask which."""
+    """Take off a piece of armour. With only one to take off, the game does not ask which."""
     reply, taken = _with_item(hero, "T", "take off", act.first)
     taken = not _STUCK.search(reply.text) and (
         taken or bool(re.search("You were wearing|You finish taking", reply.text))
@@ -124,6 +133,7 @@ def takeoff(hero: Hero, act: Act) -> Done:
 
 
 def drop(hero: Hero, act: Act) -> Done:
+    """Drop an item without selling it, and remember that it lies here."""
     sort = hero.pack.items[act.first].sort
     reply, taken = _with_item(hero, "d", "drop", act.first, [("Sell", "n")])
     if taken and not _STUCK.search(reply.text):
@@ -137,7 +147,7 @@ def drop(hero: Hero, act: Act) -> Done:
 
 
 def pickup(hero: Hero, act: Act) -> Done:
-    """From a pile: what the goal names, or else the most useful sort of thing in it."""
+    """Pick up what lies here. From a pile: what the goal names, or else the most useful sort of thing in it."""
     left: list[Thing] = []
 
     def choose(page: list[str]) -> str:
@@ -161,35 +171,39 @@ def pickup(hero: Hero, act: Act) -> Done:
 
 
 def eat(hero: Hero, act: Act) -> Done:
+    """Eat an item from the pack, and never from the floor."""
     done = _consume(hero, "e", "eat", act.first, [("eat it?", "n"), ("eat one?", "n")] * MOST_ON_FLOOR)
     hero.deeds["ate"] |= done == Done.FULLY
     return done
 
 
 def quaff(hero: Hero, act: Act) -> Done:
+    """Drink a potion from the pack, and never from a fountain."""
     return _consume(hero, "q", "drink", act.first, [("Drink from", "n")])
 
 
 def read(hero: Hero, act: Act) -> Done:
-    """A scroll may do anything to the pack."""
+    """Read a scroll. It may do anything to the pack, which is then no longer known."""
     done = _consume(hero, "r", "read", act.first)
     hero.belief.forget(0, "pack_known", "kit_known")
     return done
 
 
 def apply(hero: Hero, act: Act) -> Done:
+    """Use a tool, or unlock a door with a key."""
     if act.variant == "key":
         return unlock(hero, act)
     return unless(not _with_item(hero, "a", "use", act.first, [(WHICH_WAY, "."), ("Improvise", "y")])[1])
 
 
 def engrave(hero: Hero, act: Act) -> Done:
-    """Elbereth, with a finger."""
+    """Write Elbereth with a finger."""
     answers = [("write with", "-"), ("add to the current", "n"), (" here?", "Elbereth" + ENTER)]
     return unless(" here?" not in hero.command("E", answers).answered)
 
 
 def swap_weapons(hero: Hero, act: Act) -> Done:
+    """Exchange the wielded weapon and the alternate one."""
     pack = hero.pack
     hand = pack.first("wielded")
     other = pack.first("alternate")
@@ -205,12 +219,14 @@ def swap_weapons(hero: Hero, act: Act) -> Done:
 
 
 def twoweapon(hero: Hero, act: Act) -> Done:
+    """Start or stop fighting with two weapons."""
     text = hero.command("X").text
     hero.two_weapons = "begin two-weapon" in text
     return unless(not hero.two_weapons and "switch to your primary" not in text)
 
 
 def pay(hero: Hero, act: Act) -> Done:
+    """Pay the shopkeeper the whole bill."""
     text = hero.command("p", [("Itemized billing", "n"), ("Pay?", "y")]).text
     if paid := "You bought" in text or "You paid" in text:
         for item in hero.pack.items.values():
@@ -221,12 +237,14 @@ def pay(hero: Hero, act: Act) -> Done:
 
 
 def pray(hero: Hero, act: Act) -> Done:
+    """Pray, and note when it will next be safe to."""
     reply = hero.command(chr(nethack.Command.PRAY), [("Are you sure you want to pray", "y")])
     hero.next_prayer = hero.status(nethack.NLE_BL_TIME) + PRAYER_GAP
     return unless(not reply.answered)
 
 
 def offer(hero: Hero, act: Act) -> Done:
+    """Sacrifice a corpse from the pack."""
     corpse = next((entity for entity, item in hero.pack.items.items() if "corpse" in item.sort.name), None)
     if corpse is None:
         return Done.REFUSED

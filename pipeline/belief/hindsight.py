@@ -1,4 +1,4 @@
-"""Keeps the way to the last goal that each episode reached, in case the episode fails at its own."""
+"""Hindsight relabelling: a failed episode becomes a demonstration of the last goal that it did reach."""
 
 from collections import deque
 
@@ -10,10 +10,12 @@ from pipeline.belief.features import Featuriser
 LONGEST = 16
 """The decisions before a goal that count as the way to it."""
 Step = tuple[TimeStep, int, int, int]
-"""A batch's turn, the row in it, and the point and type that were picked."""
+"""A batch's time step, the row in it, and the point and type that were picked."""
 
 
 class Relabeller:
+    """Keeps each row's recent decisions, and hands over those that led to a goal in an episode that failed."""
+
     def __init__(self, size: int, featuriser: Featuriser) -> None:
         self._featuriser = featuriser
         self._recent = [deque[Step](maxlen=LONGEST) for _ in range(size)]
@@ -21,11 +23,12 @@ class Relabeller:
         self._ready: list[tuple[TimeStep, np.ndarray]] = []
 
     def forget(self, row: int) -> None:
+        """Drop what was kept of a row, whose next episode is starting."""
         self._recent[row].clear()
         self._kept[row] = None
 
     def note(self, row: int, timestep: TimeStep, point: int, atype: int, reached: str | None) -> None:
-        """`reached` is the text of a goal that this step reached. `timestep` is never written to again."""
+        """Record a decision. `reached` is the text of a goal that it reached. `timestep` is never written to again."""
         recent = self._recent[row]
         recent.append((timestep, row, point, atype))
         if reached is not None:
@@ -33,12 +36,14 @@ class Relabeller:
             self._kept[row] = (way, np.array([[step[2:]] for step in recent]), reached)
 
     def fail(self, row: int) -> None:
+        """Note that a row's episode failed, and relabel the way to its last goal, if it reached one."""
         if (kept := self._kept[row]) is not None:
             way, picks, text = kept
             self._featuriser.relabel(way.observation.features, text)
             self._ready.append((way, picks))
 
     def take(self) -> tuple[TimeStep, np.ndarray] | None:
+        """The relabelled time steps and their picks since the last call, or None."""
         ready = self._ready
         self._ready = []
         if not ready:

@@ -9,8 +9,11 @@ from pipeline.games.city.state import SITE, Maps
 from pipeline.games.city.terrain import RIVER_POINTS, generate_maps, most_neighbours, recipe_of
 
 
-class Atlas(ABC):
-    """`standing_slots` holds the slot of each standing building. `varies`: the seed changes the map."""
+class MapSource(ABC):
+    """What supplies a batch with its maps.
+
+    `standing_slots` holds the slot of each standing building. `varies` says whether the seed changes the map.
+    """
 
     slot_count: int
     standing_slots: list[int]
@@ -29,15 +32,17 @@ class Atlas(ABC):
         """No slot has more others than this within `spacing`."""
 
     @abstractmethod
-    def coordinates(self, maps: Maps, row: int) -> np.ndarray:
-        """float64 [P, 2]: the slots as the user knows them."""
+    def coordinates(self, one: Maps) -> np.ndarray:
+        """float64 [P, 2]: the slots of one row's map, in the user's coordinates."""
 
     @abstractmethod
-    def river(self, maps: Maps, row: int) -> tuple[np.ndarray, bool]:
+    def river(self, one: Maps) -> tuple[np.ndarray, bool]:
         """The river's points, [n, 2] in map units, and whether they are an outline."""
 
 
-class GeneratedAtlas(Atlas):
+class GeneratedMaps(MapSource):
+    """A new map for each seed: a river, with a hub and its slots on either bank."""
+
     varies = True
 
     def __init__(self, settings: CitySettings) -> None:
@@ -56,8 +61,8 @@ class GeneratedAtlas(Atlas):
     def most_neighbours(self, spacing: float) -> int:
         return min(self.slot_count - 1, most_neighbours(self._recipe, spacing))
 
-    def coordinates(self, maps: Maps, row: int) -> np.ndarray:
-        return np.column_stack([maps.sites["x"][row], maps.sites["y"][row]])
+    def coordinates(self, one: Maps) -> np.ndarray:
+        return np.column_stack([one.sites["x"], one.sites["y"]])
 
-    def river(self, maps: Maps, row: int) -> tuple[np.ndarray, bool]:
-        return maps.river[row], False
+    def river(self, one: Maps) -> tuple[np.ndarray, bool]:
+        return one.river, False

@@ -40,6 +40,8 @@ WAY = np.dtype([("cell", "i8"), ("distance", "i8"), ("heading", "i8"), ("score",
 
 
 class Place(IntEnum):
+    """A kind of destination. `survey` finds the way to the best one of each kind."""
+
     STAIRS = 0
     FRONTIER = 1
     DOOR = 2
@@ -53,7 +55,8 @@ class Place(IntEnum):
     CORPSE = 10
 
 
-def new_chart() -> np.ndarray:
+def new_level_map() -> np.ndarray:
+    """The cells, `CELL` [CELLS], of a level of which nothing has been seen."""
     cells = np.zeros((ROWS + 2 * BORDER, WIDTH), CELL)
     cells["near"] = True
     cells["glyph"] = nethack.GLYPH_CMAP_OFF
@@ -62,6 +65,7 @@ def new_chart() -> np.ndarray:
 
 
 def cell_at(x: int, y: int) -> int:
+    """The number of the cell at the game's coordinates."""
     return (y + BORDER) * WIDTH + x + BORDER
 
 
@@ -109,7 +113,7 @@ def _must_be_open(cell: Any) -> None:
 
 @njit(cache=True, forceinline=True)
 def can_step(cells: np.ndarray, origin: int, direction: int, floating: bool) -> bool:
-    """As far as the terrain and boulders go."""
+    """Whether the terrain and boulders allow a step in a direction."""
     start = cells[origin]
     shift = SHIFTS[direction]
     cell = cells[origin + shift]
@@ -126,7 +130,10 @@ def can_step(cells: np.ndarray, origin: int, direction: int, floating: bool) -> 
 
 @njit(cache=True)
 def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> None:
-    """Fill `ways`, by `Place`. Cells that are best avoided are entered only when all others have been."""
+    """Search the level breadth first from the hero, and fill `ways` with the way to each `Place`.
+
+    Cells that are best avoided are entered only when all others have been.
+    """
     for at in range(CELLS):
         cells[at].distance = NOWHERE
     for way in ways:
@@ -173,7 +180,10 @@ def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> No
 def _consider(cells: np.ndarray, at: int, way: Any, penalty: float) -> None:
     cell = cells[at]
     if cell.distance + penalty < way.score:
-        way.cell, way.distance, way.heading, way.score = at, cell.distance, cell.heading, cell.distance + penalty
+        way.cell = at
+        way.distance = cell.distance
+        way.heading = cell.heading
+        way.score = cell.distance + penalty
 
 
 @njit(cache=True, forceinline=True)

@@ -29,7 +29,10 @@ _UNLISTED = {"", "nothing", "agent"}
 
 @dataclass(eq=False)
 class Sighting:
-    """`traits` are among container, openable, closed, device, on and burning. It is never changed once it is read."""
+    """A thing as one description shows it, with what is in it. It is never changed once it is read.
+
+    `traits` are among container, openable, closed, device, on and burning.
+    """
 
     name: str
     traits: set[str] = field(default_factory=set)
@@ -37,12 +40,12 @@ class Sighting:
 
     @property
     def looks(self) -> str:
-        """Equal for things that cannot be told apart."""
+        """The whole sighting as text, which is equal for things that cannot be told apart."""
         return " ".join([self.name, *sorted(self.traits), *sorted(f"({inner.looks})" for inner in self.contents)])
 
 
 class Room(NamedTuple):
-    """`doors` says, by the room behind it, whether each is open."""
+    """A room as it is described. `doors` says, by the room behind it, whether each is open."""
 
     name: str
     things: list[Sighting]
@@ -50,7 +53,7 @@ class Room(NamedTuple):
 
 
 def read_room(text: str) -> Room | None:
-    """None for any other text."""
+    """Parse a room's description. None for any other text."""
     heading, _, rest = text.partition("\n")
     if (called := _ROOM.search(heading)) is None:
         return None

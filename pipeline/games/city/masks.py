@@ -1,4 +1,4 @@
-"""The mask of a step and the features of its candidate slots."""
+"""The action mask of a step, and the features of its candidate slots."""
 
 import math
 from typing import NamedTuple
@@ -22,7 +22,7 @@ RATE_GAP_SCALE = 0.01
 WIDEST_RATE_GAP = 4.0
 
 
-class Offers(NamedTuple):
+class MaskArrays(NamedTuple):
     """The arrays of an `ActionMask`, and the points' features. `conflicts` has no columns without spacing."""
 
     legal: np.ndarray
@@ -36,6 +36,7 @@ class Offers(NamedTuple):
 
 @routine
 def scaled_rate(rate: float) -> float:
+    """Income per cost as a feature, which is 0 for a typical building."""
     return (rate - TYPICAL_RATE) / RATE_SCALE
 
 
@@ -61,7 +62,7 @@ def _list_candidates(state: State, row: int, candidates: np.ndarray) -> tuple[in
 
 
 @routine
-def _describe(rules: Rules, state: State, row: int, candidates: np.ndarray, best_rate: float, out: Offers) -> None:
+def _describe(rules: Rules, state: State, row: int, candidates: np.ndarray, best_rate: float, out: MaskArrays) -> None:
     clock = state.clock[row]
     terms = state.terms[row, clock.seat]
     points = out.points[row]
@@ -101,8 +102,8 @@ def _list_conflicts(sites: np.ndarray, candidates: np.ndarray, spacing: float, c
 
 
 @kernel
-def write_offers(rules: Rules, sites: np.ndarray, state: State, rows: np.ndarray, out: Offers) -> None:
-    """Fill `rows` of `out`, which comes in blank."""
+def write_masks(rules: Rules, sites: np.ndarray, state: State, rows: np.ndarray, out: MaskArrays) -> None:
+    """Write the acting agent's action mask and point features into `rows` of `out`, which comes in blank."""
     candidates = np.empty(sites.shape[1], np.int64)
     for row in rows:
         clock = state.clock[row]

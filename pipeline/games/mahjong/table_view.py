@@ -22,13 +22,15 @@ from pipeline.games.mahjong.tiles import COPIES, KINDS, RED
 
 @dataclass(frozen=True)
 class Meld:
+    """A chow, a pong or a four-tile kong that has been laid down."""
+
     tiles: tuple[int, ...]
     concealed: bool
 
 
 @dataclass(frozen=True)
 class Seat:
-    """`hand` leaves out `fresh`, the tile just drawn or won on, where there is one."""
+    """One player's tiles and points. `hand` leaves out `fresh`, the tile just drawn or won on, where there is one."""
 
     hand: list[int]
     fresh: int | None
@@ -40,8 +42,11 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Scene:
-    """`actor` and `offered` are None where there is none. `result` is a sentence, once the hand is over."""
+class TableView:
+    """The whole table at one moment, hidden tiles included.
+
+    `actor` and `offered` are None where there is none. `result` is a sentence, once the hand is over.
+    """
 
     seats: list[Seat]
     dealer: int
@@ -56,6 +61,7 @@ class Scene:
 
     @classmethod
     def of(cls, game: Game) -> Self:
+        """Read a `GAME` record."""
         over = game["stage"] == OVER
         return cls(
             seats=[_seat(game, seat) for seat in range(SEATS)],
@@ -71,6 +77,7 @@ class Scene:
         )
 
     def is_spare(self, tile: int) -> bool:
+        """Whether a tile is a red dragon or a skin, which no winning hand holds."""
         return tile == RED or tile in self.skins
 
 

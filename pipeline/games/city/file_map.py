@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from pipeline.games.city.atlas import Atlas
+from pipeline.games.city.map_source import MapSource
 from pipeline.games.city.river import load_river
 from pipeline.games.city.settings import CitySettings
 from pipeline.games.city.slot_file import ANGLE, DEFAULT_LEVEL, LEVEL, read_slots
@@ -21,8 +21,8 @@ SAME_PLACE = 0.5
 """A standing building within this many map units of a slot stands on it."""
 
 
-class SurveyedAtlas(Atlas):
-    """Map units are the user's coordinates times `scale`."""
+class FileMap(MapSource):
+    """A user's map, read from files and the same for every seed. Map units are its coordinates times `scale`."""
 
     varies = False
 
@@ -57,10 +57,10 @@ class SurveyedAtlas(Atlas):
         # The margin covers a pair that the kernels' rounding puts just inside the spacing.
         return int(KDTree(points).query_ball_point(points, spacing * 1.000001, return_length=True).max()) - 1
 
-    def coordinates(self, maps: Maps, row: int) -> np.ndarray:
+    def coordinates(self, one: Maps) -> np.ndarray:
         return self._table[:, :ANGLE]
 
-    def river(self, maps: Maps, row: int) -> tuple[np.ndarray, bool]:
+    def river(self, one: Maps) -> tuple[np.ndarray, bool]:
         if self._river is None:
             return np.empty((0, 2)), False
         return (self._river.centre, False) if self._river.outline is None else (self._river.outline, True)

@@ -8,7 +8,7 @@ import pytest
 from pipeline.errors import InputError
 from pipeline.games.scienceworld.commands import choose
 from pipeline.games.scienceworld.gold import Step, step_of
-from pipeline.games.scienceworld.reading import read_list, read_room, read_things
+from pipeline.games.scienceworld.parser import read_list, read_room, read_things
 from pipeline.games.scienceworld.vocabulary import is_named
 from tests.scienceworld.house import environment
 

@@ -18,6 +18,7 @@ Runs = list[tuple[slice, slice]]
 
 
 def join_specs(specs: Mapping[str, EnvSpec]) -> EnvSpec:
+    """The spec that holds every member's actions and features. Raises `InputError` for one that cannot join."""
     for name, spec in specs.items():
         _require_joinable(name, spec)
     seen = [spec.observations for spec in specs.values()]
@@ -51,7 +52,7 @@ class Placement:
         self._point_runs = _runs([seen.point_features.index(feature) for feature in own.observations.point_features])
 
     def write(self, joint: TimeStep, rows: np.ndarray, own: TimeStep) -> None:
-        """Put `own`, a turn of len(rows), into blank rows. Withheld pairs are written as legal."""
+        """Put `own`, a time step of len(rows), into blank rows. Withheld pairs are written as legal."""
         legal = first_mask(own.action_mask.continued(), self._actions)
         features = joint.observation.features
         points = legal.shape[1]
@@ -64,9 +65,11 @@ class Placement:
             joint.action_mask.legal[rows, :points, place] = legal[:, :, source]
 
     def joint_picks(self, picks: np.ndarray) -> np.ndarray:
+        """Translate picks from the member's layout to the joint one."""
         return _translate(picks, self._types)
 
     def own_picks(self, picks: np.ndarray) -> np.ndarray:
+        """Translate picks from the joint layout to the member's."""
         return _translate(picks, self.own_types)
 
 

@@ -17,7 +17,10 @@ _STDOUT = 1
 
 
 class Solution(NamedTuple):
-    """No solution gains more than `limit`, the dual bound. `slack` is each row's room under its most."""
+    """A solver's result: the variables' `values` and their `gain`.
+
+    No solution gains more than `limit`, the dual bound. `slack` is each constraint's room under its upper limit.
+    """
 
     values: np.ndarray
     gain: float
@@ -26,7 +29,7 @@ class Solution(NamedTuple):
 
 
 class Program:
-    """Maximises the gain of variables that are at least zero. Variables are known by their numbers."""
+    """A mixed-integer linear program that maximises the gain of its variables, which are at least zero."""
 
     def __init__(self, solver: Solver) -> None:
         # On the city's programs, presolve and the restarts that it brings cost more time than they save.
@@ -37,6 +40,7 @@ class Program:
         self._ranges: list[tuple[float, float]] = []
 
     def variable(self, gain: float = 0.0, most: float = np.inf) -> int:
+        """Add a variable from 0 to `most` that gains `gain` for each unit, and return its number."""
         self._gains.append(gain)
         self._limits.append(most)
         return len(self._gains) - 1
