@@ -13,7 +13,7 @@ from pipeline.files import write_json
 
 SIMULATORS = ("city_env", "mahjong_env", "nethack_env", "scienceworld_env")
 VERSUS = ("versus.mahjong_training", "versus.peak", "versus.start_up", "versus.races")
-BENCHMARKS = (*SIMULATORS, "five_picks", "latency", *VERSUS)
+BENCHMARKS = (*SIMULATORS, "five_picks", "latency", "cpu_backend", *VERSUS)
 RESULTS = Path("outputs/bench.json")
 
 

@@ -58,7 +58,7 @@ def measure() -> dict[str, float]:
             began, made = time.perf_counter(), []
             for timestep in timesteps:
                 picks, decision = actor.decide(timestep, ROWS, generator)
-                network.critic(decision.choices.inputs, decision.context)
+                network.critic(decision.actions.inputs, decision.context)
                 made.append(picks)
             times.append(time.perf_counter() - began)
             assert count_picks(np.concatenate(made)).mean() > 0.99 * count

@@ -45,7 +45,7 @@ def _play(actor: Actor, timesteps: list[TimeStep], *, mixed: bool) -> float:
     with torch.autocast(network.device.type, torch.bfloat16, enabled=mixed, cache_enabled=False):
         for timestep in timesteps:
             _, decision = actor.decide(timestep, ROWS, generator)
-            network.critic(decision.choices.inputs, decision.context).cpu()
+            network.critic(decision.actions.inputs, decision.context).cpu()
     return (time.perf_counter() - began) / len(timesteps)
 
 

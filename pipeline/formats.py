@@ -1,6 +1,7 @@
 """How a stored file names its kind and version, and how one of an older version is brought up to today's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,29 +43,30 @@ class Format:
 
     @property
     def name(self) -> str:
+        """What a file of this kind has under `format`."""
         return f"maskwright-{self.kind}"
 
     def stamped(self, content: Mapping[str, Any]) -> Data:
+        """`content` with this kind's name and today's version."""
         return {"format": self.name, "format_version": self.version, **content}
 
     def content(self, data: Any, source: object) -> Data:
         """Undoes `stamped`, and upgrades what is left to today's version."""
         version = self.version_of(data, source)
         content = {key: value for key, value in data.items() if key not in ("format", "format_version")}
-        try:
+        with _expecting(version, source):
             content = deepcopy(content)
             for upgrade in self.upgrades[version - 1 :]:
                 content = upgrade.content(content)
             for key, value in self.added.items():
                 _set_if_absent(content, key, value)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{source} is damaged: it is not what version {version} holds ({error!r})") from None
         return content
 
-    def arrays(self, arrays: Data, version: int) -> Data:
+    def arrays(self, arrays: Data, version: int, source: object) -> Data:
         """The arrays of a file of that version, as today's version has them."""
-        for upgrade in self.upgrades[version - 1 :]:
-            arrays = upgrade.arrays(arrays)
+        with _expecting(version, source):
+            for upgrade in self.upgrades[version - 1 :]:
+                arrays = upgrade.arrays(arrays)
         return arrays
 
     def version_of(self, data: Any, source: object) -> int:
@@ -81,6 +83,15 @@ class Format:
             f"{source} has format version {version!r}, and this Maskwright reads {readable}. {remedy}",
         )
         return version
+
+
+@contextmanager
+def _expecting(version: int, source: object) -> Iterator[None]:
+    """An upgrade takes its version's keys and types for granted. Where one is amiss, report the file as damaged."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{source} is damaged: it is not what version {version} holds ({error!r})") from None
 
 
 def _set_if_absent(content: Data, key: str, value: Any) -> None:

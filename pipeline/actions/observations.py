@@ -93,13 +93,17 @@ class Observation(Record):
     """The observations of B environments.
 
     features  float32 or uint8 [B, D]  the spec's fields, flattened, in order
-    points    float32 [B, P, F]        read only where a point has a legal type, or one that `ActionMask.withheld` holds
+    points    float32 [B, P, F]        read only where a point is present
     critic    float32 or uint8 [B, C]  for the value head alone, so it may hold what the player cannot see
+    present   bool [B, P]              points that the policy reads even if no pick on them is legal
+
+    A point with a legal type is always present. An environment gives `present` at every step or at none.
     """
 
     features: Array
     points: Array = None
     critic: Array = None
+    present: Array = None
 
 
 @renamed_field("offer", "action_mask")
@@ -110,6 +114,11 @@ class TimeStep(Record):
     observation: Observation
     action_mask: ActionMask
     seat: Array
+
+    def present_points(self) -> Array:
+        """bool [B, P]: the points whose features a policy may read. A truncation removes none."""
+        legal = self.action_mask.continued().legal.any(2)
+        return legal if self.observation.present is None else legal | self.observation.present
 
 
 Turn = TimeStep

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.actions.constraints import ActionMask
-from pipeline.actions.observations import Observation, ObservationSpec, TimeStep
+from pipeline.actions.observations import ObservationSpec, TimeStep
 from pipeline.envs.contract import EnvSpec, StepResult
 from pipeline.errors import ContractViolation
 
@@ -23,7 +23,11 @@ def verify_timestep(spec: EnvSpec, timestep: TimeStep, size: int) -> None:
     _within("seat", timestep.seat[legal.any((1, 2))], 0, len(spec.seats))
     if timestep.action_mask.withheld is not None:
         _shape("withheld", timestep.action_mask.withheld, legal.shape)
-    _verify_observation(seen, timestep.observation, timestep.action_mask.continued().legal)
+    if (present := timestep.observation.present) is not None:
+        _shape("present", present, legal.shape[:2])
+        if present.dtype != bool:
+            raise ContractViolation(f"present must be bool, but is {present.dtype}")
+    _verify_observation(seen, timestep)
     _verify_constraints(timestep.action_mask)
 
 
@@ -41,8 +45,9 @@ def verify_step_result(spec: EnvSpec, step_result: StepResult, size: int) -> Non
     _finite("the duration", step_result.duration)
 
 
-def _verify_observation(spec: ObservationSpec, observation: Observation, legal: np.ndarray) -> None:
-    size, points, _ = legal.shape
+def _verify_observation(spec: ObservationSpec, timestep: TimeStep) -> None:
+    observation = timestep.observation
+    size, points, _ = timestep.action_mask.legal.shape
     _shape("the observation", observation.features, (size, spec.size))
     start = 0
     finite = np.isfinite(observation.features).all()
@@ -56,7 +61,7 @@ def _verify_observation(spec: ObservationSpec, observation: Observation, legal: 
     if spec.point_features:
         _shape("the point features", observation.points, (size, points, len(spec.point_features)))
         if not np.isfinite(observation.points).all():
-            for name, values in zip(spec.point_features, observation.points[legal.any(2)].T, strict=True):
+            for name, values in zip(spec.point_features, observation.points[timestep.present_points()].T, strict=True):
                 _finite(f"point feature {name}", values)
     if spec.critic_features:
         _shape("the critic's features", observation.critic, (size, spec.critic_features))

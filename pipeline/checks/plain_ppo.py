@@ -16,7 +16,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.protocols import FinalViews, refiner, required, set_progress
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.settings import PPOSettings
-from pipeline.policy.candidates import PolicyInput
+from pipeline.policy.inputs import PolicyInput
 from pipeline.policy.network import Network
 from pipeline.records import concat_padded
 
@@ -93,20 +93,21 @@ class PlainPPO:
     def forward(self, observation: Observation, seen: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities over all actions, with every point in its own place, and values."""
         network = self.network
-        (batch, points, types) = seen.shape
-        present = seen.any(2) if network.has_points else mask[:, 1:]
-        inputs = PolicyInput(observation, torch.arange(points).expand(batch, -1), present)
+        batch, points, types = seen.shape
+        legal = seen.any(2)
+        present = legal if observation.present is None else legal | observation.present
+        inputs = PolicyInput(observation, torch.arange(points).expand(batch, -1), present, legal, mask[:, 1:])
         encoded = network(inputs)
-        if encoded.codes is None:
+        if encoded.points is None:
             assert encoded.logits is not None
             logits = torch.cat([torch.zeros(batch, 1), encoded.logits], 1)
         else:
             head = network.pick_head
             size = network.settings.key_size
             nothing_picked = head.summary(torch.cat([torch.zeros(size), torch.ones(1)])) + head.position.weight[0]
-            out = head.out((head.situation(encoded.context) + nothing_picked).relu())
+            out = head.out((head.context_proj(encoded.context) + nothing_picked).relu())
             queries = out[:, 1 + size :].view(batch, types, size)
-            pairs = encoded.codes.pair_logits + encoded.codes.keys @ queries.transpose(1, 2)
+            pairs = encoded.points.pair_logits + encoded.points.keys @ queries.transpose(1, 2)
             logits = torch.cat([out[:, :1], pairs.flatten(1)], 1)
         return logits.masked_fill(~mask, -torch.inf).log_softmax(1), network.critic(inputs, encoded.context)
 

@@ -261,8 +261,8 @@ class _TracedEnv:
 
 def _first_distribution(decoder: Decoder, timestep: TimeStep, refine: Refine | None) -> torch.Tensor:
     with torch.no_grad():
-        choices = decoder.decide(timestep.observation, timestep.action_mask, None, refine=refine).choices
-        return decoder.evaluate_actions(choices, decoder.network(choices.inputs)).distributions.first.exp()
+        actions = decoder.decide(timestep.observation, timestep.action_mask, None, refine=refine).actions
+        return decoder.evaluate_actions(actions, decoder.network(actions.inputs)).distributions.first.exp()
 
 
 def _compare(ours: TrainingTrace, theirs: TrainingTrace, other: str, *, exact: bool) -> None:

@@ -15,6 +15,7 @@ from pipeline.files import replacing
 
 
 def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
+    """Write by rename, so that a kill leaves the old checkpoint or the new one."""
     buffer = io.BytesIO()
     torch.save(content, buffer)  # writing for itself, torch would report a full disk as an error of its own
     with replacing(path) as draft:
@@ -31,6 +32,13 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} is not a checkpoint, or is cut off or altered: {cause}") from None
-    header, data = Header.read(content.pop("header", None) if isinstance(content, dict) else None, "checkpoint", path)
-    content = FORMATS["checkpoint"].arrays(content, data.pop("stored_version"))
-    return header, content | {"header": data | checked_checkpoint(data, path)}
+    header, data = Header.read(content.get("header") if isinstance(content, dict) else None, "checkpoint", path)
+    del data["stored_version"]
+    return header, upgrade_checkpoint(content, path) | {"header": data | checked_checkpoint(data, path)}
+
+
+def upgrade_checkpoint(content: dict[str, Any], path: Path) -> dict[str, Any]:
+    """All that was loaded from `path` but its header, in today's version. With an empty header it is today's."""
+    stored = FORMATS["checkpoint"]
+    version = stored.version_of(content["header"], path) if content["header"] else stored.version
+    return stored.arrays({key: value for key, value in content.items() if key != "header"}, version, path)

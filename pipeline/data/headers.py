@@ -24,13 +24,14 @@ _SEALED = ("spec", "codec", "contents")
 
 @dataclass(frozen=True)
 class Header:
-    """`env` is the config section of the environment that the file was made in."""
+    """The environment that a stored file was made in: its `spec`, and `env`, its section of the config."""
 
     spec: EnvSpec
     env: dict[str, Any]
 
     @classmethod
     def of(cls, environment: Environment) -> Self:
+        """The header of a file that is made in this environment."""
         return cls(environment.spec, describe_environment(environment))
 
     def to_json(self, kind: str, **details: Any) -> dict[str, Any]:
@@ -72,6 +73,7 @@ class Header:
             require(agrees, f"{path} was altered: its spec does not match its {name}. Use a good copy")
 
     def require_observations(self, spec: EnvSpec, path: Path) -> None:
+        """Refuse to use the file at `path` in an environment whose observations have another structure."""
         require(
             self.spec.observations.fingerprint == spec.observations.fingerprint,
             f"{path} was made for other observations.\n  stored ({self.spec.name}): {_outline(self.spec)}\n"
@@ -81,7 +83,8 @@ class Header:
     def require_fit(self, spec: EnvSpec, path: Path) -> None:
         """Refuse to use the file at `path` in an environment where its numbers would mean something else."""
         self.require_observations(spec, path)
-        old, new = self.spec, spec
+        old = self.spec
+        new = spec
         if old.actions.layout.fingerprint != new.actions.layout.fingerprint:
             raise InputError(
                 f"{path} was made under another action layout.\n"
@@ -99,7 +102,8 @@ class Header:
 
 def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:
     """The manifest of a `policy` or `trajectories` folder: upgraded, complete, and with every value of its type."""
-    path, inner = folder / MANIFEST, folder / kind
+    path = folder / MANIFEST
+    inner = folder / kind
     require(folder.is_dir(), f"{folder} holds no saved {kind}: there is no such folder")
     hint = f". Did you mean {inner}?" if (inner / MANIFEST).is_file() else ""
     require(path.is_file(), f"{folder} holds no saved {kind}: there is no {MANIFEST} in it{hint}")
@@ -109,6 +113,7 @@ def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:
 
 
 def intact(path: Path, sha256: str) -> Path:
+    """`path`, which must exist and have this checksum."""
     require(path.is_file(), f"{path} is missing")
     require(file_digest(path) == sha256, f"{path} is cut off or altered: its checksum differs from the manifest's")
     return path

@@ -18,6 +18,8 @@ from pipeline.settings import require
 
 @dataclass(frozen=True)
 class Shard:
+    """One file of a trajectory set, as its manifest lists it."""
+
     file: str
     sha256: str
     episodes: int
@@ -26,7 +28,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Contents:
-    """`source` says who played. `seeds` has one entry an episode, None where it is unknown."""
+    """What a trajectory set holds. `source` says who played. `seeds` has one entry an episode, None if unknown."""
 
     source: str
     seeds: tuple[int | None, ...]
@@ -34,11 +36,12 @@ class Contents:
 
     @property
     def steps(self) -> int:
+        """The number of decisions in all shards."""
         return sum(shard.steps for shard in self.shards)
 
 
 @dataclass(frozen=True)
-class _Figures:
+class _Metrics:
     """The metrics of training that `evaluate` reports."""
 
     steps: StrictInt = 0
@@ -63,7 +66,7 @@ class _Training:
     seed: StrictInt = 0
     stage: str = ""
     checkpoint: str = ""
-    metrics: _Figures = _Figures()
+    metrics: _Metrics = _Metrics()
     migration: dict[str, StrictFloat | str] = field(default_factory=dict)
 
 
@@ -92,7 +95,7 @@ class _Checkpoint:
 
 
 def checked_policy(data: dict[str, Any], spec: EnvSpec, path: Path, *, sealed: bool) -> dict[str, Any]:
-    """`sealed` says that a checksum vouches for the codec."""
+    """A policy's settings, codec and origin. `sealed` says that a checksum vouches for the codec."""
     stored = parse(_Policy, data, str(path))
     codec = read_codec(data.get("codec"), path)
     if not sealed:
@@ -106,6 +109,7 @@ def checked_policy(data: dict[str, Any], spec: EnvSpec, path: Path, *, sealed: b
 
 
 def checked_trajectories(data: dict[str, Any], spec: EnvSpec, path: Path, *, sealed: bool) -> dict[str, Any]:
+    """A trajectory set's contents. `sealed` says that a checksum vouches for them."""
     contents = parse(Contents, data.get("contents"), f"{path}: contents")
     episodes = sum(shard.episodes for shard in contents.shards)
     require(
@@ -116,5 +120,6 @@ def checked_trajectories(data: dict[str, Any], spec: EnvSpec, path: Path, *, sea
 
 
 def checked_checkpoint(data: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The settings that a checkpoint was trained with."""
     stored = parse(_Checkpoint, data, f"{path}: header")
     return {"config": data["config"] | plain(stored.config)}

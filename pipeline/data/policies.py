@@ -21,7 +21,10 @@ WEIGHTS = "weights.safetensors"
 
 @dataclass(frozen=True)
 class SavedPolicy:
-    """`codec` translates a user's raw observations and actions. `training` says where the weights came from."""
+    """A network with all that is needed to use it away from its run.
+
+    `codec` translates a user's raw observations and actions. `training` says where the weights came from.
+    """
 
     header: Header
     network: Network
@@ -30,10 +33,11 @@ class SavedPolicy:
     training: dict[str, Any] = field(default_factory=dict)
 
     def decoder(self) -> Decoder:
+        """The network under the settings that it was saved with."""
         return Decoder(self.network, Decoding.of(self.multi_action, self.header.spec.actions))
 
     def save(self, folder: Path) -> None:
-        """Replaces a policy that is there already, but nobody else's files."""
+        """Write the folder. It replaces a policy that is there already, but nobody else's files."""
         require_replaceable(folder)
         weights = {name: tensor.detach().cpu().clone() for name, tensor in self.network.state_dict().items()}
         with replacing(folder) as draft:
@@ -50,10 +54,10 @@ class SavedPolicy:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """The network is on the CPU. Building it runs the code that `policy.encoder` names, if there is any."""
+        """Read a folder, onto the CPU. This runs the code that `policy.encoder` names, if there is any."""
         header, data = read_manifest(folder, "policy")
         stored = safetensors.torch.load_file(intact(folder / WEIGHTS, data["weights_sha256"]))
-        weights = FORMATS["policy"].arrays(stored, data["stored_version"])
+        weights = FORMATS["policy"].arrays(stored, data["stored_version"], folder)
         network = network_with(weights, header, parse(PolicySettings, data["policy"]), folder)
         return cls(header, network, parse(MultiActionSettings, data["multi_action"]), data["codec"], data["training"])
 

@@ -24,7 +24,7 @@ from pipeline.records import Array, Record
 
 @dataclass(frozen=True)
 class Steps(Record):
-    """N rows, by episode and then by step. An episode closes with a `final` row: its last observation alone.
+    """N recorded steps, by episode and then by step. An episode closes with a `final` row: its last observation.
 
     picks                int64 [N, K, 2]
     episode, step        int64 [N]
@@ -43,12 +43,15 @@ class Steps(Record):
     refined: Array = None
 
     def refiner(self) -> Refine | None:
+        """A stand-in for the environment's mask callback, which gives its recorded answers."""
         return None if self.refined is None else lambda so_far: self.refined[:, so_far.shape[1]]
 
     def require_legal(self, actions: ActionSpec) -> None:
+        """Raise `IllegalActionError` at the first pick that its mask forbids."""
         position = first_illegal(self.timestep.action_mask, PickRules.of(actions), self.picks, self.refiner())
         for row in np.flatnonzero((position >= 0) & ~self.final)[:1]:
-            made, names = unpack(self.picks[row]), dict(enumerate(actions.layout.names))
+            made = unpack(self.picks[row])
+            names = dict(enumerate(actions.layout.names))
             point, atype = made[position[row]] if position[row] < len(made) else (NO_PICK, NO_PICK)
             what = "stopping" if point == NO_PICK else f"{names.get(atype, atype)} at point {point}"
             raise IllegalActionError(
@@ -68,6 +71,7 @@ class Trajectories:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Read and check the manifest. The shards are checked as they are read."""
         header, data = read_manifest(folder, "trajectories")
         return cls(folder, header, parse(Contents, data["contents"]), data["stored_version"])
 
@@ -75,7 +79,7 @@ class Trajectories:
     def write(
         cls, folder: Path, header: Header, source: str, seeds: Iterable[int | None], shards: Iterable[Steps]
     ) -> Self:
-        """Replaces a set that is there already, but nobody else's files. `seeds` is read after the last shard."""
+        """Write a set, in place of an earlier one but of nobody else's files. `seeds` is read after the last shard."""
         require_replaceable(folder)
         with replacing(folder) as draft:
             draft.mkdir()
@@ -105,7 +109,7 @@ def _stored_name(name: str) -> str:
 
 def _read_shard(path: Path, version: int) -> Steps:
     with np.load(path, allow_pickle=False) as archive:
-        arrays = FORMATS["trajectories"].arrays(dict(archive), version)
+        arrays = FORMATS["trajectories"].arrays(dict(archive), version, path)
 
     def under(prefix: str) -> dict[str, np.ndarray]:
         return {name.rpartition(".")[2]: array for name, array in arrays.items() if name.rpartition(".")[0] == prefix}

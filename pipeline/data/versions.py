@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from pipeline.data.upgrades import checkpoint_to_version_2, weights_to_version_2
 from pipeline.envs.external import codec
-from pipeline.formats import Format
+from pipeline.formats import Format, Upgrade
 
 ADDED_POLICY_SETTINGS: dict[str, Any] = {}
 """Keys of `policy` and `multi_action` that the first release lacked, with the values that give its behaviour."""
@@ -17,7 +18,7 @@ _ADDED_TO_CHECKPOINTS = {
 
 FORMATS = {
     "trajectories": Format("trajectories", 1),
-    "policy": Format("policy", 1, added=ADDED_POLICY_SETTINGS),
-    "checkpoint": Format("checkpoint", 1, added=_ADDED_TO_CHECKPOINTS),
+    "policy": Format("policy", 2, (Upgrade(arrays=weights_to_version_2),), added=ADDED_POLICY_SETTINGS),
+    "checkpoint": Format("checkpoint", 2, (Upgrade(arrays=checkpoint_to_version_2),), added=_ADDED_TO_CHECKPOINTS),
     "codec": Format("codec", codec.FORMAT_VERSION),
 }

@@ -22,17 +22,19 @@ from pipeline.files import replacing
 from pipeline.policy.network import RNNState
 from pipeline.settings import require
 
-_PER_POINT = ("points", "mask", "cost", "conflicts", "priority")
+_PER_POINT = ("points", "present", "mask", "cost", "conflicts", "priority")
 _EXAMPLE_ROWS = 3
 
 
 def model_inputs(timestep: TimeStep) -> dict[str, np.ndarray]:
-    """The graph's inputs by name: `features` and `mask`, then those of the other arrays that the turn has."""
-    action_mask, seen = timestep.action_mask, timestep.observation
+    """The graph's inputs by name: `features` and `mask`, then those of the other arrays that the time step has."""
+    action_mask = timestep.action_mask
+    observation = timestep.observation
     arrays = {
-        "features": (seen.features, np.float32),
+        "features": (observation.features, np.float32),
         "mask": (action_mask.legal, bool),
-        "points": (seen.points, np.float32),
+        "points": (observation.points, np.float32),
+        "present": (observation.present, bool),
         "cost": (action_mask.cost, np.float64),
         "budget": (action_mask.budget, np.float64),
         "conflicts": (action_mask.conflicts, np.int64),
@@ -43,20 +45,24 @@ def model_inputs(timestep: TimeStep) -> dict[str, np.ndarray]:
 
 
 class _Greedy(nn.Module):
+    """The greedy policy as a module of plain tensors, which is what the exporter takes."""
+
     def __init__(self, policy: SavedPolicy, names: list[str]) -> None:
         super().__init__()
-        self.network, self.decoder, self.names = policy.network, policy.decoder(), names
+        self.network = policy.network
+        self.decoder = policy.decoder()
+        self.names = names
 
     def forward(self, arrays: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         inputs = dict(zip(self.names, arrays, strict=True))
-        observation = Observation(inputs.pop("features"), inputs.pop("points", None))
-        memory = RNNState(inputs.pop("state")) if "state" in inputs else None
-        decision = self.decoder.decide(observation, ActionMask(inputs.pop("mask"), **inputs), None, memory)
+        observation = Observation(inputs.pop("features"), inputs.pop("points", None), None, inputs.pop("present", None))
+        rnn_state = RNNState(inputs.pop("state")) if "state" in inputs else None
+        decision = self.decoder.decide(observation, ActionMask(inputs.pop("mask"), **inputs), None, rnn_state)
         return decision.picks, decision.log_prob, *([] if decision.state is None else [decision.state])
 
 
 def example_timestep(policy: SavedPolicy) -> TimeStep | None:
-    """A blank turn with the arrays that the policy's environment offers, or None where the manifest cannot say."""
+    """A blank time step with the arrays that the policy's environment gives. None if the manifest cannot say."""
     spec = policy.header.spec
     timestep = blank_timestep(spec, 1, spec.observations.points)
     if policy.codec is None:
@@ -66,7 +72,10 @@ def example_timestep(policy: SavedPolicy) -> TimeStep | None:
 
 
 def export_onnx(policy: SavedPolicy, example: TimeStep, path: Path) -> None:
-    """`example` shows which arrays the environment offers. The batch size, and a number of points, stay free."""
+    """Write the greedy policy to `path`.
+
+    `example` shows which arrays the environment gives. The batch size, and a number of points, stay free.
+    """
     require(find_spec("onnxscript"), 'ONNX export needs the onnx extra: pip install "maskwright[onnx]"')
     require(
         not os.path.lexists(path) or _is_our_export(path),

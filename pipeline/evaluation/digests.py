@@ -16,7 +16,8 @@ def digest_decisions(timestep: TimeStep, picks: np.ndarray) -> np.ndarray:
     digests = extend(digests, timestep.observation.features)
     digests = extend(digests, np.packbits(legal.reshape(len(legal), -1), axis=1))
     if timestep.observation.points is not None:
-        digests = extend(digests, np.where(legal.any(2)[..., None], timestep.observation.points, np.float32(0)))
+        present = timestep.present_points()
+        digests = extend(digests, np.where(present[..., None], timestep.observation.points, np.float32(0)))
     return extend(digests, picks + 1)  # `NO_PICK` becomes zero
 
 

@@ -14,9 +14,11 @@ from pipeline.policy.network import RNNState
 
 @dataclass(frozen=True)
 class Sequences:
-    """`stream` [N] tells (episode, seat) pairs apart; within one, steps are in order of time.
+    """How N steps form the sequences that a recurrent policy learns from.
 
-    `state` [N, H] is the memory before each step. Runs longer than `length` are split.
+    stream  int [N]  tells (episode, seat) pairs apart. Within one, steps are in order of time
+    state   [N, H]   the hidden state before each step
+    length           longer sequences are split
     """
 
     stream: np.ndarray
@@ -25,13 +27,15 @@ class Sequences:
 
 
 class Batches:
-    """Each pass yields every step once, as (indices, memory), in batches of about `size`.
+    """A sampler that splits `count` steps into minibatches of about `size`.
 
     Single steps come in exactly that size, which suits a CPU's kernels, and the last batch takes the rest.
     """
 
     def __init__(self, count: int, size: int, device: torch.device, sequences: Sequences | None = None) -> None:
-        self.size, self.device, self.sequences = size, device, sequences
+        self.size = size
+        self.device = device
+        self.sequences = sequences
         self._runs = np.arange(count)[:, None] if sequences is None else _runs(sequences)
         self._count = min(max(1, round(count / size)), len(self._runs))
 
@@ -39,11 +43,12 @@ class Batches:
         return self._count
 
     def agree(self, ranks: Ranks) -> None:
-        """Ranks hold different numbers of steps, and must make the same number of optimiser steps from them."""
+        """Settle on one number of minibatches. Ranks hold different numbers of steps, but must step together."""
         counts, limits = zip(*ranks.gather((self._count, len(self._runs))), strict=True)
         self._count = min(round(sum(counts) / ranks.count), *limits)
 
     def draw(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Tensor, RNNState | None]]:
+        """One epoch, shuffled by `rng`: each minibatch's indices and, for sequences, their hidden states."""
         runs = self._runs if rng is None else self._runs[rng.permutation(len(self._runs))]
         exact = self.sequences is None and self._count == round(len(runs) / self.size)
         cuts: Any = [*range(self.size, self._count * self.size, self.size)] if exact else self._count

@@ -30,13 +30,14 @@ class OpenDecisions(Record):
     discount: np.ndarray
 
     def where(self, chosen: np.ndarray) -> "OpenDecisions":
+        """The decisions at which `chosen`, bool [N], is true."""
         index = np.flatnonzero(chosen)
         samples = self.samples.take(torch.as_tensor(index, device=self.samples.log_prob.device))
         return OpenDecisions(samples, self.row[index], self.seat[index], self.earned[index], self.discount[index])
 
 
 class CarryOver:
-    """For each timeline, call `settle` and then `hold`."""
+    """Holds open decisions from one rollout to a later one. For each timeline, call `settle` and then `hold`."""
 
     def __init__(self, decoder: Decoder, settings: PPOSettings) -> None:
         self.decoder = decoder
@@ -44,32 +45,36 @@ class CarryOver:
         self.gae_lambda = float(settings.gae_lambda)
         self.open: OpenDecisions | None = None
 
-    def settle(self, line: Timeline, advantages: np.ndarray, ended: np.ndarray) -> Samples | None:
-        """The held decisions that `line` completes. `ended`, bool [B], marks the rows where an episode ended in it."""
+    def settle(self, timeline: Timeline, advantages: np.ndarray, ended: np.ndarray) -> Samples | None:
+        """The held decisions that `timeline` completes. `ended`, bool [B], marks the rows where an episode ended."""
         if self.open is None:
             return None
         held = self.open
-        complete = self._extend(held, np.full(len(held.row), BEFORE), line, advantages)
+        complete = self._extend(held, np.full(len(held.row), BEFORE), timeline, advantages)
         self._keep(held, ~complete & ~ended[held.row])
         return self._rescore(held.where(complete)) if complete.any() else None
 
-    def hold(self, samples: Samples, step: np.ndarray, row: np.ndarray, line: Timeline, advantages: np.ndarray) -> None:
-        """Keep the open decisions of `line`, which were made at these steps and rows."""
+    def hold(
+        self, samples: Samples, step: np.ndarray, row: np.ndarray, timeline: Timeline, advantages: np.ndarray
+    ) -> None:
+        """Keep the open decisions of `timeline`, which were made at these steps and rows."""
         samples = Samples(samples.actions, samples.log_prob, state=samples.state)
-        fresh = OpenDecisions(samples, row, line.seat[step, row], np.zeros(len(row)), np.ones(len(row)))
-        self._extend(fresh, step, line, advantages)
+        fresh = OpenDecisions(samples, row, timeline.seat[step, row], np.zeros(len(row)), np.ones(len(row)))
+        self._extend(fresh, step, timeline, advantages)
         self.open = fresh if self.open is None else OpenDecisions.concat([self.open, fresh])
 
     def drop(self, rows: np.ndarray) -> None:
-        """The episodes of these rows were given up."""
+        """Forget the decisions of these rows, whose episodes were given up."""
         if self.open is not None:
             self._keep(self.open, ~np.isin(self.open.row, rows))
 
     def state_dict(self) -> dict[str, Tensor]:
+        """The open decisions as named tensors, for a checkpoint."""
         arrays = () if self.open is None else self.open.arrays()
         return {name: torch.as_tensor(array).cpu() for name, array in arrays}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Undoes `state_dict`."""
         device = self.decoder.network.device
         arrays = {
             name: each.to(device) if name.startswith("samples.") else each.numpy() for name, each in state.items()
@@ -79,17 +84,19 @@ class CarryOver:
     def _keep(self, held: OpenDecisions, chosen: np.ndarray) -> None:
         self.open = held.where(chosen) if chosen.any() else None
 
-    def _extend(self, held: OpenDecisions, step: np.ndarray, line: Timeline, advantages: np.ndarray) -> np.ndarray:
+    def _extend(self, held: OpenDecisions, step: np.ndarray, timeline: Timeline, advantages: np.ndarray) -> np.ndarray:
         transitions = Transitions(step, held.row, held.seat, held.earned, held.discount)
-        return extend_transitions(transitions, line, advantages, self.gamma, self.gae_lambda)
+        return extend_transitions(transitions, timeline, advantages, self.gamma, self.gae_lambda)
 
     def _rescore(self, complete: OpenDecisions) -> Samples:
-        """As today's network sees them, so that their ratios start at 1 too.
+        """The decisions as today's network scores them, so that their ratios start at 1 too.
 
         That an earlier policy sampled them goes into an importance weight, truncated at 1 as in V-trace.
         """
-        samples, network = complete.samples, self.decoder.network
-        log_probs, values = [], []
+        samples = complete.samples
+        network = self.decoder.network
+        log_probs = []
+        values = []
         for part in chunks(len(complete.row)):
             batch = samples.take(part)
             encoded = network(batch.actions.inputs, None if batch.state is None else RNNState(batch.state))

@@ -22,13 +22,15 @@ from pipeline.policy.network import RNNState
 
 LONGEST_SEQUENCE = 512
 MAX_GRAD_NORM = 1.0
+WARMUP_STEPS = 20
+"""The learning rate rises over this many optimiser steps, while it also falls linearly to 0."""
 MOSTLY_REPEATS = 0.5
 """Demonstrations are mostly repeats if no more than this share of them is distinct."""
 _KEPT = ("history", "best_weights", "best_epoch", "steps")
 
 
 @dataclass(frozen=True)
-class Loader:
+class DemoLoader:
     """Minibatches of some of the demonstrations. They are read from disk, and Lightning moves each to the device."""
 
     dataset: DemoDataset
@@ -40,41 +42,47 @@ class Loader:
         return len(self.batches)
 
     def __iter__(self) -> Iterator[tuple[Any, RNNState | None]]:
-        for index, memory in self.batches.draw(self.rng):
-            yield self.dataset.choices.take(self.rows[index.numpy()]), memory
+        for index, rnn_state in self.batches.draw(self.rng):
+            yield self.dataset.actions.take(self.rows[index.numpy()]), rnn_state
 
 
 class CloningModule(LightningModule):
-    """Stops early on the held-out loss, and keeps the weights of its best epoch. Each epoch ends in a checkpoint.
+    """Behaviour cloning as a Lightning module. Each epoch ends in a checkpoint.
 
+    It stops early on the held-out loss, and keeps the weights of its best epoch.
     With nothing held out, the training loss takes the held-out loss's place.
     """
 
     rng: np.random.Generator
-    steps_an_epoch: int
+    batches_per_epoch: int
 
     def __init__(
         self, decoder: Decoder, settings: CloningSettings, report: Report, checkpoints: Checkpoints | None = None
     ) -> None:
         super().__init__()
-        self.decoder, self.network, self.settings, self._report = decoder, decoder.network, settings, report
+        self.decoder = decoder
+        self.network = decoder.network
+        self.settings = settings
+        self._report = report
         self.checkpoints = checkpoints
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, Tensor] = {}
-        self.best_epoch = self.steps = 0
+        self.best_epoch = 0
+        self.steps = 0
         self._totals: dict[str, Tensor] = {}
         self._saved: dict[str, Any] | None = None
 
     @property
     def epochs_left(self) -> int:
+        """How many more epochs may run: none, once `patience` of them have passed without a new best."""
         patient = len(self.history) - self.best_epoch <= self.settings.patience
         return self.settings.epochs - len(self.history) if patient else 0
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.network.parameters(), self.settings.lr, foreach=True)
-        total = self.settings.epochs * self.steps_an_epoch
+        total = self.settings.epochs * self.batches_per_epoch
         self._schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / 20, 1) * (1 - step / total)
+            optimizer, lambda step: min((step + 1) / WARMUP_STEPS, 1) * (1 - step / total)
         )
         if self._saved is not None:
             optimizer.load_state_dict(self._saved["optimizer"])
@@ -94,18 +102,20 @@ class CloningModule(LightningModule):
             write_checkpoint(self.checkpoints.path, content)
 
     def resume(self, content: dict[str, Any]) -> None:
+        """Carry on from a checkpoint, and report the epochs that it holds."""
         self._saved = content
-        self.history, self.best_weights, self.best_epoch, self.steps = (content[name] for name in _KEPT)
+        for name in _KEPT:
+            setattr(self, name, content[name])
         self.network.load_state_dict(content["network"])
         self.rng.bit_generator.state = json.loads(content["rng"])
         for done, row in enumerate(self.history, 1):
             self._report(int(row["step"]), done / self.settings.epochs, {key: row[key] for key in row if key != "step"})
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        choices, memory = batch
-        if memory is not None:
-            memory = RNNState(memory.state.to(device), memory.steps.to(device))
-        return choices.map(lambda tensor: tensor.to(device)), memory
+        actions, rnn_state = batch
+        if rnn_state is not None:
+            rnn_state = RNNState(rnn_state.state.to(device), rnn_state.steps.to(device))
+        return actions.map(lambda tensor: tensor.to(device)), rnn_state
 
     def training_step(self, batch: Any) -> Tensor:
         self.steps += len(batch[0].first)
@@ -122,15 +132,16 @@ class CloningModule(LightningModule):
         self._totals.clear()
         loss_name = "held_out_loss" if "held_out_loss" in metrics else "train_loss"
         if not self.history or metrics[loss_name] < self.history[self.best_epoch][loss_name]:
-            self.best_epoch, self.best_weights = len(self.history), copy.deepcopy(self.network.state_dict())
+            self.best_epoch = len(self.history)
+            self.best_weights = copy.deepcopy(self.network.state_dict())
         self.history.append({"step": self.steps} | metrics)
         self.trainer.should_stop = not self.epochs_left
         self._report(self.steps, len(self.history) / self.settings.epochs, metrics)
 
     def _loss(self, batch: Any, split: str) -> Tensor:
-        """Agreement is the share of decisions in which each of the expert's choices is the likeliest."""
-        choices, memory = batch
-        scores = self.decoder.evaluate_actions(choices, self.network(choices.inputs, memory))
+        """The negative log-likelihood. Also counts agreement: decisions whose every choice is the likeliest."""
+        actions, rnn_state = batch
+        scores = self.decoder.evaluate_actions(actions, self.network(actions.inputs, rnn_state))
         with torch.no_grad():
             best = sum(log_probs.amax(2).sum(1) for _, log_probs in scores.distributions.arrays())
             matched = scores.log_prob >= best - 1e-5
@@ -140,9 +151,10 @@ class CloningModule(LightningModule):
 
 
 def fit_clone(module: CloningModule, dataset: DemoDataset, settings: TrainerSettings, seed: int) -> None:
-    """Leaves the best epoch's weights in the network. Copies of one demonstration are held out together.
+    """Clone the demonstrations, and leave the best epoch's weights in the network.
 
-    Where most demonstrations are repeats, the held-out ones are situations that the environment keeps coming
+    Copies of one demonstration are held out together.
+    Where most demonstrations are repeats, the held-out ones are states that the environment keeps coming
     back to. So once the fit has been measured on them, a second one learns from all.
     """
     rng = stream(seed, Stream.CLONING)
@@ -166,21 +178,23 @@ def _fit(
 ) -> None:
     network = module.network
 
-    def loader(chosen: np.ndarray, rng: np.random.Generator | None) -> Loader:
-        rows, runs = np.flatnonzero(chosen), None
+    def loader(chosen: np.ndarray, rng: np.random.Generator | None) -> DemoLoader:
+        rows = np.flatnonzero(chosen)
+        sequences = None
         if network.recurrence is not None:
             blank = torch.zeros(network.settings.hidden).expand(len(rows), -1)
-            runs = Sequences(dataset.stream[rows], blank, LONGEST_SEQUENCE)
-        batches = Batches(len(rows), module.settings.batch_size, torch.device("cpu"), runs)
-        return Loader(dataset, rows, batches, rng)
+            sequences = Sequences(dataset.stream[rows], blank, LONGEST_SEQUENCE)
+        batches = Batches(len(rows), module.settings.batch_size, torch.device("cpu"), sequences)
+        return DemoLoader(dataset, rows, batches, rng)
 
     training = loader(~held_out, rng)
-    module.rng, module.steps_an_epoch = rng, len(training)
+    module.rng = rng
+    module.batches_per_epoch = len(training)
     if module.checkpoints and module.checkpoints.resume:
         module.resume(read_checkpoint(module.checkpoints.resume)[1])
     elif fit_stats:
-        for choices, _ in loader(~held_out, None):
-            network.update_obs_stats(choices.inputs)
+        for actions, _ in loader(~held_out, None):
+            network.update_obs_stats(actions.inputs)
     if module.epochs_left:
         with lightning_trainer(
             settings, network, max_epochs=module.epochs_left, gradient_clip_val=MAX_GRAD_NORM

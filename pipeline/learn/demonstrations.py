@@ -17,7 +17,7 @@ MOST_ROWS = 256
 
 
 def recording_size(environment: Environment, episodes: int) -> int:
-    """How many episodes to record at once, so that a shard stays small however large a turn is."""
+    """How many episodes to record at once, so that a shard stays small however large an observation is."""
     with environment.make(1) as env:
         env.reset(np.array([0]), np.array([0]))
         size = sum(array.nbytes for _, array in env.observe().arrays())
@@ -25,7 +25,7 @@ def recording_size(environment: Environment, episodes: int) -> int:
 
 
 def record_episodes(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
-    """One shard for each batch of seeds. The player takes every seat.
+    """Play an episode for each seed, with `player` in every seat. Yields a shard for each batch of them.
 
     Where every seed is known to repeat the first, its episode is copied. The copies keep the set's size, and
     with it the number of optimiser steps in an epoch of cloning.
@@ -46,16 +46,21 @@ def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
         rows = np.arange(min(env.size, len(seeds) - start))
         env.reset(rows, seeds[start + rows])
         player.reset_state(rows)
-        parts, timestep, step = [], env.observe(), 0
+        parts = []
+        timestep = env.observe()
+        step = 0
         while len(rows):
             picks = no_picks(env.size, env)
             ask(player, timestep, rows, picks)
             steps = _steps(env, timestep, rows, picks[rows], start, step)
             steps.require_legal(env.spec.actions)
             step_result = env.step(picks)
-            steps.rewards[:], steps.terminated[:] = step_result.rewards[rows], step_result.terminated[rows]
+            steps.rewards[:] = step_result.rewards[rows]
+            steps.terminated[:] = step_result.terminated[rows]
             parts.append(steps)
-            timestep, step, done = env.observe(), step + 1, step_result.done[rows]
+            timestep = env.observe()
+            step += 1
+            done = step_result.done[rows]
             if done.any():
                 parts.append(_steps(env, timestep, rows[done], None, start, step))
             rows = rows[~done]
@@ -66,25 +71,25 @@ def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
 def _steps(
     env: BatchEnv, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray | None, start: int, step: int
 ) -> Steps:
-    """Without picks, the closing rows that hold the final observation."""
-    timestep, count, final = timestep.take(rows), len(rows), picks is None
-    timestep = replace(
-        timestep, action_mask=replace(timestep.action_mask, withheld=None)
-    )  # no value is estimated from a stored state
+    """One step of these rows, with no rewards yet. Without picks, the rows that hold the final observation."""
+    count = len(rows)
+    final = picks is None
+    timestep = timestep.take(rows)
+    # No value is estimated from a stored state, so what a truncation withholds is not kept.
+    timestep = replace(timestep, action_mask=replace(timestep.action_mask, withheld=None))
     picks = no_picks(count, env) if picks is None else picks
     refined = None
     if env.spec.actions.refined:
         refined = np.zeros((count, picks.shape[1], *timestep.action_mask.legal.shape[1:]), bool)
         for k in range(0 if final else picks.shape[1]):
             refined[:, k] = required(env, MaskCallback).refine(rows, picks[:, :k])
-    rewards = np.zeros((count, len(env.spec.seats)))
     return Steps(
         timestep,
         picks,
-        start + rows,
-        np.full(count, step),
-        rewards,
-        np.zeros(count, bool),
-        np.full(count, final),
-        refined,
+        episode=start + rows,
+        step=np.full(count, step),
+        rewards=np.zeros((count, len(env.spec.seats))),
+        terminated=np.zeros(count, bool),
+        final=np.full(count, final),
+        refined=refined,
     )

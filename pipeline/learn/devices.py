@@ -26,24 +26,25 @@ class Hardware:
 
 
 def describe_hardware(settings: TrainerSettings, network: Network | None = None) -> Hardware:
-    """Resolves `auto`, and raises `InputError` for hardware that was asked for and cannot be had."""
+    """The device and precision, with `auto` resolved. Raises `InputError` for hardware that cannot be had."""
     device, note = _device_and_note(settings)
     return Hardware(device, choose_precision(settings, device, network), note)
 
 
 def choose_device(settings: TrainerSettings) -> torch.device:
+    """The device alone, as `describe_hardware` chooses it."""
     return _device_and_note(settings)[0]
 
 
 def choose_precision(settings: TrainerSettings, device: torch.device, network: Network | None = None) -> Precision:
-    """`auto` is bfloat16 where the hardware computes in it natively, unless a CPU would gain nothing on `network`."""
+    """The precision. `auto` is bfloat16 where the hardware has it, unless a CPU would gain nothing on `network`."""
     on_gpu = device.type == "cuda"
     if settings.precision == "auto":
         if on_gpu:
-            gains = torch.cuda.is_bf16_supported(including_emulation=False)
+            faster = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            gains = torch.cpu._is_avx512_bf16_supported() and not (network and _small(network))
-        return "bf16-mixed" if gains else "32-true"
+            faster = torch.cpu._is_avx512_bf16_supported() and not (network and _small(network))
+        return "bf16-mixed" if faster else "32-true"
     require(on_gpu or settings.precision != "16-mixed", "trainer.precision=16-mixed needs a GPU: use bf16-mixed")
     return settings.precision
 
@@ -95,6 +96,6 @@ def _run_kernel() -> None:
 
 
 def _small(network: Network) -> bool:
-    """Its products take less time than the casts around them would."""
+    """Whether the network's products take less time than the casts around them would."""
     layers = [module for module in network.modules() if isinstance(module, torch.nn.Linear | torch.nn.Conv2d)]
     return all(isinstance(layer, torch.nn.Linear) and layer.weight.numel() <= SMALL_LAYER for layer in layers)

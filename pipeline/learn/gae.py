@@ -28,7 +28,7 @@ class Timeline(NamedTuple):
 
     @classmethod
     def blank(cls, steps: int, size: int, seats: int) -> "Timeline":
-        """It has one seat more than the environment. A step that belongs to no agent is given to that."""
+        """A timeline of zeros. It has one seat more than the environment, for steps that belong to no agent."""
         shape = (steps, size)
         return cls(
             seat=np.zeros(shape, np.int64),
@@ -42,32 +42,41 @@ class Timeline(NamedTuple):
 
 
 @njit(cache=True)
-def estimate_advantages(line: Timeline, gamma: float, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
+def estimate_advantages(timeline: Timeline, gamma: float, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
     """Advantages [T, B], and which of them are known.
 
-    A seat's transition runs from its decision to its own next one and collects the rewards in between.
+    With one seat this is the usual recursion, A[t] = delta[t] + gamma * gae_lambda * A[t + 1].
+    With several, a seat's transition runs from its decision to its own next one, with the rewards in between.
     A decision whose next one lies beyond a cut has no advantage yet: it only lends its value to earlier ones.
     """
-    steps, size, seats = line.rewards.shape
-    advantages, known = np.zeros((steps, size)), np.zeros((steps, size), np.bool_)
-    # For each seat, looking ahead to its next decision: is it in sight, and what is it worth from here?
-    in_sight, ahead, carried = np.zeros(seats, np.bool_), np.zeros(seats), np.zeros(seats)
+    steps, size, seats = timeline.rewards.shape
+    advantages = np.zeros((steps, size))
+    known = np.zeros((steps, size), np.bool_)
+    # For each seat, of its next decision:
+    in_sight = np.zeros(seats, np.bool_)  # whether no cut lies before it
+    td_target = np.zeros(seats)  # the rewards up to it, plus its discounted value
+    next_advantage = np.zeros(seats)  # its discounted advantage
     for row in range(size):
         for step in range(steps - 1, -1, -1):
-            terminated, next_seat = line.terminated[step, row], line.next_seat[step, row]
-            discount = gamma ** line.duration[step, row]
+            terminated = timeline.terminated[step, row]
+            next_seat = timeline.next_seat[step, row]
+            discount = gamma ** timeline.duration[step, row]
             for seat in range(seats):
                 if terminated or next_seat != NOT_CUT:
                     in_sight[seat] = terminated or seat == next_seat
-                    ahead[seat] = 0.0 if terminated else line.next_value[step, row]
-                    carried[seat] = 0.0
-                ahead[seat] = line.rewards[step, row, seat] + discount * ahead[seat]
-                carried[seat] *= discount
-            actor, value = line.seat[step, row], line.values[step, row]
+                    td_target[seat] = 0.0 if terminated else timeline.next_value[step, row]
+                    next_advantage[seat] = 0.0
+                td_target[seat] = timeline.rewards[step, row, seat] + discount * td_target[seat]
+                next_advantage[seat] *= discount
+            actor = timeline.seat[step, row]
+            value = timeline.values[step, row]
             if in_sight[actor]:
-                advantages[step, row] = ahead[actor] - value + gae_lambda * carried[actor]
+                delta = td_target[actor] - value
+                advantages[step, row] = delta + gae_lambda * next_advantage[actor]
                 known[step, row] = True
-            in_sight[actor], ahead[actor], carried[actor] = True, value, advantages[step, row]
+            in_sight[actor] = True
+            td_target[actor] = value
+            next_advantage[actor] = advantages[step, row]
     return advantages, known
 
 
@@ -86,29 +95,32 @@ class Transitions(NamedTuple):
 
 @njit(cache=True)
 def extend_transitions(
-    transitions: Transitions, line: Timeline, advantages: np.ndarray, gamma: float, gae_lambda: float
+    transitions: Transitions, timeline: Timeline, advantages: np.ndarray, gamma: float, gae_lambda: float
 ) -> np.ndarray:
     """Follows each transition along the timeline, in place. Returns bool [N]: those that came to their end.
 
     For those, `earned` is then the lambda-return, which is the decision's advantage plus its value.
     """
-    earned, discount = transitions.earned, transitions.discount
+    earned = transitions.earned
+    discount = transitions.discount
     complete = np.zeros(len(earned), np.bool_)
     for index in range(len(earned)):
-        made, row, seat = transitions.step[index], transitions.row[index], transitions.seat[index]
-        for step in range(max(made, 0), len(line.seat)):
-            if step > made and line.seat[step, row] == seat:
-                earned[index] += discount[index] * (line.values[step, row] + gae_lambda * advantages[step, row])
+        made = transitions.step[index]
+        row = transitions.row[index]
+        seat = transitions.seat[index]
+        for step in range(max(made, 0), len(timeline.seat)):
+            if step > made and timeline.seat[step, row] == seat:
+                earned[index] += discount[index] * (timeline.values[step, row] + gae_lambda * advantages[step, row])
                 complete[index] = True
                 break
-            earned[index] += discount[index] * line.rewards[step, row, seat]
-            discount[index] *= gamma ** line.duration[step, row]
-            if line.terminated[step, row]:
+            earned[index] += discount[index] * timeline.rewards[step, row, seat]
+            discount[index] *= gamma ** timeline.duration[step, row]
+            if timeline.terminated[step, row]:
                 complete[index] = True
                 break
-            if line.next_seat[step, row] != NOT_CUT:
-                if line.next_seat[step, row] == seat:
-                    earned[index] += discount[index] * line.next_value[step, row]
+            if timeline.next_seat[step, row] != NOT_CUT:
+                if timeline.next_seat[step, row] == seat:
+                    earned[index] += discount[index] * timeline.next_value[step, row]
                     complete[index] = True
                 break
     return complete

@@ -40,7 +40,7 @@ class Hindsight:
         device = self.decoder.network.device
         timestep = relabelled[0].map(lambda array: torch.as_tensor(array, device=device))
         picks = torch.as_tensor(relabelled[1], device=device)
-        fresh = self.decoder.follow(timestep.observation, timestep.action_mask, picks).choices
+        fresh = self.decoder.follow(timestep.observation, timestep.action_mask, picks).actions
         joined = fresh if self.buffer is None else ActionBatch.concat([self.buffer, fresh])
         self.buffer = joined.take(slice(-settings.capacity, None))
 

@@ -1,4 +1,4 @@
-"""Who the learner meets in a competitive game: itself, its past selves, the expert or chance."""
+"""Who the learner meets in a competitive game: itself, its past selves, the expert or a random player."""
 
 import copy
 from collections import deque
@@ -17,6 +17,8 @@ from pipeline.policy.layers import copy_of
 
 
 class Role(IntEnum):
+    """Who holds a seat."""
+
     LEARNER = 0
     PAST = 1
     EXPERT = 2
@@ -24,7 +26,11 @@ class Role(IntEnum):
 
 
 class League:
-    """`roles` [B, S] says who holds each seat. In a team game the learner holds them all."""
+    """Self-play: assigns opponents to episodes, and makes their moves.
+
+    `roles` [B, S] says who holds each seat. In a team game the learner holds them all.
+    `pool` has the learner's latest snapshots, from which its past selves are drawn.
+    """
 
     def __init__(
         self,
@@ -35,7 +41,9 @@ class League:
         rng: np.random.Generator,
         generator: torch.Generator,
     ) -> None:
-        self.network, self.settings, self.rng = decoder.network, settings, rng
+        self.network = decoder.network
+        self.settings = settings
+        self.rng = rng
         self.roles = np.full((env.size, len(env.spec.seats)), Role.LEARNER.value)
         self.pool: deque[dict[str, torch.Tensor]] = deque(maxlen=settings.pool_size)
         self.players: dict[Role, Player] = {}
@@ -83,12 +91,17 @@ class League:
             past.actor.decoder.network.load_state_dict(self.pool[self.rng.integers(len(self.pool))])
 
     def state_dict(self) -> dict[str, Any]:
+        """The roles, the pool and the past self's hidden state, for a checkpoint."""
         past = self.players.get(Role.PAST)
-        state = past.actor.state if isinstance(past, PolicyPlayer) else None
-        memory = None if state is None else state.cpu()
-        return {"roles": torch.from_numpy(self.roles), "pool": list(self.pool), "memory": memory}
+        rnn_state = past.actor.state if isinstance(past, PolicyPlayer) else None
+        return {
+            "roles": torch.from_numpy(self.roles),
+            "pool": list(self.pool),
+            "memory": None if rnn_state is None else rnn_state.cpu(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Undoes `state_dict`."""
         self.roles = state["roles"].cpu().numpy()
         self.pool.extend(state["pool"])
         past = self.players.get(Role.PAST)

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from pipeline.learn.settings import PPOSettings
+from pipeline.policy.cpu import backend
 from pipeline.policy.cpu.adam import CompiledAdam, denormals_flushed
+from pipeline.policy.cpu.backend import Shortcut
 from pipeline.policy.network import Network
 
 ADAM_EPS = 1e-5
@@ -49,7 +51,7 @@ class ClippedAdam(torch.optim.Adam):
         if closure is not None:
             closure()
         with denormals_flushed():
-            if self._compiled is None:
+            if self._compiled is None or not backend.enabled(Shortcut.ADAM, self.param_groups[0]["params"][0]):
                 for group in self.param_groups:
                     torch.nn.utils.clip_grad_norm_(group["params"], self.max_grad_norm, foreach=True)
                 super().step()

@@ -7,8 +7,9 @@ from pipeline.errors import InputError
 from pipeline.learn.ranks import Ranks
 from pipeline.policy.value_head import ValueHead
 
-SMALLEST_ORDINARY, LARGEST_ORDINARY = 1 / 16, 1_024
-"""Rewards of these sizes suit a new critic, whose values are noise of about 0.05."""
+SMALLEST_ORDINARY = 1 / 16
+LARGEST_ORDINARY = 1_024
+"""Rewards between these two sizes suit a new critic, whose values are noise of about 0.05."""
 HUGE_REWARD = 1e12
 """Sums of squared returns can overflow float32 from about here on."""
 TINY = torch.finfo(torch.float32).tiny
@@ -27,7 +28,7 @@ class FirstReward:
         self.awaited = enabled and not head.returns.count
 
     def restarts_critic(self, largest_reward: float) -> bool:
-        """Told each rollout's largest absolute reward. If true, values that were read before now are void."""
+        """Whether this rollout's largest absolute reward restarts the critic. Values read so far are then void."""
         if not self.awaited:
             return False
         largest = max(self.ranks.gather(largest_reward))
@@ -39,13 +40,14 @@ class FirstReward:
 
 
 def standardise(advantages: Tensor) -> Tensor:
-    """To a mean of 0 and a deviation of 1. The usual epsilon of 1e-8 shrinks with a smaller deviation."""
+    """Advantages with a mean of 0 and a deviation of 1. The usual epsilon of 1e-8 shrinks with a smaller deviation."""
     std, mean = torch.std_mean(advantages, correction=0)
     epsilon = (1e-4 * std).clamp(TINY, 1e-8)
     return (advantages - mean) / (std + epsilon)
 
 
 def explained_variance(values: Tensor, returns: Tensor) -> Tensor:
+    """1 - Var(returns - values) / Var(returns), with a floor under the latter that follows the rewards' scale."""
     floor = 1e-12 * (values.square() + returns.square()).mean()
     variance = torch.maximum(returns.var(correction=0), floor).clamp_min(TINY)
     return 1 - (returns - values).var(correction=0) / variance

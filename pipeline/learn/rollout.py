@@ -180,7 +180,7 @@ class Collector:
         chosen, decision = self.actor.decide(timestep, rows, self.generator, refiner(self.env, rows))
         picks[rows, : chosen.shape[1]] = chosen
         state = rnn_state.state if rnn_state else None
-        return Samples(decision.choices, decision.log_prob, state=state), decision.context
+        return Samples(decision.actions, decision.log_prob, state=state), decision.context
 
     def _store(
         self,

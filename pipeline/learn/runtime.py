@@ -16,7 +16,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
-from pipeline.data.checkpoints import write_checkpoint
+from pipeline.data.checkpoints import upgrade_checkpoint, write_checkpoint
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
@@ -39,6 +39,9 @@ class Checkpoints:
 class _ByRename(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         write_checkpoint(Path(path), checkpoint)
+
+    def load_checkpoint(self, path: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+        return upgrade_checkpoint(super().load_checkpoint(path, *arguments, **options), Path(path))
 
 
 class _Started(LightningEnvironment):

@@ -10,6 +10,8 @@ from pipeline.settings import Settings, ranged, require
 
 @dataclass(frozen=True, kw_only=True)
 class CollectSettings(Settings):
+    """The `collect` section: where demonstrations come from, if not from the environment's own expert."""
+
     episodes: int = ranged(500, 2, 10**7)
     policy: str | None = None
     minari: str | None = None
@@ -22,6 +24,8 @@ class CollectSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class CloningSettings(Settings):
+    """The `bc` section: behaviour cloning. docs/configuration.md explains each key."""
+
     enabled: bool = True
     epochs: int = ranged(8, 1)
     batch_size: int = ranged(128, 1)
@@ -47,7 +51,7 @@ class Opponents(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class HindsightSettings(Settings):
-    """For environments that relabel failed episodes. One minibatch of them is imitated for `every` steps."""
+    """Imitation of relabelled episodes, where an environment gives them: one minibatch for `every` steps."""
 
     enabled: bool = True
     every: int = ranged(100, 1)
@@ -59,6 +63,8 @@ class HindsightSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(Settings):
+    """The `ppo` section. Steps are environment steps. docs/configuration.md explains each key."""
+
     total_steps: int = ranged(300_000, 1)
     num_envs: int = ranged(256, 1, 65_536)
     num_steps: int = ranged(30, 1, 65_536)
@@ -92,11 +98,12 @@ class PPOSettings(Settings):
 
     @property
     def steps_per_update(self) -> int:
+        """The environment steps in one rollout."""
         return self.num_envs * self.num_steps
 
     @property
     def updates(self) -> int:
-        """The budget is never exceeded, unless it is smaller than one rollout."""
+        """The number of updates in a run. They never exceed the budget, unless it is smaller than one rollout."""
         return max(1, self.total_steps // self.steps_per_update)
 
     @property
@@ -112,6 +119,8 @@ class PPOSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainerSettings(Settings):
+    """The `trainer` section: the hardware that a run uses."""
+
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
     compile: bool = False
@@ -121,4 +130,5 @@ class TrainerSettings(Settings):
 
     @property
     def ranks(self) -> int:
+        """The number of training processes, on all machines together."""
         return self.devices * self.nodes

@@ -35,10 +35,11 @@ MOST_STATES = 60_000
 MOST_STATE_BYTES = 2**27
 HELD_OUT_EVERY = 4
 """Every fourth episode is kept from distillation, to measure it."""
+_NETWORK = "network."
 
 
 def migrate_trajectories(source: Path, target: Path, environment: Environment, migration: Migration) -> int:
-    """Returns the number of steps, each of which was found legal under its new mask."""
+    """Convert a trajectory set. Returns the number of steps, each of which was found legal under its new mask."""
     stored = Trajectories.open(source)
 
     def shards() -> Iterator[Steps]:
@@ -54,7 +55,7 @@ def migrate_trajectories(source: Path, target: Path, environment: Environment, m
 def migrate_policy(
     source: Path, target: Path, environment: Environment, migration: Migration, states: Path | None
 ) -> dict[str, float]:
-    """Returns the fidelity on held-out states, or nothing if the copy is exact."""
+    """Convert a saved policy. Returns the fidelity on held-out states, or nothing if the copy is exact."""
     old = SavedPolicy.load(source)
     converter = _Converter(old, environment, migration, states)
     new = converter.convert(old.network.state_dict())
@@ -68,13 +69,14 @@ def migrate_policy(
 def migrate_checkpoint(
     source: Path, target: Path, environment: Environment, migration: Migration, states: Path | None
 ) -> dict[str, float]:
-    """Every network in it is converted, and Adam's moments follow their rows. Episodes under way are dropped."""
+    """Convert every network in a checkpoint. Adam's moments follow their rows. Episodes under way are dropped."""
     header, content = read_checkpoint(source)
     require("ppo" in content, f"{source} is a checkpoint of cloning: migrate its trajectories, and clone those")
     config = content["header"]["config"]
     learner = content["ppo"]
     settings = parse(PolicySettings, config["policy"], f"{source}: policy")
-    stored = {name.removeprefix("network."): value for name, value in content["state_dict"].items()}
+    state_dict = content["state_dict"]  # auxiliary losses may have weights in it too
+    stored = {name.removeprefix(_NETWORK): value for name, value in state_dict.items() if name.startswith(_NETWORK)}
     network = network_with(stored, header, settings, source)
     multi_action = parse(MultiActionSettings, config["multi_action"], f"{source}: multi_action")
     converter = _Converter(SavedPolicy(header, network, multi_action), environment, migration, states)
@@ -83,21 +85,27 @@ def migrate_checkpoint(
         return None if weights is None else converter.convert(weights).network.state_dict()
 
     new = converter.convert(network.state_dict())
-    content["state_dict"] = {f"network.{name}": value for name, value in new.network.state_dict().items()}
+    state_dict |= new.network.state_dict(prefix=_NETWORK)
     content["training"]["best_weights"] = converted(content["training"]["best_weights"])
     learner["league"]["pool"] = [converted(weights) for weights in learner["league"]["pool"]]
     learner |= {"clone": converted(learner["clone"]), "episodes": None}
     names = [name for group in parameter_groups(network) for name in group]
     for index, moments in content["optimizer_states"][0]["state"].items():
-        moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in MOMENTS}
+        if index < len(names):
+            moments |= {key: converter.rows.move(network, names[index], moments[key]) for key in MOMENTS}
     content["header"] |= new.header.to_json("checkpoint")
     write_checkpoint(target, content)
     return converter.fidelity(new)
 
 
 class _Converter:
+    """Carries networks of one shape into the new layout, and distils the actions that merge."""
+
     def __init__(self, old: SavedPolicy, environment: Environment, migration: Migration, states: Path | None) -> None:
-        self.old, self.environment, self.migration, self.stored_states = old, environment, migration, states
+        self.old = old
+        self.environment = environment
+        self.migration = migration
+        self.stored_states = states
         self.rows = RowMap.of(migration)
         actions = replace(old.header.spec.actions, layout=migration.new)
         if actions.per_segment:
@@ -105,16 +113,15 @@ class _Converter:
         self.header = replace(Header.of(environment), spec=replace(environment.spec, actions=actions))
 
     def convert(self, weights: dict[str, Tensor]) -> SavedPolicy:
-        """`weights` are those of the old network, or of another of its shape."""
-        old, new = (
-            self._build(self.old.header, weights),
-            self._build(self.header, self.rows.move_all(self.old.network, weights)),
-        )
+        """The new policy for `weights`, which are those of the old network or of another of its shape."""
+        old = self._build(self.old.header, weights)
+        new = self._build(self.header, self.rows.move_all(self.old.network, weights))
         if self.rows.merged:
             distil(old.decoder(), new.decoder(), self.rows.merged, self._states[0])
         return new
 
     def fidelity(self, new: SavedPolicy) -> dict[str, float]:
+        """How closely `new` follows the old policy on held-out states. Empty if no actions merge."""
         if not self.rows.merged:
             return {}
         return fidelity(self.old.decoder(), new.decoder(), self.rows.merged, self._states[1])
@@ -127,10 +134,13 @@ class _Converter:
     @cached_property
     def _states(self) -> tuple[States, States]:
         """For training, and held out."""
-        parts, count, size = [], 0, 0
+        parts = []
+        count = 0
+        size = 0
         for shard in self._shards():
             parts.append(shard.take(~shard.final))
-            count, size = count + len(shard.final), size + sum(array.nbytes for _, array in shard.arrays())
+            count += len(shard.final)
+            size += sum(array.nbytes for _, array in shard.arrays())
             if count >= MOST_STATES or size >= MOST_STATE_BYTES:
                 break
         steps = Steps.concat(parts)
@@ -145,7 +155,8 @@ class _Converter:
             stored.header.require_fit(self.old.header.spec, self.stored_states)
             yield from stored
             return
-        earlier, decoder = self._earlier_environment(), self.old.decoder()
+        earlier = self._earlier_environment()
+        decoder = self.old.decoder()
         with earlier.make(recording_size(earlier, MOST_STATES)) as env:
             player = PolicyPlayer(env, decoder, torch.Generator().manual_seed(0))
             yield from record_episodes(env, player, training_seeds(stream(0, Stream.DEMONSTRATIONS), MOST_STATES))
@@ -153,11 +164,15 @@ class _Converter:
     def _earlier_environment(self) -> Environment:
         with suppress(Unsupported):
             return self.environment.under(self.migration.old)
-        with suppress(InputError):
+        try:
             earlier = load_environment(self.old.header.env)
+        except InputError as error:
+            cause = str(error)
+        else:
             if earlier.spec.actions.layout.names == self.migration.old.names:
                 return earlier
+            cause = "the stored environment has other actions now"
         raise InputError(
-            "actions merge, so the policy must be distilled, but the old layout can no longer be played. "
+            f"actions merge, so the policy must be distilled, but the old layout can no longer be played ({cause}). "
             "Give states=PATH, a trajectory set that was recorded under it"
         )

@@ -11,8 +11,9 @@ from pipeline.policy.network import Network
 
 @dataclass(frozen=True)
 class RowMap:
-    """`origins` has, for each new action, the old ones whose rows are averaged to start it off.
+    """Where each action's weights come from, in a new layout.
 
+    `origins` has, for each new action, the old ones whose rows are averaged to start it off.
     An action with one source is copied exactly. `merged` actions have several, and `added` ones have none.
     """
 
@@ -22,6 +23,7 @@ class RowMap:
 
     @classmethod
     def of(cls, migration: Migration) -> "RowMap":
+        """The map that a migration implies."""
         # An action that keeps its name keeps its row, even if its old meaning went elsewhere.
         sources = {new: old or (new,) * (new in migration.old.index) for new, old in migration.sources.items()}
         origins = []
@@ -36,10 +38,11 @@ class RowMap:
         """The old network's tensor called `name`, or one of its shape, in the new order. Added rows are zero."""
         if name not in (layout := network.action_rows()):
             return tensor
-        first, height = layout[name]
-        blocks = tensor[first:].unflatten(0, (-1, height))
+        first, per_action = layout[name]
+        blocks = tensor[first:].unflatten(0, (-1, per_action))
         rows = [blocks[list(origin)].mean(0) if origin else torch.zeros_like(blocks[0]) for origin in self.origins]
         return torch.cat([tensor[:first], *rows])
 
     def move_all(self, network: Network, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The old network's state dict, in the new order."""
         return {name: self.move(network, name, tensor) for name, tensor in weights.items()}

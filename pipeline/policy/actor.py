@@ -1,4 +1,4 @@
-"""The decoder as seen from the host: turns in, picks out, with a memory for each row and seat."""
+"""The policy as an environment's loop sees it: NumPy time steps in, picks out."""
 
 import numpy as np
 import torch
@@ -14,10 +14,15 @@ from pipeline.policy.network import RNNState
 
 
 class Actor:
-    """`timestep` always holds just the `rows` that it is passed with. `name` is the environment's, for messages."""
+    """Runs a decoder on `size` environments, and keeps a recurrent policy's hidden `state`, [size, seats, H].
+
+    A `timestep` holds just the `rows` that it is passed with. Only `decide` advances the hidden state.
+    `name` is the environment's, for messages.
+    """
 
     def __init__(self, decoder: Decoder, size: int, seats: int, name: str) -> None:
-        self.decoder, self.name = decoder, name
+        self.decoder = decoder
+        self.name = name
         self.steps = 0
         network = decoder.network
         self.state: Tensor | None = None
@@ -28,12 +33,11 @@ class Actor:
     def decide(
         self, timestep: TimeStep, rows: np.ndarray, generator: torch.Generator | None, refine: Refine | None = None
     ) -> tuple[np.ndarray, Decision]:
-        """The picks on the host, and the whole decision on the device."""
+        """Sample or, with no generator, choose greedily. Returns the picks on the host, and the whole decision."""
         self._require_finite(timestep)
-        device = self._upload(timestep)
-        decision = self.decoder.decide(
-            device.observation, device.action_mask, generator, self.memory(timestep, rows), refine
-        )
+        on_device = self._upload(timestep)
+        rnn_state = self.memory(timestep, rows)
+        decision = self.decoder.decide(on_device.observation, on_device.action_mask, generator, rnn_state, refine)
         if self.state is not None and decision.state is not None:
             self.state[rows, timestep.seat] = decision.state
         picks = decision.picks.cpu().numpy()
@@ -48,26 +52,26 @@ class Actor:
 
     @torch.no_grad()
     def value(self, timestep: TimeStep, rows: np.ndarray) -> Tensor:
-        """The critic's value for the seat to act, in a truncated row as if the episode went on. Leaves the memory."""
-        device, network = self._upload(timestep), self.decoder.network
-        inputs, _ = self.decoder.preprocess(device.observation, device.action_mask.continued())
+        """[n]: the critic's value for the seat to act. A truncated row is valued as if the episode went on."""
+        network = self.decoder.network
+        on_device = self._upload(timestep)
+        inputs, _ = self.decoder.preprocess(on_device.observation, on_device.action_mask.continued())
         return network.critic(inputs, network(inputs, self.memory(timestep, rows)).context)
 
     @torch.no_grad()
     def probabilities(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
-        """[n, T]: the chance that the first pick is of each type. Leaves the memory as it is."""
-        device = self._upload(timestep)
-        return (
-            self.decoder.first_pick_probs(device.observation, device.action_mask, self.memory(timestep, rows))[1]
-            .sum(1)
-            .cpu()
-            .numpy()
-        )
+        """[n, T]: the probability that the first pick is of each type."""
+        on_device = self._upload(timestep)
+        rnn_state = self.memory(timestep, rows)
+        _, pairs = self.decoder.first_pick_probs(on_device.observation, on_device.action_mask, rnn_state)
+        return pairs.sum(1).cpu().numpy()
 
     def memory(self, timestep: TimeStep, rows: np.ndarray) -> RNNState | None:
+        """The hidden state of the seat to act in each row. None unless the policy is recurrent."""
         return None if self.state is None else RNNState(self.state[rows, timestep.seat])
 
     def reset_state(self, rows: np.ndarray) -> None:
+        """Zero the hidden state of these rows, for new episodes."""
         if self.state is not None:
             self.state[rows] = 0
 
@@ -80,7 +84,7 @@ class Actor:
         for part, values in observation.arrays():
             if values.dtype.kind != "f" or np.isfinite(values).all():
                 continue
-            if part == "points" and np.isfinite(values[timestep.action_mask.continued().legal.any(2)]).all():
+            if part == "points" and np.isfinite(values[timestep.present_points()]).all():
                 continue
             if part == "features":
                 fields = self.decoder.network.observations.split(values)

@@ -1,85 +1,87 @@
-"""Keeps the points worth scoring: those with a legal type, and of those at most `candidate_topP`."""
+"""Selects the points that the network reads: those that are present, and of those at most `candidate_topP`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from pipeline.actions.constraints import ActionMask
 from pipeline.actions.observations import Observation
-from pipeline.policy.layers import may_branch
-from pipeline.records import Array, Record
-
-
-@dataclass(frozen=True)
-class PolicyInput(Record):
-    """What the network reads. Its W points keep the environment's order.
-
-    observation  with `points` [B, W, F], zero where absent
-    ids          int64 [B, W]  the environment's number of each point
-    present      bool [B, W]   false for padding; where there is one point, the legal types [B, T]
-    """
-
-    observation: Observation
-    ids: Array
-    present: Array
+from pipeline.policy.cpu import backend
+from pipeline.policy.cpu.backend import Shortcut
+from pipeline.policy.inputs import PolicyInput
 
 
 def select_candidates(
-    observation: Observation, action_mask: ActionMask, limit: int | None, first: Tensor | None = None
+    observation: Observation, action_mask: ActionMask, limit: int | None, first_mask: Tensor | None = None
 ) -> tuple[PolicyInput, ActionMask]:
-    """The scene, and the offer in its numbering of the points. `first` is a callback's mask for the first pick."""
-    reachable = action_mask.legal
-    if action_mask.budget is not None:
-        # Only a negative cost can bring a dearer pair back within reach.
-        refunds = (action_mask.cost < 0).flatten(1).any(1)
-        reachable = reachable & (action_mask.cost <= action_mask.budget.masked_fill(refunds, torch.inf)[:, None, None])
-    keep = any_type(reachable)
-    most = max(int(keep.sum(1).max()), 1) if may_branch(keep) else keep.shape[1]
+    """The network's input, and the action mask in its numbering of the points.
+
+    `first_mask`, bool [B, P, T], is a mask callback's answer for the first pick.
+    """
+    reachable = _within_budget(action_mask)
+    legal = any_type(reachable)
+    keep = legal if observation.present is None else legal | observation.present
+    most = max(int(keep.sum(1).max()), 1) if backend.enabled(Shortcut.DYNAMIC_SHAPES, keep) else keep.shape[1]
     width = most if limit is None else torch.sym_min(most, limit)
     if limit is not None and (torch.compiler.is_exporting() or most > limit):
-        at_once = reachable if first is None else reachable & first
-        if action_mask.requires is not None:
-            at_once = at_once & (action_mask.requires < 0)[:, None]
-        keep = _prune(keep, any_type(at_once), action_mask.priority, width)
+        # Points that can be picked at once come first, so that some legal point always stays. Illegal ones come last.
+        tier = keep.float() + legal + _can_be_first(reachable, action_mask, first_mask)
+        keep = keep & _best(tier, action_mask.priority, width)
     ids, present = _compact(keep, width)
 
     rows = torch.arange(ids.shape[0], device=ids.device)[:, None]
     points = observation.points
     if points is not None:
         points = points[rows, ids].masked_fill_(~present[..., None], 0)
-    chosen = ActionMask(
-        legal=_types_outermost(action_mask.legal, ids) & present[..., None],
-        cost=None if action_mask.cost is None else _types_outermost(action_mask.cost, ids),
+    legal_points = present if observation.present is None else legal.gather(1, ids) & present
+    renumbered = ActionMask(
+        legal=_gather_points(action_mask.legal, ids) & legal_points[..., None],
+        cost=None if action_mask.cost is None else _gather_points(action_mask.cost, ids),
         budget=action_mask.budget,
         conflicts=None if action_mask.conflicts is None else _renumber(action_mask.conflicts[rows, ids], keep),
         requires=action_mask.requires,
         more_conflicts=None if action_mask.more_conflicts is None else _renumber(action_mask.more_conflicts, keep),
     )
-    return PolicyInput(replace(observation, points=points), ids, present), chosen
+    return PolicyInput(replace(observation, points=points, present=None), ids, present, legal_points), renumbered
 
 
 def any_type(mask: Tensor) -> Tensor:
-    """`mask.any(-1)`. On a CPU, reducing a short last axis is many times slower than joining its slices."""
-    if mask.shape[-1] > 8:
-        return mask.any(-1)
-    found, *others = mask.unbind(-1)
-    for other in others:
-        found = found | other
-    return found
+    """From a mask of pairs, [B, P, T], to the points that have one, [B, P]."""
+    if backend.enabled(Shortcut.SHORT_ANY, mask):
+        return backend.any_of_last_axis(mask)
+    return mask.any(-1)
 
 
-def _prune(keep: Tensor, at_once: Tensor, priority: Tensor | None, limit: int) -> Tensor:
-    """Points that can be picked at once come before locked ones, so some legal point always stays."""
-    order = torch.arange(keep.shape[1], device=keep.device).expand_as(keep)
+def _within_budget(action_mask: ActionMask) -> Tensor:
+    """[B, P, T]: the legal pairs that the budget allows, now or after other picks."""
+    if action_mask.budget is None:
+        return action_mask.legal
+    # Only a negative cost can bring a dearer pair back within reach.
+    refunds = (action_mask.cost < 0).flatten(1).any(1)
+    return action_mask.legal & (action_mask.cost <= action_mask.budget.masked_fill(refunds, torch.inf)[:, None, None])
+
+
+def _can_be_first(pairs: Tensor, action_mask: ActionMask, first_mask: Tensor | None) -> Tensor:
+    """[B, P]: the points at which one of `pairs` needs no earlier pick."""
+    if first_mask is not None:
+        pairs = pairs & first_mask
+    if action_mask.requires is not None:
+        pairs = pairs & (action_mask.requires < 0)[:, None]
+    return any_type(pairs)
+
+
+def _best(tier: Tensor, priority: Tensor | None, count: int) -> Tensor:
+    """bool [B, P]: each row's `count` best points, by tier, then by priority, then by the lower index."""
+    order = torch.arange(tier.shape[1], device=tier.device).expand_as(tier)
     if priority is not None:
-        order = _descending(priority.masked_fill(~keep, 0))
-    order = order.gather(1, _descending((keep.float() + at_once).gather(1, order)))
-    return keep & (torch.zeros_like(order).scatter(1, order[:, :limit], 1) > 0)
+        order = _descending(priority.masked_fill(tier == 0, 0))  # an absent point's priority may be NaN
+    order = order.gather(1, _descending(tier.gather(1, order)))
+    return torch.zeros_like(order).scatter(1, order[:, :count], 1) > 0
 
 
 def _descending(scores: Tensor) -> Tensor:
-    """Ties go to the lower index. ONNX's top-k promises that, and torch's does not."""
+    """An argsort in which ties go to the lower index. ONNX's top-k promises that, and torch's does not."""
     if torch.compiler.is_exporting():
         return scores.topk(scores.shape[1], 1).indices
     return scores.argsort(dim=1, descending=True, stable=True)
@@ -99,6 +101,6 @@ def _renumber(points: Tensor, keep: Tensor) -> Tensor:
     return places.gather(1, points.flatten(1).long() + 1).reshape(points.shape)
 
 
-def _types_outermost(table: Tensor, ids: Tensor) -> Tensor:
-    """Gather [B, W, T], laid out so that the per-pick mask updates run along the long axis."""
+def _gather_points(table: Tensor, ids: Tensor) -> Tensor:
+    """[B, W, T] from [B, P, T], laid out so that the mask's update after each pick runs along the long axis."""
     return table.transpose(1, 2).gather(2, ids[:, None].expand(-1, table.shape[2], -1)).transpose(1, 2)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.picks import NO_PICK
-from pipeline.policy.candidates import PolicyInput
-from pipeline.policy.categorical import divergence
+from pipeline.policy.categorical import kl_divergence
+from pipeline.policy.inputs import PolicyInput
 from pipeline.records import Array, Record
 
 STOP = 0
@@ -25,9 +25,9 @@ class ActionBatch(Record):
     valid        bool [B, K]         false once the step has ended; other fields are then ignored
     types        int64 [B, K]        two_stage only
     type_masks   bool [B, K, T]      two_stage only: the types at the chosen point
-    left         float32 [B, K]      the share of the step's budget that is left before each pick
+    budget_left  float32 [B, K]      the share of the step's budget that is left before each pick
 
-    Where there is one point and no STOP, `first` counts within the pick's segment and the mask is the scene's.
+    For a `Discrete` or `MultiDiscrete` action, `first` counts within each segment, under `inputs.legal_types`.
     """
 
     inputs: PolicyInput
@@ -36,7 +36,7 @@ class ActionBatch(Record):
     valid: Array = None
     types: Array = None
     type_masks: Array = None
-    left: Array = None
+    budget_left: Array = None
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Distributions(Record):
     others: "Distributions | None" = None
 
     def divergence(self, other: "Distributions") -> Tensor:
-        """[B]: KL from `other`, summed over the choices that were actually faced."""
-        total = divergence(self.first, other.first)
+        """[B]: KL from `other`, summed over the softmaxes that the stored action met."""
+        total = kl_divergence(self.first, other.first)
         if self.types is not None:
-            total = total + divergence(self.types, other.types)
+            total = total + kl_divergence(self.types, other.types)
         if self.others is None or other.others is None:
             return total.sum(1)
         return total.sum(1) + self.others.divergence(other.others)
@@ -77,20 +77,28 @@ class Scores:
 
     @cached_property
     def distributions(self) -> Distributions:
-        """Most updates never ask."""
+        """The log-probabilities of every option. They are computed on demand, since most updates never ask."""
         return self.describe()
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`picks`, int64 [B, K, 2], are in the environment's numbering. `state` is the memory afterwards."""
+    """What the policy chose for B observations.
+
+    picks     int64 [B, K, 2]  (point, type) pairs in the environment's numbering, padded with `NO_PICK`
+    log_prob  [B]              of each whole action
+    actions                    the same picks, in the form that re-scores them
+    context   [B, H]           the encoded observation, for the critic
+    state     [B, H]           a recurrent policy's next hidden state
+    """
 
     picks: Tensor
     log_prob: Tensor
-    choices: ActionBatch
+    actions: ActionBatch
     context: Tensor
     state: Tensor | None
 
 
 def as_picks(point: Tensor, atype: Tensor, made: Tensor) -> Tensor:
+    """[..., 2]: the (point, type) pairs, with `NO_PICK` where none was `made`."""
     return torch.where(made.unsqueeze(-1), torch.stack([point, atype], -1), NO_PICK)

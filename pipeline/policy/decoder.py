@@ -9,13 +9,14 @@ from torch import Tensor
 from pipeline.actions.constraints import ActionMask, Refine
 from pipeline.actions.observations import Observation
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
-from pipeline.policy.candidates import PolicyInput, select_candidates
-from pipeline.policy.categorical import pick_out
+from pipeline.policy.candidates import select_candidates
+from pipeline.policy.categorical import gather_last
 from pipeline.policy.decisions import ActionBatch, Decision, Scores
 from pipeline.policy.decode_state import DecodeState
+from pipeline.policy.inputs import PolicyInput
 from pipeline.policy.layers import full_precision
 from pipeline.policy.network import Encoded, Network, RNNState
-from pipeline.policy.points import Points
+from pipeline.policy.points import PointDistribution
 from pipeline.policy.segments import Segments
 from pipeline.policy.settings import Decoding
 
@@ -24,19 +25,25 @@ from pipeline.policy.settings import Decoding
 class Followed:
     """An expert's decisions, each cut off before the first choice that the policy could not make.
 
-    `pruned` [B] marks rows cut because the point was pruned, `barred` [B] those cut by the run's pick rules.
+    pruned  bool [B]  cut because `candidate_topP` dropped the point
+    barred  bool [B]  cut by the run's cap, minimum or duplicate policy
     """
 
-    choices: ActionBatch
+    actions: ActionBatch
     pruned: Tensor
     barred: Tensor
 
 
 class Decoder:
-    """Inputs are tensors on the network's device. The heads run in float32 under any autocast."""
+    """A network with the rules for turning its outputs into masked actions: the policy, on tensors.
+
+    `Segments` serves `Discrete` and `MultiDiscrete` actions, and `PointDistribution` serves picks among points.
+    Inputs are tensors on the network's device. The heads run in float32 under any autocast.
+    """
 
     def __init__(self, network: Network, decoding: Decoding) -> None:
-        self.network, self.decoding = network, decoding
+        self.network = network
+        self.decoding = decoding
         self._segments: Segments | None = None
 
     def decide(
@@ -44,71 +51,77 @@ class Decoder:
         observation: Observation,
         action_mask: ActionMask,
         generator: torch.Generator | None,
-        memory: RNNState | None = None,
+        rnn_state: RNNState | None = None,
         refine: Refine | None = None,
     ) -> Decision:
-        """Sample from `generator` or, without one, choose greedily. An empty mask gives no pick."""
+        """Sample actions from `generator` or, without one, choose greedily. An empty mask gives no pick."""
         self.decoding.require_exact_sampler(unlocks=action_mask.requires is not None or refine is not None)
         inputs, action_mask = self.preprocess(observation, action_mask, refine)
-        encoded = self.network(inputs, memory)
+        encoded = self.network(inputs, rnn_state)
         if not self.network.has_points:
             return self.segments.decide(encoded, inputs, generator)
         with full_precision(encoded.context):
-            points = Points(self.network.pick_head, self.decoding, encoded)
-            return points.decide(DecodeState(inputs, action_mask, self.decoding, refine), generator)
+            distribution = self._points(encoded)
+            return distribution.decide(DecodeState(inputs, action_mask, self.decoding, refine), generator)
 
-    def evaluate_actions(self, choices: ActionBatch, encoded: Encoded) -> Scores:
-        """`encoded` is the network's pass over `choices.scene`."""
+    def evaluate_actions(self, actions: ActionBatch, encoded: Encoded) -> Scores:
+        """The log-probabilities and entropies of stored actions. `encoded` is `network(actions.inputs)`."""
         if not self.network.has_points:
-            return self.segments.evaluate_actions(encoded, choices)
+            return self.segments.evaluate_actions(encoded, actions)
         with full_precision(encoded.context):
-            return Points(self.network.pick_head, self.decoding, encoded).evaluate_actions(choices)
+            return self._points(encoded).evaluate_actions(actions)
 
     def first_pick_probs(
         self, observation: Observation, action_mask: ActionMask, memory: RNNState | None = None
     ) -> tuple[Tensor, Tensor]:
         """The probabilities of a step's first pick: STOP [B] and the pairs [B, P, T]. Each segment's sum to 1."""
-        inputs, chosen = self.preprocess(observation, action_mask)
+        inputs, renumbered = self.preprocess(observation, action_mask)
         encoded = self.network(inputs, memory)
         with full_precision(encoded.context):
             if not self.network.has_points:
                 probs = self.segments.probs(encoded, inputs)
                 return torch.zeros_like(probs[:, 0]), probs[:, None]
-            options = DecodeState(inputs, chosen, self.decoding, None).options()
-            stop, pairs = Points(self.network.pick_head, self.decoding, encoded).first_pick_probs(options)
-            return stop, pairs.new_zeros(action_mask.legal.shape).scatter_add(
-                1, inputs.ids[..., None].expand_as(pairs), pairs
-            )
+            masks = DecodeState(inputs, renumbered, self.decoding, None).masks()
+            stop, pairs = self._points(encoded).first_pick_probs(masks)
+            places = inputs.ids[..., None].expand_as(pairs)
+            return stop, pairs.new_zeros(action_mask.legal.shape).scatter_add(1, places, pairs)
 
     def follow(
         self, observation: Observation, action_mask: ActionMask, picks: Tensor, refine: Refine | None = None
     ) -> Followed:
-        """Put picks [B, K, 2] that the environment allows into the form that `score` takes."""
+        """Teacher forcing: put legal picks, [B, K, 2], into the form that `evaluate_actions` takes."""
         inputs, action_mask = self.preprocess(observation, action_mask, refine)
-        pruned = barred = torch.zeros_like(picks[:, 0, POINT], dtype=torch.bool)
+        pruned = torch.zeros_like(picks[:, 0, POINT], dtype=torch.bool)
+        barred = torch.zeros_like(pruned)
         if not self.network.has_points:
             return Followed(self.segments.follow(inputs, picks), pruned, barred)
         cap = self.decoding.rules.max_picks
         picks = torch.nn.functional.pad(picks, (0, 0, 0, cap + 1), value=NO_PICK)
-        walk = DecodeState(inputs, action_mask, self.decoding, refine)
+        state = DecodeState(inputs, action_mask, self.decoding, refine)
         for position in range(cap):
-            options, wanted = walk.options(), picks[:, position]
-            made = (wanted[:, POINT] != NO_PICK) & walk.going
-            matches = (inputs.ids == wanted[:, POINT, None]) & inputs.present
-            point, atype = matches.long().argmax(1), wanted[:, TYPE] * made
+            masks = state.masks()
+            wanted = picks[:, position]
+            made = (wanted[:, POINT] != NO_PICK) & state.going
+            matches = (inputs.ids == wanted[:, POINT, None]) & inputs.legal_points
+            point = matches.long().argmax(1)
+            atype = wanted[:, TYPE] * made
             first = (1 + (point * action_mask.legal.shape[2] + atype if self.decoding.flat else point)) * made
             lost = made & ~matches.any(1)
-            allowed = pick_out(options.first, first) & (~made | options.pairs[walk.rows, point, atype])
-            pruned, barred = pruned | lost, barred | (~lost & ~allowed)
+            allowed = gather_last(masks.first, first) & (~made | masks.pairs[state.rows, point, atype])
+            pruned |= lost
+            barred |= ~lost & ~allowed
             kept = allowed & ~lost
-            walk.take(replace(options, valid=options.valid & kept), first * kept, point, atype)
-        barred = barred | (walk.going & (picks[:, cap, POINT] != NO_PICK))
-        return Followed(walk.choices(), pruned, barred)
+            state.take(replace(masks, valid=masks.valid & kept), first * kept, point, atype)
+        barred |= state.going & (picks[:, cap, POINT] != NO_PICK)
+        return Followed(state.actions(), pruned, barred)
 
     def preprocess(
         self, observation: Observation, action_mask: ActionMask, refine: Refine | None = None
     ) -> tuple[PolicyInput, ActionMask]:
-        """What the network will read. It shares no memory with the arguments, which environments reuse."""
+        """The network's input, and the action mask in its numbering of the points.
+
+        The input shares no storage with the arguments, which environments reuse.
+        """
         critic = None if observation.critic is None else observation.critic.clone()
         observation = replace(observation, features=observation.features.clone(), critic=critic)
         if not self.network.has_points:
@@ -117,16 +130,19 @@ class Decoder:
                 legal &= action_mask.cost[:, 0] <= action_mask.budget[:, None]
             if action_mask.requires is not None:
                 legal &= action_mask.requires < 0
-            return PolicyInput(replace(observation, points=None), None, legal), action_mask
-        first = None
+            return PolicyInput(Observation(observation.features, critic=critic), legal_types=legal), action_mask
+        first_mask = None
         if refine is not None:
-            first = torch.as_tensor(
-                refine(np.empty((len(action_mask.legal), 0, 2), np.int64)), device=action_mask.legal.device
-            )
-        return select_candidates(observation, action_mask, self.decoding.settings.candidate_topP, first)
+            no_picks = np.empty((len(action_mask.legal), 0, 2), np.int64)
+            first_mask = torch.as_tensor(refine(no_picks), device=action_mask.legal.device)
+        return select_candidates(observation, action_mask, self.decoding.settings.candidate_topP, first_mask)
 
     @property
     def segments(self) -> Segments:
+        """The layout's segments, on the device that the network is now on."""
         if self._segments is None or self._segments.starts.device != self.network.device:
             self._segments = Segments(self.network.actions, self.network.device)
         return self._segments
+
+    def _points(self, encoded: Encoded) -> PointDistribution:
+        return PointDistribution(self.network.pick_head, self.decoding, encoded)

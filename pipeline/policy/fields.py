@@ -2,17 +2,16 @@
 
 from itertools import accumulate
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pipeline.actions.observations import Field, ObservationSpec
 from pipeline.errors import InputError
-from pipeline.policy.layers import MLP, Linear, Moments, embedding, linear, may_branch
+from pipeline.policy.cpu import backend
+from pipeline.policy.cpu.backend import Shortcut
+from pipeline.policy.layers import MLP, Normalizer, embedding, linear
 from pipeline.policy.settings import PolicySettings
 
-COLUMN_STEP = 32
-"""Blank columns are dropped this many at a time, which leaves few shapes to compile."""
 GRID_CHANNELS = 32
 GRID_LAYERS = 2
 GRID_SIDE = 8
@@ -20,7 +19,7 @@ GRID_SIDE = 8
 
 
 class Columns(nn.Module):
-    """Some fields' values as floats, scaled or standardised. One pass serves all, however many there are."""
+    """Reads some fields' values as floats, scaled or standardised. One pass serves all, however many there are."""
 
     index: Tensor
     scale: Tensor
@@ -29,42 +28,49 @@ class Columns(nn.Module):
         super().__init__()
         columns = [column for field in fields for column in spec.columns[field.name]]
         scales = [field.scale for field in fields for _ in range(field.size)]
-        self.size, self.start = len(columns), columns[0]
+        self.size = len(columns)
+        self.start = columns[0]
         self.contiguous = columns[-1] - columns[0] == len(columns) - 1
         self.register_buffer("index", torch.tensor(columns), persistent=False)
         self.register_buffer("scale", torch.tensor(scales, dtype=torch.float32), persistent=False)
-        self.moments = Moments(self.size) if fields[0].normalise else None
+        self.normalizer = Normalizer(self.size) if fields[0].normalise else None
 
     def raw(self, features: Tensor) -> Tensor:
+        """The columns as the environment gave them."""
         return features[:, self.start : self.start + self.size] if self.contiguous else features[:, self.index]
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, *, may_trim: bool = False) -> Tensor:
+        """With `may_trim`, last columns that are zero in every row may be left out."""
         values = self.raw(features)
-        if self.moments is not None:
-            return self.moments(values.float())
-        return values.float().mul_(self.scale) if values.dtype == torch.uint8 else values * self.scale
-
-    def leading(self, features: Tensor) -> Tensor | None:
-        """As `forward`, without the last columns where those are zero in every row. None if all are needed."""
-        if self.size < 4 * COLUMN_STEP or self.moments or features.dtype != torch.uint8 or not may_branch(features):
-            return None
-        values = self.raw(features)
-        last = np.flatnonzero(values.numpy().max(0, initial=0)).max(initial=0)
-        width = (last // COLUMN_STEP + 1) * COLUMN_STEP
-        return values[:, :width].float().mul_(self.scale[:width]) if width < self.size else None
+        if self.normalizer is not None:
+            return self.normalizer(values.float())
+        scale = self.scale
+        if may_trim and backend.enabled(Shortcut.BLANK_COLUMNS, values):
+            width = backend.used_columns(values)
+            values = values[:, :width]
+            scale = scale[:width]
+        return values.float().mul_(scale) if values.dtype == torch.uint8 else values * scale
 
 
 class Grid(nn.Module):
+    """A small convolutional network over one grid field. `size` is the length of its flattened output."""
+
     def __init__(self, spec: ObservationSpec, field: Field) -> None:
         super().__init__()
-        self.columns, self.shape, self.convolutions = Columns(spec, [field]), field.shape, nn.Sequential()
-        (channels, height, width), layers = field.shape, 0
+        self.columns = Columns(spec, [field])
+        self.shape = field.shape
+        self.convolutions = nn.Sequential()
+        channels, height, width = field.shape
+        layers = 0
         while layers < GRID_LAYERS or max(height, width) > GRID_SIDE:
             stride = 2 if max(height, width) > GRID_SIDE else 1
             # A stride along a side of 1 changes no output, and makes oneDNN's bfloat16 weight gradient garbage.
             strides = (min(stride, height), min(stride, width))
             self.convolutions.extend([nn.Conv2d(channels, GRID_CHANNELS, 3, strides, padding=1), nn.ReLU()])
-            channels, height, width, layers = GRID_CHANNELS, -(-height // stride), -(-width // stride), layers + 1
+            channels = GRID_CHANNELS
+            height = -(-height // stride)
+            width = -(-width // stride)
+            layers += 1
         self.size = channels * height * width
 
     def forward(self, features: Tensor) -> Tensor:
@@ -90,7 +96,10 @@ class Categories(nn.Module):
 
 
 class FieldEncoder(nn.Module):
-    """The default. A grid as small as a board is read as a vector, which is many times faster."""
+    """The default encoder: an MLP over the vectors, the categories and the convolved grids.
+
+    A grid as small as a board is read as a vector, which is many times faster.
+    """
 
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
         super().__init__()
@@ -108,30 +117,34 @@ class FieldEncoder(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         terms = [] if self.categories is None else [self.categories(features)]
         if self.first is not None:
-            terms.append(self._first(self.first, features))
+            terms.append(self.first(self._joined_parts(features)))
         return self.rest(sum(terms[1:], terms[0]).relu_())
 
-    def _first(self, layer: Linear, features: Tensor) -> Tensor:
+    def update_obs_stats(self, features: Tensor) -> None:
+        """Merge a batch into the running statistics of the fields that are standardised."""
+        for module in self.modules():
+            if isinstance(module, Columns) and module.normalizer is not None:
+                module.normalizer.update(module.raw(features))
+
+    def _joined_parts(self, features: Tensor) -> Tensor:
         only, *others = self.parts
         if others:
-            return layer(torch.cat([part(features) for part in self.parts], 1))
-        leading = only.leading(features) if isinstance(only, Columns) else None
-        return layer(only(features)) if leading is None else layer.leading(leading)
-
-    def update_obs_stats(self, features: Tensor) -> None:
-        for module in self.modules():
-            if isinstance(module, Columns) and module.moments is not None:
-                module.moments.update(module.raw(features))
+            return torch.cat([part(features) for part in self.parts], 1)
+        return only(features, may_trim=True) if isinstance(only, Columns) else only(features)
 
 
 class UserEncoder(nn.Module):
-    """`policy.encoder`, given float32 fields by name. It is tried once, so that faults show before any work."""
+    """The user's own `policy.encoder`, which is given float32 fields by name.
+
+    It is tried once as it is built, so that faults show before any work.
+    """
 
     def __init__(self, spec: ObservationSpec, settings: PolicySettings) -> None:
         from pipeline.references import locate
 
         super().__init__()
-        self.spec, factory = spec, locate(str(settings.encoder), "policy.encoder")
+        self.spec = spec
+        factory = locate(str(settings.encoder), "policy.encoder")
         try:
             self.encoder = factory(spec, settings.hidden).eval()
             with torch.no_grad():
@@ -147,3 +160,6 @@ class UserEncoder(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.encoder(self.spec.split(features.float()))
+
+    def update_obs_stats(self, features: Tensor) -> None:
+        """Does nothing: a user's encoder gets the fields as they are."""

@@ -1,5 +1,6 @@
 """The actor and critic as one module."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -7,18 +8,18 @@ from torch import Tensor, nn
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import ObservationSpec, scores_points
-from pipeline.policy.candidates import PolicyInput
-from pipeline.policy.encoders import PointCodes, PointEncoder, Trunk
+from pipeline.policy.encoders import EncodedPoints, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead
-from pipeline.policy.layers import MLP, Moments, full_precision
+from pipeline.policy.inputs import PolicyInput
+from pipeline.policy.layers import MLP, ActionRows, Normalizer, full_precision
 from pipeline.policy.settings import PolicySettings
 from pipeline.policy.value_head import ValueHead
 
 
 @dataclass(frozen=True)
 class RNNState:
-    """The recurrent `state` [n, H] before n sequences.
+    """A recurrent policy's hidden `state`, [n, H], before n sequences.
 
     The batch holds the true entries of `steps`, bool [n, L], in order. Without it each sequence is one step.
     """
@@ -29,47 +30,60 @@ class RNNState:
 
 @dataclass(frozen=True)
 class Encoded:
-    """One step's pass: `context` [B, H], then `codes` for points or `logits` [B, T], and the next `state`."""
+    """The result of the network's forward pass. The decoder turns it into actions or their probabilities.
+
+    context  [B, H]  the encoded observation, which the heads and the critic read. H is `policy.hidden`
+    points           for a policy that scores points
+    logits   [B, T]  for any other policy
+    state    [n, H]  a recurrent policy's next hidden state
+    """
 
     context: Tensor
-    codes: PointCodes | None
+    points: EncodedPoints | None
     logits: Tensor | None
     state: Tensor | None
 
 
 class Critic(nn.Module):
-    """Reads the actor's context, the environment's central state and, if `separate`, a trunk of its own."""
+    """The value function. It reads the actor's context, a trunk of its own, or both, and any central state."""
 
     def __init__(self, spec: ObservationSpec, types: int, settings: PolicySettings, *, points: bool) -> None:
         super().__init__()
         self.shared = settings.critic == "shared"
         self.trunk = Trunk(spec, types, settings, points=points) if settings.critic == "separate" else None
         self.reads_context = self.trunk is None or settings.recurrent
-        self.central = Moments(spec.critic_features) if spec.critic_features else None
+        self.central = Normalizer(spec.critic_features) if spec.critic_features else None
         inputs = settings.hidden * (self.reads_context + (self.trunk is not None)) + spec.critic_features
         self.head = ValueHead(inputs, settings.critic_hidden, settings.critic_layers)
 
     def forward(self, inputs: PolicyInput, context: Tensor) -> Tensor:
+        """The values, [B]. Their gradient reaches the actor's encoder only if that is `shared`."""
         parts = [context if self.shared else context.detach()] if self.reads_context else []
         if self.trunk is not None:
-            parts.append(self.trunk(inputs.observation, inputs.ids, inputs.present)[0])
+            parts.append(self.trunk(inputs)[0])
         if self.central is not None:
             parts.append(self.central(inputs.observation.critic.float()).to(parts[0].dtype))
         return self.head(torch.cat(parts, 1) if parts[1:] else parts[0])
 
     def update_obs_stats(self, inputs: PolicyInput) -> None:
+        """Update the statistics of what the critic alone reads."""
         if self.trunk is not None:
-            self.trunk.update_obs_stats(inputs.observation, inputs.present)
+            self.trunk.update_obs_stats(inputs)
         if self.central is not None:
             self.central.update(inputs.observation.critic)
 
 
 class Network(nn.Module):
-    """Has no dropout or batch statistics: re-scoring a step must give the probability that sampled it."""
+    """An actor-critic network: a trunk, an optional GRU, the actor's head and the critic.
+
+    It has no dropout or batch statistics: re-scoring a step must give the probability that sampled it.
+    """
 
     def __init__(self, observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> None:
         super().__init__()
-        self.observations, self.actions, self.settings = observations, actions, settings
+        self.observations = observations
+        self.actions = actions
+        self.settings = settings
         types = actions.layout.size
         self.has_points = scores_points(observations, actions)
         self.trunk = Trunk(observations, types, settings, points=self.has_points)
@@ -84,49 +98,48 @@ class Network(nn.Module):
     def seeded(
         cls, observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings, seed: int
     ) -> "Network":
-        """Initial weights from `seed`, with the global generator left as it was."""
+        """A network with initial weights from `seed`. The global generator is left as it was."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             return cls(observations, actions, settings)
 
     @property
     def device(self) -> torch.device:
+        """Where the weights are."""
         return self.critic.head.out.weight.device
 
-    def forward(self, inputs: PolicyInput, memory: RNNState | None = None) -> Encoded:
-        context, codes = self.trunk(inputs.observation, inputs.ids, inputs.present)
-        state = logits = None
+    def forward(self, inputs: PolicyInput, rnn_state: RNNState | None = None) -> Encoded:
+        """The actor's pass, once a step. The critic is called apart, as `critic(inputs, encoded.context)`."""
+        context, points = self.trunk(inputs)
         if self.has_points or self.recurrence is not None:  # those parts run in float32
             context = context.float()
+        state = None
         if self.recurrence is not None:
-            assert memory is not None, "a recurrent policy needs its memory"
-            recalled, state = self._recall(self.recurrence, context, memory)
-            context = context + recalled
-        if not self.has_points:
-            logits = self.type_head(context, inputs.observation.features, inputs.present)
-        return Encoded(context, codes, logits, state)
+            assert rnn_state is not None, "a recurrent policy needs its hidden state"
+            outputs, state = _run_gru(self.recurrence, context, rnn_state)
+            context = context + outputs
+        logits = None if self.has_points else self.type_head(context, inputs.observation.features, inputs.legal_types)
+        return Encoded(context, points, logits, state)
 
-    def action_rows(self) -> dict[str, tuple[int, int]]:
-        """The parameters that end with a block of rows for each action: (first such row, rows in a block)."""
-        keys = self.settings.key_size
-        layers = {
-            "type_head.logits": (0, 1),
-            "type_head.identity": (0, 1),
-            "trunk.points.codes": (keys + 1, 1),
-            "critic.trunk.points.codes": (keys + 1, 1),
-            "pick_head.kind": (0, 1),
-            "pick_head.out": (keys + 1, keys),
+    def update_obs_stats(self, inputs: PolicyInput) -> None:
+        """Update the actor's input statistics. This changes the policy, so never call it within an update."""
+        self.trunk.update_obs_stats(inputs)
+
+    def action_rows(self) -> dict[str, ActionRows]:
+        """The parameters that have rows for each action, by name. A migration moves those rows."""
+        return {
+            name: rows
+            for path, module in self._logit_modules()
+            for layer, rows in module.action_rows().items()
+            for name, _ in module.get_submodule(layer).named_parameters(f"{path}.{layer}")
         }
-        owners = {name: name.rpartition(".")[0] for name, _ in self.named_parameters()}
-        return {name: layers[owner] for name, owner in owners.items() if owner in layers}
 
     @torch.no_grad()
     def soften(self, temperature: float) -> None:
-        """Divide every logit by `temperature`. The order of the choices in each softmax stays."""
-        for module in self.modules():
-            if isinstance(module, TypeHead | PickHead | PointEncoder):
-                for rows in module.logit_rows():
-                    rows /= temperature
+        """Divide every logit by `temperature`. The order of the options in each softmax stays."""
+        for _, module in self._logit_modules():
+            for rows in module.logit_rows():
+                rows /= temperature
 
     def compile_layers(self) -> None:
         """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
@@ -134,16 +147,18 @@ class Network(nn.Module):
             if isinstance(module, MLP | Grid):
                 module.compile(dynamic=True)
 
-    def update_obs_stats(self, inputs: PolicyInput) -> None:
-        """Update the actor's input statistics. This changes the policy, so never call it within an update."""
-        self.trunk.update_obs_stats(inputs.observation, inputs.present)
+    def _logit_modules(self) -> Iterator[tuple[str, TypeHead | PickHead | PointEncoder]]:
+        for path, module in self.named_modules():
+            if isinstance(module, TypeHead | PickHead | PointEncoder):
+                yield path, module
 
-    @staticmethod
-    def _recall(gru: nn.GRU, context: Tensor, memory: RNNState) -> tuple[Tensor, Tensor]:
-        with full_precision(context):
-            if memory.steps is None:
-                outputs, state = gru(context[:, None], memory.state[None])
-                return outputs[:, 0], state[0]
-            padded = context.new_zeros(*memory.steps.shape, context.shape[1])
-            outputs, state = gru(padded.index_put((memory.steps,), context), memory.state[None])
-            return outputs[memory.steps], state[0]
+
+def _run_gru(gru: nn.GRU, context: Tensor, rnn_state: RNNState) -> tuple[Tensor, Tensor]:
+    """The output for each step of the batch, [B, H], and the last hidden state of each sequence, [n, H]."""
+    with full_precision(context):
+        if rnn_state.steps is None:
+            outputs, state = gru(context[:, None], rnn_state.state[None])
+            return outputs[:, 0], state[0]
+        padded = context.new_zeros(*rnn_state.steps.shape, context.shape[1])
+        outputs, state = gru(padded.index_put((rnn_state.steps,), context), rnn_state.state[None])
+        return outputs[rnn_state.steps], state[0]

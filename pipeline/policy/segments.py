@@ -6,9 +6,16 @@ from torch import Tensor
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.picks import TYPE
-from pipeline.policy.candidates import PolicyInput
-from pipeline.policy.categorical import assess, invert, likeliest, masked_log_softmax, pick_out, probabilities
+from pipeline.policy.categorical import (
+    gather_last,
+    inverse_cdf,
+    log_prob_and_entropy,
+    masked_log_softmax,
+    mode,
+    probabilities,
+)
 from pipeline.policy.decisions import ActionBatch, Decision, Distributions, Scores, as_picks
+from pipeline.policy.inputs import PolicyInput
 from pipeline.policy.network import Encoded
 
 FREE_PADDING = 256
@@ -54,32 +61,37 @@ class Segments:
         """Sample from `generator`, with one random number for each segment. Without one, choose greedily."""
         uniform = None
         if generator is not None:
-            uniform = torch.rand(len(inputs.present), len(self.starts), generator=generator, device=self.starts.device)
+            shape = (len(inputs.legal_types), len(self.starts))
+            uniform = torch.rand(shape, generator=generator, device=self.starts.device)
         parts = []
         for group, logits, masks in self._split(encoded, inputs):
             if uniform is None:
-                index, log_prob = likeliest(logits, masks)
+                index, log_prob = mode(logits, masks)
             else:
-                index, log_prob = invert(logits, masks, self._columns(uniform, group))
-            parts.append((index, log_prob, pick_out(masks, index)))
+                index, log_prob = inverse_cdf(logits, masks, self._columns(uniform, group))
+            parts.append((index, log_prob, gather_last(masks, index)))
         first, log_prob, made = map(self._join, zip(*parts, strict=True))
         picks = as_picks(torch.zeros_like(first), first + self.starts, made)
         return Decision(picks, log_prob.sum(1), ActionBatch(inputs, first), encoded.context, encoded.state)
 
     def probs(self, encoded: Encoded, inputs: PolicyInput) -> Tensor:
         """[B, T]: each type's probability within its segment."""
-        found = torch.zeros_like(inputs.present, dtype=torch.float32)
+        found = torch.zeros_like(inputs.legal_types, dtype=torch.float32)
         for group, logits, masks in self._split(encoded, inputs):
             probs = probabilities(masked_log_softmax(logits, masks)) * group.inside
             found = found.index_add(1, group.types, probs.flatten(1))
         return found
 
     def follow(self, inputs: PolicyInput, picks: Tensor) -> ActionBatch:
+        """Put picks, [B, K, 2], into the form that `evaluate_actions` takes."""
         return ActionBatch(inputs, picks[:, : len(self.starts), TYPE] - self.starts)
 
-    def evaluate_actions(self, encoded: Encoded, choices: ActionBatch) -> Scores:
-        split = self._split(encoded, choices.inputs)
-        parts = [assess(logits, masks, self._columns(choices.first, group)) for group, logits, masks in split]
+    def evaluate_actions(self, encoded: Encoded, actions: ActionBatch) -> Scores:
+        """The log-probabilities and entropies of stored actions, summed over the segments."""
+        split = self._split(encoded, actions.inputs)
+        parts = [
+            log_prob_and_entropy(logits, masks, self._columns(actions.first, group)) for group, logits, masks in split
+        ]
         log_prob, entropy = map(self._join, zip(*parts, strict=True))
         entropies = torch.nn.functional.pad(entropy.sum(1, keepdim=True), (2, 0))
 
@@ -95,7 +107,7 @@ class Segments:
     def _split(self, encoded: Encoded, inputs: PolicyInput) -> list[tuple[Group, Tensor, Tensor]]:
         """Each group with its logits and masks."""
         assert encoded.logits is not None
-        return [(group, *group.split(encoded.logits, inputs.present)) for group in self.groups]
+        return [(group, *group.split(encoded.logits, inputs.legal_types)) for group in self.groups]
 
     def _columns(self, values: Tensor, group: Group) -> Tensor:
         """One group's part of [B, segments]."""

@@ -10,6 +10,8 @@ from pipeline.settings import Settings, ranged, require
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySettings(Settings):
+    """The `policy` section: the network's sizes and kind. docs/configuration.md explains each key."""
+
     hidden: int = ranged(128, 1, 16_384)
     layers: int = ranged(2, 1, 64)
     point_hidden: int = ranged(32, 1, 4_096)
@@ -24,6 +26,8 @@ class PolicySettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Curriculum(Settings):
+    """A cap on the picks of a step that starts at `start`, and is full once the share `until` of training is done."""
+
     enabled: bool = False
     start: int = ranged(3, 1)
     until: float = ranged(0.5, 0, 1, above=True)
@@ -31,6 +35,8 @@ class Curriculum(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class EntropyWeights(Settings):
+    """Factors on `ppo.ent_coef`, for the entropy of each part of a pick."""
+
     stop: float = ranged(1.0, 0)
     point: float = ranged(1.0, 0)
     type: float = ranged(1.0, 0)
@@ -38,6 +44,8 @@ class EntropyWeights(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class MultiActionSettings(Settings):
+    """The `multi_action` section: how a step's picks are decoded. docs/multi-action.md explains each key."""
+
     enabled: bool = True
     max_actions_per_step: int = ranged(5, 1, 1_024)
     min_actions_per_step: int = ranged(0, 0)
@@ -59,7 +67,7 @@ class MultiActionSettings(Settings):
         )
 
     def effective(self) -> "MultiActionSettings":
-        """With the switch off, the other keys give way to one categorical over the pairs and a no-op."""
+        """The settings that apply. With `enabled` off, they give one categorical over the pairs and a no-op."""
         if self.enabled:
             return self
         return MultiActionSettings(max_actions_per_step=1, mode="flat", candidate_topP=None)
@@ -67,13 +75,14 @@ class MultiActionSettings(Settings):
 
 @dataclass(frozen=True)
 class Decoding:
-    """Effective settings, and the rules that they leave a player in one environment."""
+    """How one environment's actions are decoded: the effective settings, and the pick rules that follow."""
 
     settings: MultiActionSettings
     rules: PickRules
 
     @classmethod
     def of(cls, settings: MultiActionSettings, actions: ActionSpec) -> Self:
+        """Narrow the environment's own rules by the settings. Raises `InputError` if the two cannot agree."""
         settings = settings.effective()
         if actions.per_segment:
             return cls(settings, PickRules.of(actions))
@@ -96,10 +105,11 @@ class Decoding:
 
     @property
     def flat(self) -> bool:
+        """Whether one softmax chooses a whole (point, type) pair."""
         return self.settings.mode == "flat"
 
     def require_exact_sampler(self, *, unlocks: bool) -> None:
-        """Gumbel top-k is exact only while the logits stay fixed and the legal set only shrinks."""
+        """Refuse Gumbel top-k unless it is exact: the logits stay fixed, and the legal set only shrinks."""
         rules = self.rules
         if self.settings.sampler != "gumbel" or rules.max_picks == 1:
             return
@@ -119,7 +129,7 @@ class Decoding:
         )
 
     def at(self, progress: float) -> Self:
-        """The curriculum's cap when `progress` of training is done; it rises in equal stages."""
+        """The decoding when `progress` of training is done. The curriculum's cap rises in equal stages."""
         curriculum, rules = self.settings.curriculum, self.rules
         if not curriculum.enabled or progress >= curriculum.until:
             return self

@@ -3,17 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from pipeline.policy.layers import MLP, Moments, linear
+from pipeline.policy.layers import MLP, Normalizer, linear
 
 SMALLEST_STD = 1e-15
 """Its square is still a normal float32."""
 
 
-class ReturnMoments(Moments):
-    """Rewards come in any unit, so the floor of the deviation is a share of the mean."""
+class ReturnNormalizer(Normalizer):
+    """The running statistics of returns. Rewards come in any unit, so the deviation's floor is a share of the mean."""
 
     @property
     def std(self) -> Tensor:
+        """The standard deviation, kept above that floor."""
         return torch.maximum(self.variance.sqrt(), self.FLOOR * self.mean.abs()).clamp_min(SMALLEST_STD)
 
     def reset(self) -> None:
@@ -23,19 +24,20 @@ class ReturnMoments(Moments):
 
 
 class ValueHead(nn.Module):
-    """Predicts standardised returns. When their scale is updated its predictions stay put, as in PopArt."""
+    """An MLP that predicts standardised returns, and gives values in the reward's own units."""
 
     def __init__(self, inputs: int, hidden: int, layers: int) -> None:
         super().__init__()
         self.body = MLP(inputs, *[hidden] * layers)
         self.out = linear(hidden if layers else inputs, 1, gain=0.1)
-        self.returns = ReturnMoments()
+        self.returns = ReturnNormalizer()
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.out(self.body(inputs)).squeeze(1).float() * self.returns.std + self.returns.mean
 
     @torch.no_grad()
     def rescale(self, returns: Tensor) -> None:
+        """Merge `returns` into the statistics, and adjust the last layer so that the values stay put, as in PopArt."""
         seen = self.returns.count > 0
         mean = self.returns.mean.clone()
         std = self.returns.std

@@ -55,7 +55,7 @@ def test_a_cut_off_file_or_a_newer_format_is_refused(stored, tmp_path, kind, fil
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(InputError, match="cut off or altered"):
         open_whole(tmp_path / kind)
-    for version, message in ((2, "format version 2.*Upgrade"), ("1", "format version '1'.*damaged")):
+    for version, message in ((3, "format version 3.*Upgrade"), ("1", "format version '1'.*damaged")):
         manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": version}))
         with pytest.raises(InputError, match=message):
             open_whole(tmp_path / kind)

@@ -67,7 +67,7 @@ def test_a_policy_is_upgraded_once(released, monkeypatch):
     SavedPolicy.load(Path("policies/plain")).save(Path("first"))
     before = SavedPolicy.load(Path("first")).network.state_dict()
     upgrade = Upgrade(setting("spec.name", str.upper), lambda weights: {name: -each for name, each in weights.items()})
-    monkeypatch.setitem(FORMATS, "policy", Format("policy", 2, (upgrade,)))
+    monkeypatch.setitem(FORMATS, "policy", Format("policy", 3, (*FORMATS["policy"].upgrades, upgrade)))
     SavedPolicy.load(Path("first")).save(Path("second"))
     for folder in ("policies/plain", "first", "second"):
         policy = SavedPolicy.load(Path(folder))
@@ -94,9 +94,10 @@ def test_trajectories_are_upgraded(released, monkeypatch):
 
 def test_a_checkpoint_is_upgraded(released, monkeypatch):
     upgrade = Upgrade(setting("config.ppo.lr", 0.5), setting("ppo.updates", 7))
-    monkeypatch.setitem(FORMATS, "checkpoint", Format("checkpoint", 2, (upgrade,), {"config.ppo.later": 0}))
+    upgrades = (*FORMATS["checkpoint"].upgrades, upgrade)
+    monkeypatch.setitem(FORMATS, "checkpoint", Format("checkpoint", 3, upgrades, {"config.ppo.later": 0}))
     content = read_checkpoint(Path("city.ckpt"))[1]
-    assert content["header"]["format_version"] == 2
+    assert content["header"]["format_version"] == 3
     assert content["header"]["config"]["ppo"].items() >= {"lr": 0.5, "later": 0}.items()
     assert content["ppo"]["updates"] == 7
 

@@ -9,11 +9,11 @@ from pipeline.learn.devices import choose_precision
 from pipeline.learn.ppo import PPO
 from pipeline.learn.rollout import Samples
 from pipeline.learn.settings import PPOSettings, TrainerSettings
-from pipeline.policy import layers
+from pipeline.policy.cpu import backend
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
 from tests.learn.toys import Treadmill, make_ppo, train
-from tests.policy.scenes import SMALL, make_decoder, make_scene
+from tests.policy.scenes import SMALL, make_decoder, random_state
 
 
 @pytest.mark.parametrize("mode", ["two_stage", "flat"])
@@ -21,10 +21,10 @@ def test_a_decision_and_its_loss_stay_on_the_device_and_never_read_a_value(mode)
     """Meta tensors have no values, and refuse to mix with CPU tensors."""
     decoder = make_decoder(mode=mode, candidate_topP=4)
     decoder.network.to("meta")
-    observation, action_mask = (record.map(lambda tensor: tensor.to("meta")) for record in make_scene(3, 6))
+    observation, action_mask = (record.map(lambda tensor: tensor.to("meta")) for record in random_state(3, 6))
     decision = decoder.decide(observation, action_mask, None)
-    values = decoder.network.critic(decision.choices.inputs, decision.context).detach()
-    samples = Samples(decision.choices, decision.log_prob.detach(), values, values, values)
+    values = decoder.network.critic(decision.actions.inputs, decision.context).detach()
+    samples = Samples(decision.actions, decision.log_prob.detach(), values, values, values)
     PPO(Treadmill(1), decoder, PPOSettings(), seed=0).loss(samples, None)["loss"].backward()
     assert decision.picks.is_meta
     assert decision.picks.shape == (3, 5, 2)
@@ -41,13 +41,12 @@ def test_training_makes_no_tensor_on_the_default_device(make, recurrent):
     assert history[-1]["entropy"] > 0
 
 
-def test_the_gpus_dense_path_equals_the_cpus_packed_one(monkeypatch):
-    decoder, inputs = make_decoder(candidate_topP=5), make_scene(40, 9, density=0.4)
+def test_the_gpus_dense_path_equals_the_cpus_packed_one():
+    decoder, inputs = make_decoder(candidate_topP=5), random_state(40, 9, density=0.4)
     packed = decoder.decide(*inputs, None)
-    for module in ("layers", "candidates", "points"):
-        monkeypatch.setattr(f"pipeline.policy.{module}.may_branch", lambda _: False)
-    assert len(layers.worth_computing(torch.zeros(7, dtype=torch.bool))) == 7
-    dense = decoder.decide(*inputs, None)
+    with backend.disabled(*backend.Shortcut):
+        dense = decoder.decide(*inputs, None)
+    assert dense.picks.shape[1] == 5
     assert torch.equal(dense.picks[:, : packed.picks.shape[1]], packed.picks)
     torch.testing.assert_close(dense.log_prob, packed.log_prob)
 

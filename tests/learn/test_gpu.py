@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from benchmarks import latency
-from tests.policy.scenes import make_decoder, make_scene, rescore
+from tests.policy.scenes import make_decoder, random_state, rescore
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -14,13 +14,13 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 def test_what_a_device_samples_has_the_same_probability_on_the_cpu(device, mode):
     decoder = make_decoder(mode=mode, candidate_topP=5)
     observation, action_mask = (
-        record.map(lambda tensor: tensor.to(device)) for record in make_scene(40, 9, density=0.4)
+        record.map(lambda tensor: tensor.to(device)) for record in random_state(40, 9, density=0.4)
     )
     decoder.network.to(device)
     with torch.no_grad():
         decision = decoder.decide(observation, action_mask, torch.Generator(device).manual_seed(0))
     decoder.network.cpu()
-    scores = rescore(decoder, decision.choices.map(torch.Tensor.cpu))
+    scores = rescore(decoder, decision.actions.map(torch.Tensor.cpu))
     assert decision.log_prob.device.type == device
     torch.testing.assert_close(scores.log_prob, decision.log_prob.cpu(), atol=1e-3, rtol=0)
 

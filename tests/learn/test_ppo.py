@@ -14,7 +14,7 @@ from pipeline.learn.league import Role
 from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.ppo import PPO
 from pipeline.learn.settings import Opponents
-from pipeline.policy.layers import Moments
+from pipeline.policy.layers import Normalizer
 from pipeline.policy.settings import Curriculum, EntropyWeights
 from pipeline.policy.value_head import ValueHead
 from tests.learn.toys import Buffet, Treadmill, make_ppo, train
@@ -164,7 +164,7 @@ def test_rescaling_returns_keeps_the_predictions():
 
 
 def test_running_moments_equal_those_of_all_the_samples():
-    samples, moments = torch.randn(100, 3, generator=torch.Generator().manual_seed(0)) * 5 + 7, Moments(3)
+    samples, moments = torch.randn(100, 3, generator=torch.Generator().manual_seed(0)) * 5 + 7, Normalizer(3)
     for part in samples.split([1, 30, 0, 69]):
         moments.update(part)
     torch.testing.assert_close((moments.variance, moments.mean), torch.var_mean(samples, 0, correction=0))

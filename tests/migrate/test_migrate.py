@@ -18,7 +18,7 @@ from pipeline.files import file_digest
 from pipeline.learn.demonstrations import record_episodes
 from pipeline.migrate.weights import RowMap
 from tests.folders import working_in
-from tests.policy.scenes import SMALL, make_decoder, make_scene
+from tests.policy.scenes import SMALL, make_decoder, random_state
 from tests.workflow.runs import read, run
 
 OLD, NEW = ("experiment=mahjong", "env.layout=211"), ("experiment=mahjong",)
@@ -162,7 +162,7 @@ def test_a_reorder_of_a_multi_pick_policy_keeps_every_decision(mode):
     layout = ActionLayout(tuple(Segment(f"t{index}") for index in order))
     rows = RowMap.of(Migration(old.network.actions.layout, layout))
     new.network.load_state_dict(rows.move_all(old.network, old.network.state_dict()))
-    observation, action_mask = make_scene(50, 6, types=3, constraints=("budget",))
+    observation, action_mask = random_state(50, 6, types=3, constraints=("budget",))
     before = old.decide(observation, action_mask, None)
     after = new.decide(
         observation, replace(action_mask, legal=action_mask.legal[..., order], cost=action_mask.cost[..., order]), None

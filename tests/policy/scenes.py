@@ -1,4 +1,4 @@
-"""Small random offers, and networks whose logits are far from uniform."""
+"""Small random states and action masks, and networks whose logits are far from uniform."""
 
 import numpy as np
 import torch
@@ -33,7 +33,7 @@ def make_decoder(types=2, most=5, *, seen=SEEN, actions=None, policy=SMALL, **se
     return Decoder(network, Decoding.of(MultiActionSettings(**settings), actions))
 
 
-def make_scene(batch, points, types=2, *, seed=0, constraints=("budget", "conflicts", "requires"), density=0.75):
+def random_state(batch, points, types=2, *, seed=0, constraints=("budget", "conflicts", "requires"), density=0.75):
     rng = np.random.default_rng(seed)
     observation = Observation(
         rng.normal(size=(batch, 4)).astype(np.float32), rng.normal(size=(batch, points, 2)).astype(np.float32)
@@ -53,8 +53,8 @@ def repeat(record, count):
     return record.take(torch.zeros(count, dtype=torch.int64))
 
 
-def rescore(decoder, choices):
-    return decoder.evaluate_actions(choices, decoder.network(choices.inputs))
+def rescore(decoder, actions):
+    return decoder.evaluate_actions(actions, decoder.network(actions.inputs))
 
 
 def log_probs_of(decoder, observation, action_mask, decisions):
@@ -63,7 +63,7 @@ def log_probs_of(decoder, observation, action_mask, decisions):
     followed = decoder.follow(repeat(observation, count), repeat(action_mask, count), torch.from_numpy(pack(decisions)))
     assert not followed.pruned.any()
     assert not followed.barred.any()
-    return rescore(decoder, followed.choices).log_prob.detach()
+    return rescore(decoder, followed.actions).log_prob.detach()
 
 
 def legal_next(action_mask, picks, dup_policy):

@@ -12,7 +12,7 @@ from pipeline.errors import EmptyMaskError, EnvironmentFault, IllegalActionError
 from pipeline.policy.actor import Actor
 from pipeline.policy.network import Network, RNNState
 from pipeline.policy.settings import Curriculum, PolicySettings
-from tests.policy.scenes import SMALL, every_decision, layout, log_probs_of, make_decoder, make_scene, rescore
+from tests.policy.scenes import SMALL, every_decision, layout, log_probs_of, make_decoder, random_state, rescore
 
 ROW = np.array([0])
 VECTOR = ObservationSpec((Field("near", (2,)), Field("far", (2,))))
@@ -28,7 +28,7 @@ def uniform_decoder(**settings):
 @pytest.mark.parametrize(("stop", "picks"), [(0.1, 1), (0.49, 1), (0.51, 0)])
 def test_greedy_stops_only_when_stop_outweighs_everything_else(mode, stop, picks):
     decoder = uniform_decoder(mode=mode, max_actions_per_step=1, stop_bias=float(np.log(100 * stop / (1 - stop))))
-    inputs = make_scene(1, 100, types=1, constraints=(), density=1)
+    inputs = random_state(1, 100, types=1, constraints=(), density=1)
     assert log_probs_of(decoder, *inputs, [()]).exp() == pytest.approx(stop, abs=1e-4)
     assert count_picks(decoder.decide(*inputs, None).picks) == picks
 
@@ -36,7 +36,7 @@ def test_greedy_stops_only_when_stop_outweighs_everything_else(mode, stop, picks
 @pytest.mark.parametrize("seed", range(8))
 def test_greedy_takes_the_likeliest_pair(seed):
     decoder = make_decoder(types=3, max_actions_per_step=1, min_actions_per_step=1)
-    inputs = make_scene(1, 6, types=3, seed=seed, constraints=())
+    inputs = random_state(1, 6, types=3, seed=seed, constraints=())
     decisions = list(every_decision(inputs[1], "no_repeat_point", 1, 1))
     probs = log_probs_of(decoder, *inputs, decisions).exp()
     assert tuple(unpack(decoder.decide(*inputs, None).picks[0].numpy())) == decisions[probs.argmax()]
@@ -45,7 +45,7 @@ def test_greedy_takes_the_likeliest_pair(seed):
 
 
 def test_the_order_of_points_does_not_matter():
-    decoder, (observation, action_mask) = make_decoder(), make_scene(20, 9, constraints=("budget",))
+    decoder, (observation, action_mask) = make_decoder(), random_state(20, 9, constraints=("budget",))
     order = torch.randperm(9, generator=torch.Generator().manual_seed(0))
     shuffled = replace(action_mask, legal=action_mask.legal[:, order], cost=action_mask.cost[:, order])
     before = decoder.first_pick_probs(observation, action_mask)[1]
@@ -56,7 +56,7 @@ def test_the_order_of_points_does_not_matter():
 def test_later_picks_depend_on_earlier_ones_by_more_than_the_mask():
     def odds(decoder, first_type):
         decisions = [((0, first_type), (point, 0)) for point in (1, 2)]
-        return log_probs_of(decoder, *make_scene(1, 3, constraints=(), density=1), decisions).diff().item()
+        return log_probs_of(decoder, *random_state(1, 3, constraints=(), density=1), decisions).diff().item()
 
     seeing, blind = (make_decoder(max_actions_per_step=2, pick_summary=summary) for summary in (True, False))
     assert abs(odds(seeing, 0) - odds(seeing, 1)) > 1e-3
@@ -72,7 +72,7 @@ def test_points_without_features_are_told_apart_by_their_index():
 
 
 def test_pruning_keeps_the_best_legal_points_and_breaks_ties_by_index():
-    observation, _ = make_scene(1, 6)
+    observation, _ = random_state(1, 6)
     legal = torch.tensor([False, True, True, True, True, True])[None, :, None].expand(1, 6, 2)
     action_mask = ActionMask(legal, priority=torch.tensor([[9.0, 1, 5, 3, 3, 7]]))
     inputs, _ = make_decoder(candidate_topP=3).stage(observation, action_mask)
@@ -80,7 +80,7 @@ def test_pruning_keeps_the_best_legal_points_and_breaks_ties_by_index():
 
 
 def test_pruning_never_leaves_only_points_that_cannot_be_picked():
-    observation, _ = make_scene(1, 3)
+    observation, _ = random_state(1, 3)
     action_mask = ActionMask(
         legal=torch.tensor([[[False, True], [True, False], [True, False]]]),
         cost=torch.tensor([[[1.0, 1], [9, 9], [1, 1]]]),
@@ -93,15 +93,15 @@ def test_pruning_never_leaves_only_points_that_cannot_be_picked():
 
 
 def test_expert_picks_out_of_the_policys_reach_are_counted_and_cut_off():
-    observation, _ = make_scene(4, 4)
+    observation, _ = random_state(4, 4)
     action_mask = ActionMask(torch.ones(4, 4, 2, dtype=torch.bool))
     decisions = [[(0, 0), (1, 1)], [(0, 0), (3, 1)], [(0, 0), (1, 0)], [(0, 0), (1, 1), (2, 0)]]
     decoder = make_decoder(candidate_topP=3, max_actions_per_step=2, dup_policy="both")
     followed = decoder.follow(observation, action_mask, torch.from_numpy(pack(decisions)))
     assert followed.pruned.tolist() == [False, True, False, False]
     assert followed.barred.tolist() == [False, False, True, True]
-    assert followed.choices.valid.sum(1).tolist() == [2, 1, 1, 2]
-    assert (rescore(decoder, followed.choices).log_prob > -50).all()
+    assert followed.actions.valid.sum(1).tolist() == [2, 1, 1, 2]
+    assert (rescore(decoder, followed.actions).log_prob > -50).all()
 
 
 def test_a_callback_narrows_every_pick():
@@ -109,19 +109,19 @@ def test_a_callback_narrows_every_pick():
         last = picks[:, -1, 0] if picks.shape[1] else np.ones(len(picks))
         return np.broadcast_to((np.arange(6) > last[:, None])[..., None], (len(picks), 6, 2)).copy()
 
-    decoder, inputs = make_decoder(stop_bias=-3.0), make_scene(200, 6, constraints=(), density=1)
+    decoder, inputs = make_decoder(stop_bias=-3.0), random_state(200, 6, constraints=(), density=1)
     decision = decoder.decide(*inputs, torch.Generator().manual_seed(0), refine=ascending)
     chosen = [[point for point, _ in unpack(picks)] for picks in decision.picks.numpy()]
     assert all(points == sorted(points) and min(points, default=2) >= 2 for points in chosen)
     assert max(map(len, chosen)) >= 3
-    torch.testing.assert_close(rescore(decoder, decision.choices).log_prob, decision.log_prob)
+    torch.testing.assert_close(rescore(decoder, decision.actions).log_prob, decision.log_prob)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_host_audit_and_random_play_agree_with_the_plain_rules(seed):
     rules, (_, action_mask) = (
         make_decoder(max_actions_per_step=2, min_actions_per_step=1).decoding.rules,
-        make_scene(1, 3, seed=seed),
+        random_state(1, 3, seed=seed),
     )
     legal = set(every_decision(action_mask, "no_repeat_point", 1, 2))
     pairs = [(point, kind) for point in range(4) for kind in range(2)]
@@ -142,7 +142,7 @@ def test_the_host_audit_and_random_play_agree_with_the_plain_rules(seed):
 )
 def test_gumbel_is_refused_where_it_would_be_inexact(settings, cause):
     with pytest.raises(InputError, match=cause):
-        make_decoder(sampler="gumbel", **settings).decide(*make_scene(1, 3), torch.Generator())
+        make_decoder(sampler="gumbel", **settings).decide(*random_state(1, 3), torch.Generator())
 
 
 def test_the_curriculum_raises_the_cap_from_three_to_five():
@@ -177,9 +177,9 @@ def test_nan_is_reported_by_environment_step_and_field():
 
 def test_stored_masks_survive_an_environment_that_reuses_its_arrays():
     features, legal = np.ones((1, 4), np.float32), np.array([[[True, False]]])
-    inputs = act(features, legal)[1].choices.inputs
+    inputs = act(features, legal)[1].actions.inputs
     features[:], legal[:] = 0, ~legal
-    assert inputs.present.tolist() == [[True, False]]
+    assert inputs.legal_types.tolist() == [[True, False]]
     assert inputs.observation.features.all()
 
 
@@ -187,11 +187,11 @@ def test_a_sequence_scores_as_its_steps_were_sampled():
     decoder = make_decoder(policy=replace(SMALL, recurrent=True))
     state, made = torch.zeros(1, SMALL.hidden), []
     for step in range(4):
-        made.append(decoder.decide(*make_scene(1, 5, seed=step), torch.Generator().manual_seed(0), RNNState(state)))
+        made.append(decoder.decide(*random_state(1, 5, seed=step), torch.Generator().manual_seed(0), RNNState(state)))
         state = made[-1].state
-    choices = type(made[0].choices).concat([decision.choices for decision in made])
-    memory = RNNState(torch.zeros(1, SMALL.hidden), torch.tensor([[True] * 4 + [False] * 2]))
-    again = decoder.evaluate_actions(choices, decoder.network(choices.inputs, memory)).log_prob
+    actions = type(made[0].actions).concat([decision.actions for decision in made])
+    rnn_state = RNNState(torch.zeros(1, SMALL.hidden), torch.tensor([[True] * 4 + [False] * 2]))
+    again = decoder.evaluate_actions(actions, decoder.network(actions.inputs, rnn_state)).log_prob
     torch.testing.assert_close(again, torch.cat([decision.log_prob for decision in made]))
 
 

@@ -11,7 +11,7 @@ from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.observations import Field, Observation, ObservationSpec
 from pipeline.actions.picks import count_picks, unpack
 from pipeline.policy import points
-from tests.policy.scenes import every_decision, layout, log_probs_of, make_decoder, make_scene, repeat, rescore
+from tests.policy.scenes import every_decision, layout, log_probs_of, make_decoder, random_state, repeat, rescore
 
 MODES = ("two_stage", "flat")
 DRAWS = 12_000
@@ -41,13 +41,13 @@ def assert_exact(decoder, observation, action_mask, dup_policy="no_repeat_point"
 @pytest.mark.parametrize("mode", MODES)
 def test_dependent_picks_form_one_distribution(mode, dup_policy, least):
     settings = {"mode": mode, "dup_policy": dup_policy, "min_actions_per_step": least, "stop_bias": -0.5}
-    assert_exact(make_decoder(max_actions_per_step=3, **settings), *make_scene(1, 4, seed=3), dup_policy, least)
+    assert_exact(make_decoder(max_actions_per_step=3, **settings), *random_state(1, 4, seed=3), dup_policy, least)
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_gumbel_top_k_is_plackett_luce(mode):
     decoder = make_decoder(max_actions_per_step=3, mode=mode, sampler="gumbel", pick_summary=False)
-    assert_exact(decoder, *make_scene(1, 4, seed=3, constraints=("budget", "conflicts")))
+    assert_exact(decoder, *random_state(1, 4, seed=3, constraints=("budget", "conflicts")))
 
 
 def test_renormalising_a_sigmoid_stop_is_caught(monkeypatch):
@@ -61,15 +61,15 @@ def test_renormalising_a_sigmoid_stop_is_caught(monkeypatch):
 
     monkeypatch.setattr(points, "masked_log_softmax", wrong)
     with pytest.raises(AssertionError):
-        assert_exact(make_decoder(max_actions_per_step=3), *make_scene(1, 4, seed=3))
+        assert_exact(make_decoder(max_actions_per_step=3), *random_state(1, 4, seed=3))
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_stop_can_be_nearly_certain_and_has_a_gradient(mode):
-    decoder, inputs = make_decoder(mode=mode, stop_bias=8.0), make_scene(1, 3)
+    decoder, inputs = make_decoder(mode=mode, stop_bias=8.0), random_state(1, 3)
     assert log_probs_of(decoder, *inputs, [()]).exp() > 0.9
     followed = decoder.follow(*inputs, torch.full((1, 1, 2), -1))
-    rescore(decoder, followed.choices).log_prob.sum().backward()
+    rescore(decoder, followed.actions).log_prob.sum().backward()
     assert decoder.network.pick_head.out.bias.grad[0] > 0
 
 
@@ -78,9 +78,9 @@ def test_stop_can_be_nearly_certain_and_has_a_gradient(mode):
 def test_every_ratio_is_one_before_an_update(mode, precision):
     decoder = make_decoder(mode=mode, candidate_topP=8)
     with torch.autocast("cpu", precision, enabled=precision is not None):
-        decision = decoder.decide(*make_scene(600, 12), generator())
+        decision = decoder.decide(*random_state(600, 12), generator())
         for rows in torch.randperm(600, generator=generator()).split(100):
-            again = rescore(decoder, decision.choices.take(rows)).log_prob
+            again = rescore(decoder, decision.actions.take(rows)).log_prob
             assert again.dtype == torch.float32
             torch.testing.assert_close((again - decision.log_prob[rows]).exp(), torch.ones(100), atol=1e-4, rtol=0)
     assert set(count_picks(decision.picks).tolist()) == set(range(6))
@@ -88,20 +88,20 @@ def test_every_ratio_is_one_before_an_update(mode, precision):
 
 def test_entropies_split_by_the_chain_rule():
     decoder = make_decoder(mode="flat", max_actions_per_step=1)
-    observation, action_mask = make_scene(1, 3, constraints=(), density=1)
+    observation, action_mask = random_state(1, 3, constraints=(), density=1)
     pairs = [((point, kind),) for point in range(3) for kind in range(2)]
     stop, *rest = log_probs_of(decoder, observation, action_mask, [(), *pairs]).exp().tolist()
     of_stop, of_points = stats.entropy([stop, 1 - stop]), stats.entropy([stop, *np.reshape(rest, (3, 2)).sum(1)])
     expected = [of_stop, of_points - of_stop, stats.entropy([stop, *rest]) - of_points]
-    entropies = rescore(decoder, decoder.decide(observation, action_mask, None).choices).entropies[0]
+    entropies = rescore(decoder, decoder.decide(observation, action_mask, None).actions).entropies[0]
     assert entropies.tolist() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_an_empty_mask_forces_a_stop_that_costs_nothing(mode):
     decoder = make_decoder(mode=mode, min_actions_per_step=1)
-    decision = decoder.decide(*make_scene(2, 3, density=0), generator())
-    scores = rescore(decoder, decision.choices)
+    decision = decoder.decide(*random_state(2, 3, density=0), generator())
+    scores = rescore(decoder, decision.actions)
     assert not count_picks(decision.picks).any()
     assert not decision.log_prob.any()
     assert not scores.log_prob.any()
@@ -114,7 +114,7 @@ def test_entropy_and_gradients_are_finite_and_illegal_actions_get_none(count, pr
     decoder = make_decoder(seen=ObservationSpec((Field("x", (4,)),)), actions=ActionSpec(layout(10_050)))
     legal = torch.arange(10_050).expand(2, 1, -1) < count
     with torch.autocast("cpu", precision, enabled=precision is not None):
-        scores = rescore(decoder, decoder.decide(Observation(torch.ones(2, 4)), ActionMask(legal), generator()).choices)
+        scores = rescore(decoder, decoder.decide(Observation(torch.ones(2, 4)), ActionMask(legal), generator()).actions)
     (scores.log_prob.sum() + scores.entropies.sum()).backward()
     gradient = decoder.network.type_head.logits.bias.grad
     assert torch.isfinite(scores.entropies).all()
@@ -127,28 +127,28 @@ def test_entropy_and_gradients_are_finite_and_illegal_actions_get_none(count, pr
 @pytest.mark.parametrize("mode", MODES)
 def test_garbage_in_padded_points_or_after_stop_changes_nothing(mode):
     decoder = make_decoder(mode=mode)
-    observation, action_mask = make_scene(50, 8, density=0.4)
+    observation, action_mask = random_state(50, 8, density=0.4)
     noisy = replace(
         observation, points=observation.points.masked_fill(~action_mask.legal.any(2, keepdim=True), torch.nan)
     )
     clean, dirty = (decoder.decide(seen, action_mask, generator()) for seen in (observation, noisy))
     assert torch.equal(clean.picks, dirty.picks)
-    assert torch.equal(*(decoder.network.critic(made.choices.inputs, made.context) for made in (clean, dirty)))
+    assert torch.equal(*(decoder.network.critic(made.actions.inputs, made.context) for made in (clean, dirty)))
 
-    choices = clean.choices
-    over = ~choices.valid
+    actions = clean.actions
+    over = ~actions.valid
     assert over.any()
     spoilt = replace(
-        choices,
-        first=choices.first.masked_fill(over, 99),
-        first_masks=choices.first_masks | over[..., None],
-        left=choices.left.masked_fill(over, torch.nan),
+        actions,
+        first=actions.first.masked_fill(over, 99),
+        first_masks=actions.first_masks | over[..., None],
+        budget_left=actions.budget_left.masked_fill(over, torch.nan),
     )
     if mode == "two_stage":
         spoilt = replace(
-            spoilt, types=choices.types.masked_fill(over, 99), type_masks=choices.type_masks | over[..., None]
+            spoilt, types=actions.types.masked_fill(over, 99), type_masks=actions.type_masks | over[..., None]
         )
-    before, after = rescore(decoder, choices), rescore(decoder, spoilt)
+    before, after = rescore(decoder, actions), rescore(decoder, spoilt)
     assert torch.equal(before.log_prob, after.log_prob)
     assert torch.equal(before.entropies, after.entropies)
 

@@ -24,21 +24,21 @@ def actions_of(sizes):
     return ActionSpec(ActionLayout(parts), len(sizes), len(sizes), per_segment=True)
 
 
-def offer_of(actions, batch, rng):
+def random_mask(actions, batch, rng):
     legal = rng.random((batch, 1, actions.layout.size)) < 0.5
     legal[:, 0, actions.layout.edges[1:] - 1] = True
     return ActionMask(legal)
 
 
 def pick_by_pick(action_mask):
-    """The same offer with a constraint that never binds, so that it takes the general path."""
+    """The same mask with a constraint that never binds, so that it takes the general path."""
     return replace(action_mask, cost=np.zeros(action_mask.legal.shape), budget=np.ones(len(action_mask.legal)))
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_random_picks_are_those_of_the_general_path_for_the_same_seed(weighted):
     rng, actions = np.random.default_rng(0), actions_of(UNEVEN)
-    action_mask = offer_of(actions, 200, rng)
+    action_mask = random_mask(actions, 200, rng)
     weights = 0.01 + rng.random(action_mask.legal.shape) if weighted else None
     fast_rng, slow_rng = np.random.default_rng(1), np.random.default_rng(1)
     fast = random_picks(action_mask, PickRules.of(actions), fast_rng, weights=weights)
@@ -49,7 +49,7 @@ def test_random_picks_are_those_of_the_general_path_for_the_same_seed(weighted):
 
 def test_an_empty_segment_is_named_and_the_callback_sees_the_picks_before_it():
     rng, actions, seen = np.random.default_rng(0), actions_of([2, 3, 2, 4]), []
-    action_mask = offer_of(actions, 3, rng)
+    action_mask = random_mask(actions, 3, rng)
     action_mask.legal[1, 0, 5:7] = False
     with pytest.raises(EmptyMaskError, match="pick 3 is required"):
         random_picks(action_mask, PickRules.of(actions), rng, lambda picks: seen.append(picks) or np.True_)
@@ -60,7 +60,7 @@ def test_an_empty_segment_is_named_and_the_callback_sees_the_picks_before_it():
 @pytest.mark.parametrize("width", [0, 2, 4, 6])
 def test_the_audit_finds_the_fault_that_the_general_path_finds(width):
     rng, actions = np.random.default_rng(width), actions_of([2, 3, 1, 4])
-    rules, action_mask = PickRules.of(actions), offer_of(actions, 2_000, rng)
+    rules, action_mask = PickRules.of(actions), random_mask(actions, 2_000, rng)
     picks = np.pad(random_picks(action_mask, rules, rng), ((0, 0), (0, 2), (0, 0)), constant_values=NO_PICK)[:, :width]
     action_mask.legal[rng.random(action_mask.legal.shape) < 0.1] = False
     picks[rng.random(picks.shape[:2]) < 0.1] = NO_PICK
@@ -75,7 +75,7 @@ def test_the_audit_finds_the_fault_that_the_general_path_finds(width):
 def test_random_play_and_its_audit_build_no_mask_for_each_dimension(monkeypatch):
     monkeypatch.delattr(Picking, "mask")
     rng, actions = np.random.default_rng(0), actions_of([6, 4, 49] * 600)
-    action_mask, rules = offer_of(actions, 2, rng), PickRules.of(actions)
+    action_mask, rules = random_mask(actions, 2, rng), PickRules.of(actions)
     assert first_illegal(action_mask, rules, random_picks(action_mask, rules, rng)).tolist() == [-1, -1]
 
 
@@ -87,14 +87,14 @@ def test_one_long_dimension_does_not_pad_all_the_others():
 
 def test_grouping_segments_changes_no_pick_probability_or_gradient(monkeypatch):
     actions = actions_of(UNEVEN)
-    action_mask = offer_of(actions, 30, np.random.default_rng(0)).map(torch.from_numpy)
+    action_mask = random_mask(actions, 30, np.random.default_rng(0)).map(torch.from_numpy)
     observation = Observation(torch.randn(30, 4, generator=torch.Generator().manual_seed(0)))
 
     def play(groups):
         decoder = make_decoder(seen=SEEN, actions=actions)
         assert len(decoder.segments.groups) == groups
         sampled = decoder.decide(observation, action_mask, torch.Generator().manual_seed(1))
-        scores = rescore(decoder, sampled.choices)
+        scores = rescore(decoder, sampled.actions)
         (scores.log_prob.sum() + scores.entropies.sum()).backward()
         gradient = decoder.network.type_head.logits.weight.grad
         probs = decoder.first_pick_probs(observation, action_mask)[1][:, 0]
@@ -102,7 +102,7 @@ def test_grouping_segments_changes_no_pick_probability_or_gradient(monkeypatch):
             torch.testing.assert_close(probs[:, start:end].sum(1), torch.ones(30))
         greedy = decoder.decide(observation, action_mask, None).picks
         decoder.network.soften(3.0)
-        divergence = scores.distributions.divergence(rescore(decoder, sampled.choices).distributions)
+        divergence = scores.distributions.divergence(rescore(decoder, sampled.actions).distributions)
         return sampled.picks, sampled.log_prob, scores.log_prob, scores.entropies, gradient, probs, greedy, divergence
 
     grouped = play(groups=6)

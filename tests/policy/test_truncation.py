@@ -54,7 +54,7 @@ def values(env, rows, **settings):
 
 
 @pytest.mark.parametrize("kept", [None, 3])
-def test_a_truncated_offer_is_valued_as_if_the_episode_went_on(kept):
+def test_a_truncated_state_is_valued_as_if_the_episode_went_on(kept):
     found = []
     for limit, truncated in ((1, [False, True, False, True]), (9, [False] * 4)):
         with wrap(lambda limit=limit: Stall(limit)).make(4) as env:
@@ -66,7 +66,7 @@ def test_a_truncated_offer_is_valued_as_if_the_episode_went_on(kept):
     assert len(found[0].unique()) == 4  # the observation is constant, so only the points tell the states apart
 
 
-def test_plain_ppo_values_truncated_offers_alike():
+def test_plain_ppo_values_truncated_states_alike():
     verdicts = {verdict.name: verdict.status for verdict in check_rollback(wrap(Stall)).verdicts}
     assert verdicts["off_is_plain_ppo"] == "passed"
 

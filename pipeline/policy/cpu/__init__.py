@@ -1,1 +1,1 @@
-"""The CPU backend: compiled kernels that compute what the plain torch code does, only faster."""
+"""The CPU backend: shortcuts that compute what the plain torch code does, only faster. Start at `backend.py`."""
