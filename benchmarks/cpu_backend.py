@@ -44,7 +44,7 @@ def slowdowns(
     turns = [(), *((shortcut,) for shortcut in shortcuts)]
     updates = (1 + rounds) * len(turns)
     settings = replace(recipe.ppo, total_steps=updates * recipe.ppo.steps_per_update, target_kl=None, validations=1)
-    clock = []
+    clock: list[float] = []
     with environment.make(settings.num_envs) as env, ExitStack() as turn:
 
         def next_turn(*_: object) -> None:
@@ -58,18 +58,17 @@ def slowdowns(
 
 
 def measure() -> dict[str, float]:
-    S = Shortcut
     city = City()
-    mahjong = Mahjong(MahjongSettings())
+    kernels = (Shortcut.SAMPLING, Shortcut.SCORING, Shortcut.ADAM)
+    padding = (Shortcut.PACKED_POINTS, Shortcut.DYNAMIC_SHAPES, Shortcut.SHORT_ANY)
+    sparse = (Shortcut.LEGAL_LOGITS, *kernels)
     runs = {
-        "city": (city, CITY, S.PACKED_POINTS, S.DYNAMIC_SHAPES, S.SHORT_ANY, S.SAMPLING, S.ADAM),
-        "mahjong": (mahjong, SELF_PLAY, S.LEGAL_LOGITS, S.BLANK_COLUMNS, S.SAMPLING, S.SCORING, S.ADAM),
-        "actions": (_large("Actions", 2_000), GYM, S.LEGAL_LOGITS, S.SAMPLING, S.SCORING, S.ADAM),
-        "citybf": (city, Recipe(PolicySettings(hidden=256), CITY.ppo, BFLOAT16), S.BFLOAT16_ROWS),
+        "city": slowdowns(city, CITY, *padding, *kernels),
+        "mahjong": slowdowns(Mahjong(MahjongSettings()), SELF_PLAY, Shortcut.BLANK_COLUMNS, *sparse),
+        "actions": slowdowns(_large("Actions", 2_000), GYM, *sparse),
+        "city_bf16": slowdowns(city, Recipe(PolicySettings(hidden=256), CITY.ppo, BFLOAT16), Shortcut.BFLOAT16_ROWS),
     }
-    return {
-        f"cpu_{shortcut}_{name}": ratio for name, run in runs.items() for shortcut, ratio in slowdowns(*run).items()
-    }
+    return {f"cpu_{shortcut}_{name}": ratio for name, run in runs.items() for shortcut, ratio in run.items()}
 
 
 def _large(name: str, size: int) -> Environment:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline.commands.using import open_job
+from pipeline.commands.saved_policies import open_job
 from pipeline.data.policies import SavedPolicy
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.intervals import interval

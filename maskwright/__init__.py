@@ -13,7 +13,7 @@ from pipeline.lazy import exported
 if TYPE_CHECKING:
     from pipeline.checks.testing import assert_valid
     from pipeline.deploy.policy import Policy, load_policy
-    from pipeline.envs.external.protocol import PickSpace
+    from pipeline.envs.external.pick_space import PickSpace
     from pipeline.errors import CheckFailed, EnvironmentFault, InputError
     from pipeline.learn.auxiliary import AuxiliaryLoss
     from pipeline.library.calls import check, evaluate, train
@@ -42,7 +42,7 @@ __getattr__ = exported(
         "CheckResult": "library.results",
         "EnvironmentFault": "errors",
         "InputError": "errors",
-        "PickSpace": "envs.external.protocol",
+        "PickSpace": "envs.external.pick_space",
         "Policy": "deploy.policy",
         "TrainResult": "library.results",
         "assert_valid": "checks.testing",

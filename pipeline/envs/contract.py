@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from pipeline.actions.observations import ObservationSpec, TimeStep
 from pipeline.aliases import adopt_renamed_method, renamed_field
 from pipeline.errors import EnvironmentFault
 from pipeline.records import Record
-
-if TYPE_CHECKING:
-    from pipeline.envs.external.codec import Codec
 
 SEED_BLOCK = 2**20
 SEED_LIMIT = 2**31
@@ -96,6 +93,17 @@ class Bound:
     plan: np.ndarray
 
 
+class RawCodec(Protocol):
+    """An adapter's translation of a user's raw observations, masks and actions. A saved policy stores it."""
+
+    @property
+    def masked(self) -> bool:
+        """False for an environment that has no mask at all."""
+
+    def to_json(self) -> dict[str, Any]:
+        """The stored form."""
+
+
 class BatchEnv(ABC):
     """A vectorised environment: `size` independent episodes, one in each row.
 
@@ -151,7 +159,7 @@ class Environment(ABC):
     mask_baseline: Path | None = None
     """The mask baseline that ships with the environment."""
 
-    codec: "Codec | None" = None
+    codec: RawCodec | None = None
     """For a user's environment: the translation of its raw observations, masks and actions."""
 
     notes: tuple[str, ...] = ()

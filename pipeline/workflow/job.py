@@ -22,7 +22,7 @@ from pipeline.workflow.outputs import Outputs
 
 if TYPE_CHECKING:
     from pipeline.learn.training import Extensions
-    from pipeline.workflow.crew import Crew
+    from pipeline.workflow.launcher import Launcher
 
 MOST_ROLLOUT_STEPS = 65_536
 
@@ -50,7 +50,7 @@ class Job:
     """Whether the `train` stage has saved a policy."""
     interrupted = False
     """Whether Ctrl-C cut a call's training short."""
-    crew: "Crew | None" = None
+    launcher: "Launcher | None" = None
     """Set while a run that trains on several ranks is under way."""
 
     def __init__(self, config: Config, environment: Environment | None = None, call: Call | None = None) -> None:
@@ -118,8 +118,8 @@ class Job:
 
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
 
-        require_usable_hardware(self)
-        require_usable_stores(self)
+        require_usable_hardware(config, self.spec)
+        require_usable_stores(config, self.spec, self.training_settings)
 
 
 def _with_one_instance(config: Config) -> Config:

@@ -53,10 +53,10 @@ def write_config(job: Job) -> None:
 def run_pipeline(config: Config, member: Membership | None = None) -> bool:
     """Every stage. False on a node that only lends its ranks to the first, and so has no results."""
     if config.trainer.nodes > 1:
-        from pipeline.workflow.crew import Meeting, serve
+        from pipeline.workflow.launcher import Rendezvous, serve
 
-        if (meeting := Meeting.of(config.trainer)).node:
-            serve(config.trainer, meeting)
+        if (rendezvous := Rendezvous.of(config.trainer)).node:
+            serve(config.trainer, rendezvous)
             return False
     job = Job(config)
     job.require_trainable(member.at_once if member else 1)
@@ -69,9 +69,9 @@ def run_stages(job: Job, stages: Sequence[Stage], *, dvc: bool = False, member: 
     session = Session(job, "check" if stages is CHECKS else "run", dvc=dvc, member=member)
     with terminable(), session.claimed(), ExitStack() as stack:
         if TRAIN in stages and job.config.trainer.ranks > 1:
-            from pipeline.workflow.crew import Crew
+            from pipeline.workflow.launcher import Launcher
 
-            job.crew = stack.enter_context(Crew(job.config.trainer))
+            job.launcher = stack.enter_context(Launcher(job.config.trainer))
         if not session.kept_from_last_time():
             with session.tracked(closing=EVALUATE in stages):
                 _run_in_order(session, stages)

@@ -47,7 +47,7 @@ def train(job: Job, logs: Logs) -> None:
     plan = {"config": plain(config), "expert": expert, "resume": checkpoints.resume and str(checkpoints.resume)}
 
     with (
-        job.crew.working(plan) if job.crew else nullcontext(),
+        job.launcher.launched(plan) if job.launcher else nullcontext(),
         environment.make(settings.num_envs // config.trainer.ranks) as env,
         nullcontext(env) if environment.single_instance else environment.make(size) as held_out,
         progress_bar("train") as advance,

@@ -4,10 +4,12 @@ import pytest
 import torch
 
 from pipeline.actions.observations import Field, ObservationSpec
-from pipeline.policy import categorical, heads
+from pipeline.policy import categorical
+from pipeline.policy.cpu import backend
+from pipeline.policy.cpu.backend import Shortcut
 from pipeline.policy.fields import FieldEncoder
 from pipeline.policy.heads import TypeHead
-from pipeline.policy.layers import linear, spread, worth_computing
+from pipeline.policy.layers import linear
 from pipeline.policy.settings import PolicySettings
 
 
@@ -19,28 +21,25 @@ def table(legal_share):
     return logits.masked_fill(~mask, torch.nan), mask
 
 
-@pytest.fixture
-def both_ways(monkeypatch):
-    def run(function):
-        compiled = function()
-        monkeypatch.setattr(categorical, "may_branch", lambda tensor: False)
-        return compiled, function()
-
-    return run
+def both_ways(function):
+    """The function's result with every shortcut, and with none."""
+    with backend.disabled(*Shortcut):
+        plain = function()
+    return function(), plain
 
 
 @pytest.mark.parametrize("legal_share", [0.0, 0.05, 1.0])
-def test_the_same_random_numbers_draw_the_same_choices(both_ways, legal_share):
+def test_the_same_random_numbers_draw_the_same_choices(legal_share):
     drawn = both_ways(lambda: categorical.sample(*table(legal_share), torch.Generator().manual_seed(1)))
     torch.testing.assert_close(*drawn)
 
 
 @pytest.mark.parametrize("legal_share", [0.0, 0.05, 1.0])
-def test_scores_and_their_gradients_agree(both_ways, legal_share):
+def test_scores_and_their_gradients_agree(legal_share):
     def score():
         logits, mask = table(legal_share)
-        index, _ = categorical.likeliest(-logits, mask)
-        log_prob, entropy = categorical.assess(logits.requires_grad_(), mask, index)
+        index, _ = categorical.mode(-logits, mask)
+        log_prob, entropy = categorical.log_prob_and_entropy(logits.requires_grad_(), mask, index)
         weights = torch.linspace(-1, 1, len(logits))[:, None]
         (weights * log_prob + weights.square() * entropy).sum().backward()
         return log_prob, entropy, logits.grad
@@ -50,21 +49,23 @@ def test_scores_and_their_gradients_agree(both_ways, legal_share):
 
 def test_an_illegal_choice_has_no_probability():
     logits, mask = table(0.0)
-    assert not categorical.assess(logits, mask, torch.zeros(300, 2, dtype=torch.int64))[0].exp().any()
+    assert not categorical.log_prob_and_entropy(logits, mask, torch.zeros(300, 2, dtype=torch.int64))[0].exp().any()
 
 
 @pytest.mark.parametrize("rows", [0, 1, 37, 64])
 def test_padding_for_bfloat16_changes_no_row_and_no_gradient(rows):
-    layer, values = linear(32, 32), torch.randn(100, 32, generator=torch.Generator().manual_seed(0))
-    mask, results = torch.arange(100) < rows, []
+    layer = linear(32, 32)
+    points = torch.randn(4, 25, 32, generator=torch.Generator().manual_seed(0))
+    present = torch.arange(100).view(4, 25) < rows
+    results = []
     for padded in (True, False):
         layer.zero_grad()
         with torch.autocast("cpu"):
             if padded:
-                index = worth_computing(mask)
-                found = spread(layer(values[index]), index, mask)[:rows] + layer(values[:rows])
+                packed = backend.map_present(lambda each, _: layer(each), points, points[:, 0], present)
+                found = packed[present] + layer(points[present])
             else:
-                found = 2 * torch.nn.functional.linear(values[:rows], layer.weight, layer.bias)
+                found = 2 * torch.nn.functional.linear(points[present], layer.weight, layer.bias)
         found.float().sum().backward()
         results.append((found, layer.bias.grad))
     torch.testing.assert_close(*results)
@@ -79,7 +80,7 @@ def weighted_sum(module, found):
 
 @pytest.mark.parametrize("legal_share", [0.0, 0.05, 1.0])
 @pytest.mark.parametrize("dtype", [None, torch.uint8, torch.float32])
-def test_legal_logits_and_their_gradients_are_those_of_the_whole_layer(monkeypatch, legal_share, dtype):
+def test_legal_logits_and_their_gradients_are_those_of_the_whole_layer(legal_share, dtype):
     generator, rows = torch.Generator().manual_seed(0), (Field("rows", (5, 3), "table", scale=0.1),)
     spec = ObservationSpec((Field("plain", (2,)), *(rows if dtype else ())), type_rows=(4, 0, 1, 3) * 40)
     head = TypeHead(spec, 160, PolicySettings(hidden=40, point_hidden=12))
@@ -88,10 +89,8 @@ def test_legal_logits_and_their_gradients_are_those_of_the_whole_layer(monkeypat
         torch.nn.init.normal_(parameter, std=0.3, generator=generator)
     features = torch.randint(20, (50, spec.size), generator=generator).to(dtype)
     legal = torch.rand(50, 160, generator=generator) < legal_share
-    compiled = weighted_sum(head, head(head.context, features, legal) * legal)
-    monkeypatch.setattr(heads, "may_branch", lambda tensor: False)
-    plain = weighted_sum(head, head(head.context, features, legal) * legal)
-    torch.testing.assert_close(compiled, plain, atol=1e-3, rtol=1e-4)
+    found = both_ways(lambda: weighted_sum(head, head(head.context, features, legal) * legal))
+    torch.testing.assert_close(*found, atol=1e-3, rtol=1e-4)
 
 
 def test_a_logit_does_not_depend_on_how_much_else_is_legal_in_bfloat16():
@@ -102,10 +101,10 @@ def test_a_logit_does_not_depend_on_how_much_else_is_legal_in_bfloat16():
     torch.testing.assert_close(few, many)
 
 
-@pytest.mark.parametrize("used", [0, 1, 32, 33, 192, 200])
-def test_dropping_blank_columns_changes_no_output_and_no_gradient(used):
+@pytest.mark.parametrize(("used", "columns"), [(0, 32), (1, 32), (32, 32), (33, 64), (192, 192), (200, 200)])
+def test_dropping_blank_columns_changes_no_output_and_no_gradient(used, columns):
     encoder = FieldEncoder(ObservationSpec((Field("bytes", (200,), scale=0.5),)), PolicySettings(hidden=8))
     features = torch.randint(1, 4, (20, 200), generator=torch.Generator().manual_seed(0)) * (torch.arange(200) < used)
-    assert (encoder.parts[0].leading(features.byte()) is None) == (used == 200)
+    assert backend.used_columns(features.byte()) == columns
     found = [weighted_sum(encoder, encoder(values)) for values in (features.byte(), features.float())]
     torch.testing.assert_close(*found)

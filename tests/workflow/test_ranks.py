@@ -12,7 +12,7 @@ import torch
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.errors import InputError
 from pipeline.learn.settings import TrainerSettings
-from pipeline.workflow.crew import Meeting
+from pipeline.workflow.launcher import Rendezvous
 from tests.workflow import coin
 from tests.workflow.runs import before_update, curve, free_port, history, mlflow_runs, results, run, start, statuses
 
@@ -91,29 +91,29 @@ def srun(node, **changed):
 
 
 @pytest.mark.parametrize(
-    ("variables", "meeting"),
+    ("variables", "rendezvous"),
     [
-        (srun(1), Meeting("127.0.0.1", 16_987, 1)),
-        (srun(0, SLURM_NODELIST="rack[07-09,12]-gpu[3-4],big1"), Meeting("rack07-gpu3", 16_987, 0)),
-        (srun(0, SLURM_NNODES="4", SLURM_STEP_NUM_NODES="2", SLURM_STEP_NODELIST="c,d"), Meeting("c", 16_987, 0)),
-        (srun(1, MASTER_ADDR="head", MASTER_PORT="29500"), Meeting("head", 29_500, 1)),
-        ({"MASTER_ADDR": "head", "MASTER_PORT": "29500", "NODE_RANK": "1"}, Meeting("head", 29_500, 1)),
+        (srun(1), Rendezvous("127.0.0.1", 16_987, 1)),
+        (srun(0, SLURM_NODELIST="rack[07-09,12]-gpu[3-4],big1"), Rendezvous("rack07-gpu3", 16_987, 0)),
+        (srun(0, SLURM_NNODES="4", SLURM_STEP_NUM_NODES="2", SLURM_STEP_NODELIST="c,d"), Rendezvous("c", 16_987, 0)),
+        (srun(1, MASTER_ADDR="head", MASTER_PORT="29500"), Rendezvous("head", 29_500, 1)),
+        ({"MASTER_ADDR": "head", "MASTER_PORT": "29500", "NODE_RANK": "1"}, Rendezvous("head", 29_500, 1)),
     ],
 )
-def test_nodes_find_the_first_from_their_variables(monkeypatch, variables, meeting):
+def test_nodes_find_the_first_from_their_variables(monkeypatch, variables, rendezvous):
     monkeypatch.setattr(os, "environ", variables)
-    assert Meeting.of(TrainerSettings(nodes=2)) == meeting
+    assert Rendezvous.of(TrainerSettings(nodes=2)) == rendezvous
 
 
 def test_a_slurm_task_for_each_device_is_refused(monkeypatch):
     monkeypatch.setattr(os, "environ", srun(0, SLURM_NTASKS="4"))
     with pytest.raises(InputError, match="4 tasks on 2: use srun -N2 -n2"):
-        Meeting.of(TrainerSettings(nodes=2))
+        Rendezvous.of(TrainerSettings(nodes=2))
 
 
 def test_two_nodes_under_slurm_equal_two_devices_and_a_sweep_runs_each_job_once(quick, warm):
-    meeting = os.environ | {"MASTER_PORT": str(free_port())}
-    nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=meeting | srun(node)) for node in (0, 1)]
+    rendezvous = os.environ | {"MASTER_PORT": str(free_port())}
+    nodes = [start(*COIN, "trainer.nodes=2", "out_dir=nodes", env=rendezvous | srun(node)) for node in (0, 1)]
     assert [node.wait() for node in nodes] == [0, 0], Path("log.txt").read_text()
     assert start(*COIN, "-m", "trainer.devices=2,1", "out_dir=sweep").wait() == 0
     assert results("nodes") == results("sweep/0") != results("sweep/1")
@@ -122,7 +122,7 @@ def test_two_nodes_under_slurm_equal_two_devices_and_a_sweep_runs_each_job_once(
 
 def test_a_rank_that_dies_ends_the_run_with_a_message(quick, warm, warm_folder, monkeypatch, capsys):
     def kill_the_other():
-        (other,) = (child for child in psutil.Process().children() if "pipeline.workflow.crew" in child.cmdline())
+        (other,) = (child for child in psutil.Process().children() if "pipeline.workflow.rank_main" in child.cmdline())
         other.send_signal(signal.SIGKILL)
 
     monkeypatch.setattr(sys, "executable", str(warm_folder / "python"))

@@ -26,7 +26,7 @@ LIBRARIES = """
     scipy.optimize matplotlib.backends.backend_svg pettingzoo dvc.cli dvc.repo.experiments dvc.repo.reproduce
     dvc.repo.index dvc.scm dulwich.porcelain pygit2 mlflow.cli flask uvicorn pipeline.games.city pipeline.sweeps.driver
 """
-MODULES = ("stages.", "pipeline.cli", "pipeline.workflow.crew", "dvc", "submitit.core", "joblib", "mlflow", "uvicorn")
+MODULES = ("stages.", "pipeline.cli", "pipeline.workflow.rank", "dvc", "submitit.core", "joblib", "mlflow", "uvicorn")
 COMMAND = """\
 #!{python} -IS
 import json, os, signal, socket, sys

@@ -20,13 +20,16 @@ class LogProbAndEntropy(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, logits: Tensor, mask: Tensor, index: Tensor, masked: float) -> tuple[Tensor, ...]:
         ctx.shape = logits.shape
-        ctx.inputs = (_rows(logits), _rows(mask), index.numpy().ravel())
-        log_prob, ctx.entropy, ctx.log_sum = _log_prob_and_entropy(*ctx.inputs, masked)
+        ctx.logits = _rows(logits)
+        ctx.mask = _rows(mask)
+        ctx.index = index.numpy().ravel()
+        log_prob, ctx.entropy, ctx.log_sum = _log_prob_and_entropy(ctx.logits, ctx.mask, ctx.index, masked)
         return tuple(torch.from_numpy(part.reshape(index.shape).copy()) for part in (log_prob, ctx.entropy))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        grad = _logit_grads(*ctx.inputs, ctx.entropy, ctx.log_sum, *(each.numpy().flatten() for each in grads))
+        log_prob_grad, entropy_grad = (each.numpy().flatten() for each in grads)
+        grad = _logit_grads(ctx.logits, ctx.mask, ctx.index, ctx.entropy, ctx.log_sum, log_prob_grad, entropy_grad)
         return torch.from_numpy(grad.reshape(ctx.shape)), None, None, None
 
 

@@ -1,14 +1,14 @@
-"""The other processes of a training run under DDP. As a program, this is one of them.
+"""Starts the other ranks of a training run, and joins them in a torch process group for Lightning's DDP.
 
-Lightning would start them by repeating the command, and with it the checks, the cloning or a whole sweep. So the first
-rank runs the pipeline alone, and hands the others a plan when it comes to `train`. On each further node the same
-command starts that node's ranks and waits for them.
+Lightning's own launchers do not fit. One repeats the command in every rank, and with it the checks, the cloning or a
+whole sweep. The other moves the first rank to a child process, away from the caller's callbacks. Like torchrun, both
+listen on every address. So the first rank runs the pipeline alone, and hands the others a plan when it comes to
+`train`. On each further node the same command starts that node's ranks and waits for them.
 """
 
 import json
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -20,11 +20,11 @@ from datetime import timedelta
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
 
-from pipeline.console import guarded, say
+from pipeline.console import say
 from pipeline.errors import InputError, MaskwrightError
 from pipeline.interrupts import terminable
 from pipeline.learn.settings import TrainerSettings
-from pipeline.project import code_digest, prepare_process
+from pipeline.project import code_digest
 from pipeline.settings import require
 
 if TYPE_CHECKING:
@@ -43,11 +43,13 @@ DISMISSED = 75
 
 
 class RankLost(MaskwrightError):
+    """A rank failed, was killed or never started."""
+
     exit_status = 1
 
 
 @dataclass(frozen=True)
-class Meeting:
+class Rendezvous:
     """Where the first rank listens, and the number of this node."""
 
     address: str = LOOPBACK
@@ -98,20 +100,26 @@ def _from_slurm(variables: dict[str, str], nodes: int) -> dict[str, str]:
     }
 
 
-class Crew:
-    """The first rank's side. It listens from the start of the run, so other nodes also learn if it never trains."""
+class Launcher:
+    """The first rank's side of the launch.
+
+    It listens from the start of the run, so that other nodes also learn if it never trains.
+    """
 
     def __init__(self, settings: TrainerSettings) -> None:
         from torch.distributed import TCPStore
 
-        self.settings, meeting = settings, Meeting.of(settings)
+        self.settings = settings
+        rendezvous = Rendezvous.of(settings)
         try:
-            listener = socket.create_server((meeting.address, meeting.port))  # torch would listen on every address
+            listener = socket.create_server(
+                (rendezvous.address, rendezvous.port)
+            )  # torch would listen on every address
         except OSError as error:
-            raise InputError(f"cannot listen at {meeting.address}:{meeting.port}: {error.strerror}") from None
-        self.meeting = Meeting(meeting.address, listener.getsockname()[1])
+            raise InputError(f"cannot listen at {rendezvous.address}:{rendezvous.port}: {error.strerror}") from None
+        self.rendezvous = Rendezvous(rendezvous.address, listener.getsockname()[1])
         self.store = TCPStore(
-            meeting.address, self.meeting.port, is_master=True, timeout=JOIN, master_listen_fd=listener.detach()
+            rendezvous.address, self.rendezvous.port, is_master=True, timeout=JOIN, master_listen_fd=listener.detach()
         )
 
     def __enter__(self) -> Self:
@@ -121,17 +129,17 @@ class Crew:
         del self.store
 
     @contextmanager
-    def working(self, plan: dict[str, Any]) -> Iterator[None]:
+    def launched(self, plan: dict[str, Any]) -> Iterator[None]:
         """Within the block, every other rank is running `training.assist(plan)`."""
-        device = _claim_device(0, self.settings)
+        device = claim_device(0, self.settings)
         self.store.set("plan", json.dumps({"code": code_digest(), "device": device, "plan": plan}))
-        with _started(self.settings, self.meeting, range(1, self.settings.devices)) as processes:
+        with _started(self.settings, self.rendezvous, range(1, self.settings.devices)) as processes:
             self._await(processes)
-            with _process_group(self.store, 0, self.settings, device):
+            with process_group(self.store, 0, self.settings, device):
                 try:
                     yield
                 except RuntimeError as error:
-                    if not _is_lost_peer(error):
+                    if not is_lost_peer(error):
                         raise
                     raise RankLost("another rank failed or was killed. The same command carries on") from error
             for process in processes:
@@ -145,29 +153,31 @@ class Crew:
             time.sleep(0.05)
 
 
-def serve(settings: TrainerSettings, meeting: Meeting) -> None:
+def serve(settings: TrainerSettings, rendezvous: Rendezvous) -> None:
     """All that the command does on a node other than the first."""
-    say(f"This is node {meeting.node}. It joins node 0 when that comes to train.")
-    with terminable(), _started(settings, meeting, range(settings.devices)) as processes:
+    say(f"This is node {rendezvous.node}. It joins node 0 when that comes to train.")
+    with terminable(), _started(settings, rendezvous, range(settings.devices)) as processes:
         statuses = {process.wait() for process in processes}
     if statuses - {0, DISMISSED}:
-        raise RankLost(f"a rank on node {meeting.node} failed")
+        raise RankLost(f"a rank on node {rendezvous.node} failed")
     say("Node 0 has ended, and its output says why." if DISMISSED in statuses else "This node's part is done.")
 
 
 @contextmanager
-def _started(settings: TrainerSettings, meeting: Meeting, places: range) -> Iterator[list[subprocess.Popen[bytes]]]:
+def _started(
+    settings: TrainerSettings, rendezvous: Rendezvous, local_ranks: range
+) -> Iterator[list[subprocess.Popen[bytes]]]:
     """The node's ranks divide its threads between them."""
     import torch
 
     before = torch.get_num_threads()
     threads = settings.threads or max(1, before // settings.devices)
-    patience = JOIN.total_seconds() if meeting.node else GRACE_SECONDS
+    patience = JOIN.total_seconds() if rendezvous.node else GRACE_SECONDS
     processes = []
     try:
-        for place in places:
-            numbers = (meeting.port, meeting.node * settings.devices + place, patience)
-            command = [sys.executable, "-m", __name__, meeting.address, *map(str, numbers)]
+        for local_rank in local_ranks:
+            numbers = (rendezvous.port, rendezvous.node * settings.devices + local_rank, patience)
+            command = [sys.executable, "-m", "pipeline.workflow.rank_main", rendezvous.address, *map(str, numbers)]
             processes.append(subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": str(threads)}))
         torch.set_num_threads(threads)
         yield processes
@@ -178,20 +188,26 @@ def _started(settings: TrainerSettings, meeting: Meeting, places: range) -> Iter
             process.wait()
 
 
-def _claim_device(rank: int, settings: TrainerSettings) -> str:
+def claim_device(rank: int, settings: TrainerSettings) -> str:
     """Returns "cpu" or "cuda". A rank selects its own GPU first, or all would also take memory on the first one."""
     import torch
 
     from pipeline.learn.devices import choose_device
 
-    place = rank % settings.devices
-    if place and settings.accelerator != "cpu" and torch.cuda.is_available() and place < torch.cuda.device_count():
-        torch.cuda.set_device(place)
+    local_rank = rank % settings.devices
+    if (
+        local_rank
+        and settings.accelerator != "cpu"
+        and torch.cuda.is_available()
+        and local_rank < torch.cuda.device_count()
+    ):
+        torch.cuda.set_device(local_rank)
     return choose_device(settings).type
 
 
 @contextmanager
-def _process_group(store: "TCPStore", rank: int, settings: TrainerSettings, device: str) -> Iterator[None]:
+def process_group(store: "TCPStore", rank: int, settings: TrainerSettings, device: str) -> Iterator[None]:
+    """Torch's default process group, for the length of the block."""
     from torch import distributed
 
     if ip_address(socket.gethostbyname(store.host)).is_loopback:  # left alone, both listen on an outside address
@@ -205,48 +221,8 @@ def _process_group(store: "TCPStore", rank: int, settings: TrainerSettings, devi
         distributed.destroy_process_group()
 
 
-def _is_lost_peer(error: RuntimeError) -> bool:
-    """Gloo's errors have no class of their own."""
+def is_lost_peer(error: RuntimeError) -> bool:
+    """Whether another rank has gone. Gloo's errors have no class of their own, so its name is all there is."""
     from torch.distributed import DistError
 
     return isinstance(error, DistError) or "gloo" in str(error)
-
-
-def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
-    from torch.distributed import DistError, TCPStore
-
-    from pipeline.config import Config
-    from pipeline.parsing import parse
-    from pipeline.workflow.job import Job
-    from pipeline.workflow.training import assist
-
-    try:
-        store = TCPStore(address, port, timeout=patience)
-    except DistError:
-        raise RankLost(f"rank {rank} found nobody at {address}:{port}") from None
-    try:
-        store.wait(["plan"], PLAN)
-        given = json.loads(store.get("plan"))
-        require(given["code"] == code_digest(), f"rank {rank} has another version of Maskwright than rank 0")
-        job = Job(parse(Config, given["plan"]["config"]))
-        device = _claim_device(rank, job.config.trainer)
-        require(
-            device == given["device"],
-            f"rank {rank} would train on {device}, and rank 0 on {given['device']}: set trainer.accelerator",
-        )
-        store.set_timeout(JOIN)
-        store.add("ready", 1)
-        with terminable(), _process_group(store, rank, job.config.trainer, device):
-            assist(job, given["plan"], rank)
-    except RuntimeError as error:
-        if not _is_lost_peer(error):
-            raise
-        sys.exit(DISMISSED)
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first rank answers Ctrl-C for all
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or a lost connection prints a C++ stack
-    prepare_process()
-    host, *given = sys.argv[1:]
-    sys.exit(guarded(lambda: _assist(host, int(given[0]), int(given[1]), timedelta(seconds=float(given[2])))))
