@@ -148,9 +148,9 @@ stages:
       - ${out_dir}/checks/rollback.json
       - ${out_dir}/solutions.json
       - ${out_dir}/clone
+      - ${out_dir}/curves/bc.json
       - ${out_dir}/policy
       - ${out_dir}/last_policy
-      - ${out_dir}/curves/bc.json
       - ${out_dir}/curves/ppo.json
       - ${out_dir}/curves/validation.json
     params:

@@ -6,26 +6,27 @@ from importlib import import_module
 from importlib.metadata import version
 
 COMMANDS = {
-    "run": ("running", "[overrides] [-m | sweep=NAME]", "Check, clone, train and evaluate, or resume that. -m sweeps."),
-    "check": ("checking", "[overrides] | replay=FILE", "Run the checks alone, or show a saved failure again."),
-    "baseline": ("checking", "[overrides]", "Record or accept the mask baseline."),
+    "run": ("run", "[overrides] [-m | sweep=NAME]", "Check, clone, train and evaluate, or resume that. -m sweeps."),
+    "check": ("check", "[overrides] | replay=FILE", "Run the checks alone, or show a saved failure again."),
+    "baseline": ("check", "[overrides]", "Record or accept the mask baseline."),
     "evaluate": ("saved_policies", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
     "plan": ("saved_policies", "policy=PATH | solver=true [overrides]", "Write a month-by-month plan for a city."),
     "play": ("saved_policies", "policy=PATH [seat=N] [seed=N] [record=FILE]", "Play against a policy in the terminal."),
     "export": (
-        "converting",
+        "export",
         "policy=PATH onnx=FILE | trajectories=PATH minari=ID",
         "Export a policy to ONNX, or trajectories to Minari.",
     ),
     "migrate": (
-        "converting",
+        "migrate",
         "source=PATH target=PATH [overrides]",
         "Copy trajectories, a policy or a checkpoint into today's action layout.",
     ),
-    "init": ("scaffolding", "DIR", "Make a DVC project with an example environment."),
-    "ui": ("browsing", "[port=5000]", "Open MLflow's UI on this project's store."),
-    "sync": ("browsing", "", "Send MLflow what it missed while away, and mark the runs that were killed."),
+    "init": ("init", "DIR", "Make a DVC project with an example environment."),
+    "ui": ("ui", "[port=5000]", "Open MLflow's UI on this project's store."),
+    "sync": ("ui", "", "Send MLflow what it missed while away, and mark the runs that were killed."),
 }
+SWEEPING = ("-m", "--multirun")
 OVERRIDES = """\
 overrides are key=value, for any key in conf/. For example:
   experiment=city|city_flat|city_rules|mahjong|minihack|nethack|scienceworld|joint|gym|pettingzoo
@@ -55,6 +56,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     known, arguments = build_parser().parse_known_args(argv)
+
+    # The libraries take seconds to load. Hydra's own flags, such as --cfg, print for other programs to read.
+    if known.command != "init" and not any(each.startswith("-") and each not in SWEEPING for each in arguments):
+        print(f"Maskwright {version('maskwright')}: starting {known.command}.", flush=True)
 
     from pipeline.console import guarded
     from pipeline.project import prepare_process

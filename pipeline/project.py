@@ -19,7 +19,7 @@ _PACKAGE = Path(__file__).parent
 
 
 def shipped() -> Path:
-    """The folder with our own `conf/`, `stages/` and `dvc.yaml`: inside a wheel, or a checkout's root."""
+    """The folder with our own `conf/`, `stages/` and `examples/`: inside a wheel, or a checkout's root."""
     return _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
 
 

@@ -1,6 +1,7 @@
 """From a command's arguments to a config."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pipeline.composition import as_overrides, compose_config, expand_home, read_params
@@ -68,3 +69,8 @@ def config_for_stored(
     if take(list(arguments), "experiment") in (None, experiment) and not take(list(arguments), "env"):
         base += ["~env", *as_overrides({"env": header.env})]
     return compose_config([*base, *arguments])
+
+
+def take_path(arguments: list[str], key: str) -> Path:
+    """Remove a required argument that names a file or folder."""
+    return Path(take_required(arguments, key)).expanduser()

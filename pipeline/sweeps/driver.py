@@ -57,6 +57,7 @@ def run_sweep(plan: Plan, launch: Launch) -> None:
                     results = board.results(key)
                     _publish(plan, results, log, note.starts)
                     tracker.connect(required=False)
+                    tracker.show_link(key)
                 _require_success(results)
 
 

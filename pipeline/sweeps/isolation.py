@@ -13,7 +13,7 @@ from importlib import import_module
 from pipeline.interrupts import WARNINGS, Postponed, Terminated, raise_terminated, terminable
 
 PRELOADED = (
-    "pipeline.workflow.training",
+    "pipeline.workflow.train_stage",
     "pipeline.report.charts",
     "torch._dynamo",  # the first optimiser imports it
     "mlflow.pyfunc",

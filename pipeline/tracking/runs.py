@@ -11,12 +11,14 @@ from typing import Any, Self
 
 from filelock import Timeout
 
+from pipeline.console import say
 from pipeline.errors import InputError
 from pipeline.parsing import flatten
 from pipeline.tracking.causes import cause_of, is_out_of_reach
 from pipeline.tracking.settings import TrackingSettings
 from pipeline.tracking.spool import Spool, deliver_abandoned, now
 from pipeline.tracking.store import Event, Store
+from pipeline.tracking.views import save_view, ui_address
 
 FLUSH_SECONDS = 5.0
 PATIENCE = 20
@@ -28,7 +30,8 @@ class RunLog:
     """One MLflow run."""
 
     def __init__(self, tracker: "Tracker", key: str) -> None:
-        self.tracker, self.key = tracker, key
+        self.tracker = tracker
+        self.key = key
 
     def metrics(self, values: Mapping[str, Any], step: int = 0) -> None:
         """Nested keys are joined with dots, and whatever is not a number is left out. A key's steps must rise."""
@@ -69,7 +72,8 @@ class Tracker:
     enabled = True
 
     def __init__(self, experiment: str, key: str, abandoned: str = "KILLED") -> None:
-        self.experiment, self.store = experiment, Store()
+        self.experiment = experiment
+        self.store = Store()
         try:
             with self.store.lock:
                 self.spool = Spool(self.store, key)
@@ -122,6 +126,17 @@ class Tracker:
             raise
         log.end("FINISHED")
 
+    def show_link(self, sweep: str | None = None) -> None:
+        """Print the link to the experiment's runs, or to those of the sweep with this key. The store may be away."""
+        self.flush(soon=True)
+        if self._failure is not None:
+            return
+        with suppress(Exception):
+            parent = self.store.find(self.experiment, sweep) if sweep else None
+            view = save_view(self.store, self.store.experiment_id(self.experiment), parent.id if parent else None)
+            address = ui_address(self.store.uri)
+            say(f"MLflow{'' if self.store.is_server else ', once `maskwright ui` runs'}: {address}{view}")
+
     def flush(self, *, soon: bool = False) -> None:
         """Deliver if it is time to. `soon` brings that forward, unless the store is away."""
         began = time.monotonic()
@@ -153,6 +168,9 @@ class NoTracker(Tracker):
         pass
 
     def connect(self, *, required: bool) -> None:
+        pass
+
+    def show_link(self, sweep: str | None = None) -> None:
         pass
 
 

@@ -77,6 +77,7 @@ class Store:
         for name, value in _CLIENT_DEFAULTS.items():
             os.environ.setdefault(name, value)
         self.uri = tracking_uri()
+        self.is_server = self.uri.startswith(("http://", "https://"))
         self.database = local_database(self.uri)
         self.folder = self.database.parent if self.database else project_root() / "mlflow"
         self._artifacts = (self.folder / "artifacts").as_uri() if self.database else None

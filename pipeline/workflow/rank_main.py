@@ -19,7 +19,7 @@ def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
     from pipeline.config import Config
     from pipeline.parsing import parse
     from pipeline.workflow.job import Job
-    from pipeline.workflow.training import assist
+    from pipeline.workflow.train_stage import assist
 
     try:
         store = TCPStore(address, port, timeout=patience)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.data.policies import SavedPolicy
 from pipeline.interrupts import terminable
 from pipeline.settings import require
-from pipeline.workflow import evaluating
+from pipeline.workflow import evaluate_stages
 from pipeline.workflow.job import Job
 from pipeline.workflow.policies import open_policy
 from pipeline.workflow.session import Session
@@ -29,7 +29,7 @@ def evaluate_saved(job: Job, policy: SavedPolicy, folder: Path | None) -> None:
     session = Session(job, "evaluate", inputs=[folder] if folder else [])
     with terminable(), session.claimed(), session.tracked():
         with session.stage(SOLVE) as logs:
-            evaluating.solve(job, logs)
+            evaluate_stages.solve(job, logs)
         with session.stage(EVALUATE) as logs:
             policies = {policy.training.get("stage", "ppo"): policy}
-            evaluating.evaluate_policies(job, logs, policies, trained=False, folder=folder)
+            evaluate_stages.evaluate_policies(job, logs, policies, trained=False, folder=folder)

@@ -18,10 +18,10 @@ from pipeline.interrupts import terminable
 from pipeline.project import code_digest
 from pipeline.tracking import RunLog, Tracker, git_tags, open_tracker
 from pipeline.workflow import ownership
-from pipeline.workflow.checking import add_replay, write_summary
+from pipeline.workflow.check_stages import add_replay, write_summary
 from pipeline.workflow.job import Job
 from pipeline.workflow.progress import Progress, Receipt, State, checksums, claimed
-from pipeline.workflow.sharing import fetch_or_make
+from pipeline.workflow.shared_stages import fetch_or_make
 from pipeline.workflow.stages import CHECKS, EVALUATE, STAGES, TRAIN, UPSTREAM, Logs, Stage
 
 WRITTEN = {
@@ -88,11 +88,11 @@ def _run_in_order(session: "Session", stages: Sequence[Stage]) -> None:
         except CheckFailed as failure:
             failures.append(str(failure))
     if failures or stages is CHECKS:
-        from pipeline.workflow.reporting import write_report
+        from pipeline.workflow.report import write_report
 
         if session.dvc:  # DVC would leave the last run's policy beside this run's config
             session.set_aside(keep=(*WRITTEN["check"], ".progress.json"))
-        write_summary(session.job)
+        write_summary(session.job, session.parent)
         write_report(session.job, session.parent)
     if failures:
         see = f". See {session.job.outputs.report}" if session.job.keeps_files else ""
@@ -177,6 +177,8 @@ class Session:
                     write_config(job)
                 with self._parent_run(tracker):
                     yield
+                if self.member is None and (closing or self.kind == "check"):
+                    tracker.show_link()
         except CheckFailed:
             self._close("failed")
             raise

@@ -9,6 +9,7 @@ from pipeline.cli import main
 from pipeline.composition import EFFORTS, as_overrides, compose_config
 from pipeline.config import Config
 from pipeline.parsing import flatten
+from pipeline.workflow.dvc_file import dvc_file
 from pipeline.workflow.job import Job
 from pipeline.workflow.stages import STAGES
 from tests.folders import ROOT
@@ -113,11 +114,13 @@ def test_bad_input_exits_2_with_the_cause_before_any_work(workdir, capsys, argum
     assert [path.name for path in workdir.iterdir()] == ["broken.txt"]
 
 
-def test_dvc_yaml_mirrors_the_stage_table():
-    stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
-    assert list(stages) == ["configure", *(stage.name for stage in STAGES)]
-    for stage in STAGES:
-        assert stages[stage.name]["params"] == [{"${out_dir}/config.yaml": list(stage.reads)}]
+def test_the_checkouts_dvc_yaml_is_the_stage_graph_as_it_is_written_today():
+    assert (ROOT / "dvc.yaml").read_text() == dvc_file(watches_package=True), "python -m pipeline.workflow.dvc_file"
+
+
+def test_a_stage_needs_only_what_earlier_stages_write():
+    for index, stage in enumerate(STAGES):
+        assert set(stage.needs) <= {name for earlier in STAGES[:index] for name in earlier.writes}
 
 
 def test_every_setting_reruns_some_stage():
@@ -132,3 +135,13 @@ def test_help_imports_nothing_heavy():
         "print(*sorted({'torch', 'lightning', 'mlflow', 'numba', 'hydra', 'numpy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_a_command_prints_its_first_line_before_it_imports_anything_heavy(workdir):
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'mlflow', 'numba', 'hydra', 'numpy', 'pydantic']));"
+        "from pipeline.cli import main; main(['run'])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert "ModuleNotFoundError" in done.stderr
+    assert done.stdout.startswith("Maskwright ")

@@ -59,7 +59,8 @@ def current_findings(job: Job) -> dict[str, Findings]:
     return found
 
 
-def write_summary(job: Job) -> None:
+def write_summary(job: Job, log: RunLog) -> None:
+    """Write `checks.json`, and tag the pipeline's run with the worst verdict."""
     found = current_findings(job)
     checks = [
         {"name": verdict.name, "stage": stage, "status": verdict.status, "detail": verdict.detail}
@@ -67,6 +68,8 @@ def write_summary(job: Job) -> None:
         for verdict in findings.verdicts
     ]
     write_json(job.outputs.checks, {"passed": all(findings.passed for findings in found.values()), "checks": checks})
+    statuses = {check["status"] for check in checks}
+    log.tags({"checks": next((worst for worst in ("failed", "warning") if worst in statuses), "passed")})
 
 
 def show(verdict: Verdict) -> None:
@@ -84,7 +87,7 @@ def add_replay(job: Job, log: RunLog, stage: str, fault: EnvironmentFault) -> No
 def _publish(job: Job, logs: Logs, stage: str, findings: Findings) -> None:
     findings = replace(findings, verdicts=tuple(_save_replay(job, logs, verdict) for verdict in findings.verdicts))
     write_json(job.outputs.findings(stage), {"settings": _settings_key(job, stage), "findings": plain(findings)})
-    write_summary(job)
+    write_summary(job, logs.pipeline)
     statuses: list[str] = [verdict.status for verdict in findings.verdicts]
     logs.stage.metrics(findings.metrics | {status: statuses.count(status) for status in STYLES})
     logs.stage.tags({f"check.{verdict.name}": verdict.status for verdict in findings.verdicts})

@@ -45,8 +45,8 @@ def pretrain(job: Job, logs: Logs) -> None:
         return _skip(job.outputs.clone, reason, logs)
     from pipeline.learn.cloning import CloningModule, fit_clone
     from pipeline.learn.demo_dataset import build_dataset
+    from pipeline.workflow.checkpoints import checkpoints_of
     from pipeline.workflow.policies import fresh_decoder, save_policy
-    from pipeline.workflow.resuming import checkpoints_of
 
     trajectories = Trajectories.open(job.outputs.trajectories)
     trajectories.header.require_fit(job.spec, trajectories.folder)

@@ -8,7 +8,7 @@ from pipeline.console import say
 from pipeline.data.named_code import announce_code
 from pipeline.errors import CheckFailed
 from pipeline.files import read_json
-from pipeline.workflow.checking import show
+from pipeline.workflow.check_stages import show
 from pipeline.workflow.job import Job
 from pipeline.workflow.session import run_stages
 from pipeline.workflow.stages import CHECKS

@@ -47,7 +47,7 @@ def solve(job: Job, logs: Logs) -> None:
 
 def evaluate(job: Job, logs: Logs) -> None:
     from pipeline.deploy.mlflow_model import log_policy
-    from pipeline.workflow.checking import write_summary
+    from pipeline.workflow.check_stages import write_summary
     from pipeline.workflow.policies import open_policy
 
     outputs = job.outputs
@@ -56,7 +56,7 @@ def evaluate(job: Job, logs: Logs) -> None:
     metrics = policies["ppo"].training["figures"]
     if metrics["best_step"] == metrics["steps"]:
         policies["ppo_last"] = policies["ppo"]
-    write_summary(job)
+    write_summary(job, logs.pipeline)
     for name in ("ppo", "validation"):
         for row in read_json(outputs.curve(name)):
             logs.pipeline.metrics({"train": {key: value for key, value in row.items() if key != "step"}}, row["step"])
@@ -72,7 +72,7 @@ def evaluate_policies(
 
     `trained`: by this job. Otherwise `folder` is where that policy was read from.
     """
-    from pipeline.workflow.reporting import show_table, write_report
+    from pipeline.workflow.report import show_table, write_report
 
     solved = read_json(job.outputs.solutions)["solved"][: job.config.evaluation.episodes]
     with progress_bar("evaluate") as advance:

@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.console import say
 from pipeline.project import INPUTS, shipped
 from pipeline.settings import require
+from pipeline.workflow.dvc_file import dvc_file
 
 COPIED = ("conf", "stages")
 PARAMS = """\
@@ -44,9 +45,7 @@ def init(arguments: list[str]) -> None:
     for name in (INPUTS.name, ".dvc"):
         (folder / name).mkdir(exist_ok=True)
     shutil.copy(shipped() / "examples" / "knapsack.py", folder / INPUTS)
-    # Here the package is installed, and is no part of the project for DVC to watch.
-    stages = (shipped() / "dvc.yaml").read_text(encoding="utf-8").replace("      - pipeline\n", "")
-    for name, text in (WRITTEN | {"dvc.yaml": stages}).items():
+    for name, text in (WRITTEN | {"dvc.yaml": dvc_file(watches_package=False)}).items():
         (folder / name).write_text(text, encoding="utf-8")
     if subprocess.run(["git", "rev-parse", "--git-dir"], cwd=folder, capture_output=True, check=False).returncode:
         subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)

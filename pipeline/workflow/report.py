@@ -13,7 +13,7 @@ from pipeline.report.origins import TRAINED, Origin
 from pipeline.report.page import Content, render_report
 from pipeline.report.wording import findings_in_words, number, span
 from pipeline.tracking import RunLog
-from pipeline.workflow.checking import current_findings
+from pipeline.workflow.check_stages import current_findings
 from pipeline.workflow.job import Job
 
 CURVES = ("bc", "ppo", "validation")

@@ -23,10 +23,10 @@ from pipeline.learn.training import Extensions, TrainingRun
 from pipeline.parsing import flatten, plain
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
+from pipeline.workflow.checkpoints import checkpoints_of
 from pipeline.workflow.job import Job
 from pipeline.workflow.outputs import skip_reason
 from pipeline.workflow.policies import fresh_decoder, open_policy, save_policy
-from pipeline.workflow.resuming import checkpoints_of
 from pipeline.workflow.stages import TRAIN, Logs
 
 FINAL_SHARE = 0.1
