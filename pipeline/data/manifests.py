@@ -66,7 +66,7 @@ class _Training:
     seed: StrictInt = 0
     stage: str = ""
     checkpoint: str = ""
-    metrics: _Metrics = _Metrics()
+    figures: _Metrics = _Metrics()
     migration: dict[str, StrictFloat | str] = field(default_factory=dict)
 
 

@@ -37,7 +37,7 @@ def model_inputs(timestep: TimeStep) -> dict[str, np.ndarray]:
         "present": (observation.present, bool),
         "cost": (action_mask.cost, np.float64),
         "budget": (action_mask.budget, np.float64),
-        "conflicts": (action_mask.conflicts, np.int64),
+        "conflicts": (action_mask.whole_conflicts(), np.int64),
         "requires": (action_mask.requires, np.int64),
         "priority": (action_mask.priority, np.float32),
     }

@@ -77,7 +77,7 @@ import ast, inspect, sys
 from pipeline.deploy.mlflow_model import PolicyModel
 
 model = PolicyModel(sys.argv[1])
-spec = model.agent.spec
+spec = model.policy.spec
 model.predict({"observation": {"observation": [0] * spec.observations.size}, "mask": [1] * spec.actions.layout.size})
 for module in [module for name, module in sys.modules.items() if name.startswith("pipeline.")]:
     for node in ast.parse(inspect.getsource(module)).body:

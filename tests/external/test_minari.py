@@ -23,7 +23,7 @@ def datasets(tmp_path, monkeypatch):
 
 
 def contents(episode):
-    return vars(episode) | {"turns": dict(episode.timesteps.arrays())}
+    return vars(episode) | {"timesteps": dict(episode.timesteps.arrays())}
 
 
 def store(name, env, steps, infos):

@@ -38,7 +38,7 @@ def kiln(library=gymnasium, spaces=gymnasium.spaces, seeded=False, info=False, r
             self.hour = 0
             return (self.look(), {}) if info else self.look()
 
-        reset = (lambda self, seed=None: self.start()) if seeded else start
+        reset = (lambda self, seed=None, options=None: self.start()) if seeded else start
 
         def step(self, action):
             self.hour += 1

@@ -30,9 +30,10 @@ def test_ppo_learns_a_small_city_from_scratch():
     arena = Arena(city.make(32), evaluation_seeds(32), EvaluationSettings(), None)
     policy = PolicySettings(hidden=32, layers=1, critic_hidden=32, critic_layers=1)
     ppo = make_ppo(city.make(32), policy=policy, updates=16, minibatch_size=256, update_epochs=2, lr=8e-3, gamma=0.5)
-    assert share_of_the_gap(arena, ppo.decoder, "best_of_two") < 0.5
+    sampling = Arena(arena.env, arena.seeds, EvaluationSettings(greedy=False), None)
+    assert share_of_the_gap(sampling, ppo.decoder, "best_of_two") < 0.6  # new weights, played greedily, may be lucky
     train(ppo)
-    assert share_of_the_gap(arena, ppo.decoder, "best_of_two") > 0.85
+    assert share_of_the_gap(sampling, ppo.decoder, "best_of_two") > 0.85
 
 
 def test_cloning_learns_mahjong():

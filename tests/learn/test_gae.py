@@ -45,5 +45,5 @@ def test_gae_matches_a_plain_loop(seats):
 def test_a_seat_collects_what_it_earns_while_another_acts():
     line = Timeline.blank(steps=3, size=1, seats=2)
     line.seat[:, 0], line.duration[:], line.terminated[-1] = [0, 1, 0], 1, True
-    line.rewards[:, 0] = [[1, 100], [2, 10], [4, 20]]
+    line.rewards[:, 0, :2] = [[1, 100], [2, 10], [4, 20]]
     assert estimate_advantages(line, 0.5, 1.0)[0][:, 0].tolist() == [1 + 2 / 2 + 4 / 4, 10 + 20 / 2, 4]

@@ -48,7 +48,7 @@ def test_one_seat_against_mixed_opponents():
     asked = []
 
     def last_legal(seen):
-        asked.append(int(env.game.turn.seat[0]))
+        asked.append(int(env.game.timestep.seat[0]))
         return np.flatnonzero(seen["action_mask"])[-1]
 
     def episode(seed):

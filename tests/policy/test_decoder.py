@@ -75,7 +75,7 @@ def test_pruning_keeps_the_best_legal_points_and_breaks_ties_by_index():
     observation, _ = random_state(1, 6)
     legal = torch.tensor([False, True, True, True, True, True])[None, :, None].expand(1, 6, 2)
     action_mask = ActionMask(legal, priority=torch.tensor([[9.0, 1, 5, 3, 3, 7]]))
-    inputs, _ = make_decoder(candidate_topP=3).stage(observation, action_mask)
+    inputs, _ = make_decoder(candidate_topP=3).preprocess(observation, action_mask)
     assert inputs.ids.tolist() == [[2, 3, 5]]
 
 

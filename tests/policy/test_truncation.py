@@ -82,7 +82,7 @@ def test_a_belief_game_shows_the_critic_its_points_at_the_step_limit():
 
 
 def test_a_joint_game_passes_on_what_a_member_withholds():
-    with joint(vault={"class": "tests.belief.vault:Vault"}).make(1) as env:
+    with joint(vault={"env": {"class": "tests.belief.vault:Vault"}}).make(1) as env:
         env.reset(ROW, ROW)
         wait = next(index for index, name in enumerate(env.spec.actions.layout.names) if name.endswith(":wait"))
         for _ in range(LIMIT):

@@ -72,7 +72,9 @@ def test_a_run_is_in_mlflow_with_its_model(finished, games):
 
 
 def test_a_run_of_an_environment_subclass_calls_its_methods_and_reports_every_metric(games):
-    assert maskwright("run", *TINY, *LEARNING, *SUMS, "evaluation.bound_episodes=2", "out_dir=sums") == 0
+    sums = [*SUMS, "mask_regression.baseline=sums-baseline.json"]
+    assert maskwright("baseline", *sums) == 0
+    assert maskwright("run", *TINY, *LEARNING, *sums, "evaluation.bound_episodes=2", "out_dir=sums") == 0
     methods = (
         "migration under sources bound expert snapshot restore accepts round_trip violations draw set_progress "
         "allow_lag busy training_figures training_state close"

@@ -96,9 +96,8 @@ def test_a_migration_may_drop_an_action_or_depend_on_the_state():
 
 
 def test_the_citys_views():
-    from pipeline.envs.city import CityAECEnv, CityEnv
-
     from pipeline import AtomicAction, Sequence
+    from pipeline.envs.city import CityAECEnv, CityEnv
 
     env = CityEnv(strict=True, **CITY_SETTINGS)
     observation, _ = env.reset(seed=0)
@@ -129,7 +128,6 @@ def test_the_citys_views():
 
 def test_the_citys_bound_and_the_views_of_any_environment(games):
     from pipeline.envs.city import City, CitySettings
-
     from pipeline.envs.views import AECView, GymView
 
     bound = City(CitySettings(months=3)).bound(0)
