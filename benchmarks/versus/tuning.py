@@ -7,6 +7,7 @@ kept if it takes less processor time on seeds that the races do not use or, shor
 """
 
 import json
+import math
 import sys
 from typing import Any
 
@@ -15,6 +16,7 @@ import torch
 
 from benchmarks.versus.races import TUNED, Knobs, race
 from benchmarks.versus.tasks import TASKS, Task
+from pipeline.errors import InputError
 from pipeline.files import write_json
 
 SEEDS = {"taxi": (100, 101, 102, 103), "city": (100, 101)}
@@ -62,7 +64,10 @@ def _trial(task: Task, side: str, knobs: Knobs, seeds: tuple[int, ...], to_beat:
     """Stops once it can no longer beat a total of `to_beat` seconds, or has taken most of that for one seed."""
     runs, left = [], to_beat
     for seed in seeds:
-        runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.5 * to_beat / len(seeds))))
+        try:
+            runs.append(race(task, side, knobs, seed, min(LIMIT, left, 1.5 * to_beat / len(seeds))))
+        except InputError:  # the loss diverged
+            return {"knobs": knobs, "seconds": None, "score": -math.inf}
         left -= runs[-1].seconds
         if not runs[-1].reached:
             return {"knobs": knobs, "seconds": None, "score": round(runs[-1].score, 3)}

@@ -44,6 +44,8 @@ class PolicyModel:
         """Takes a dict of `observation` and `mask`, with `seat` and `reset` if needed, or a list of such dicts."""
         if isinstance(model_input, list):
             return [self.predict(entry) for entry in model_input]
+        if isinstance(model_input, Mapping) and set(model_input) == {"request"}:  # MLflow leaves an inner dict alone
+            return self.predict(_unboxed(model_input["request"]))
         require(
             isinstance(model_input, Mapping) and {"observation", "mask"} <= set(model_input),
             "the model takes a dict with an observation and a mask, or a list of them. "

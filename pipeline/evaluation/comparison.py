@@ -24,7 +24,8 @@ def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndar
 
 
 def _difference(first: Match, second: Match) -> dict[str, Any]:
-    return _estimate(first.scores - second.scores, first.only_repeats and second.only_repeats)
+    estimate = _estimate(first.scores - second.scores, first.only_repeats and second.only_repeats)
+    return estimate | {"episodes": first.episodes}
 
 
 def _estimate(values: np.ndarray, only_repeats: bool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The requests that MLflow's scoring server takes, through the function that answers them."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import mlflow.pyfunc
@@ -45,12 +46,13 @@ def test_the_manuals_request_is_answered_and_a_table_is_refused_with_the_remedy(
 @pytest.mark.parametrize("name", ["plain", "recurrent", "picks"])
 def test_nested_observations_masks_seats_and_lists_are_served(name):
     post = server_of(f"policies/{name}")
-    played = list(decisions(name, pipeline.load_policy(f"policies/{name}"), greedy=True))
+    played = list(map(deepcopy, decisions(name, pipeline.load_policy(f"policies/{name}"), greedy=True)))
     requests = [
         {"observation": observation, "mask": mask, "seat": "player", "reset": step == 0}
         for step, observation, mask, _ in played
     ]
     actions = [np.asarray(action).tolist() for *_, action in played]
-    assert [post({"inputs": request})["predictions"] for request in requests] == actions
+    assert [post({"inputs": {"request": request}})["predictions"] for request in requests] == actions
     if name != "recurrent":  # whose observation is a tuple of parts that differ in shape
         assert post({"inputs": requests}) == {"predictions": actions}
+        assert post({"inputs": requests[0]}) == {"predictions": actions[0]}

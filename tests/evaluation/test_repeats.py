@@ -41,7 +41,7 @@ def test_a_fixed_instance_is_played_a_few_times_and_counted_as_if_on_every_seed(
     metrics = compare(environment, {"expert": match, "bc": arena.play(arena.random()), "ppo": whole}, np.zeros(0))
     expected = {"mean": 14, "ci_low": None, "ci_high": None, "episodes": 150, "distinct_episodes": 1}
     assert expected.items() <= metrics["expert"].items()
-    assert metrics["ppo"]["vs_expert"] == {"mean": 0, "ci_low": None, "ci_high": None}
+    assert metrics["ppo"]["vs_expert"] == {"mean": 0, "ci_low": None, "ci_high": None, "episodes": 150}
     assert metrics["bc"]["distinct_episodes"] == 24  # every order of four jobs
     assert metrics["ppo"]["vs_bc"]["ci_low"] < metrics["ppo"]["vs_bc"]["ci_high"]
 

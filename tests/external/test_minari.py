@@ -23,7 +23,9 @@ def datasets(tmp_path, monkeypatch):
 
 
 def contents(episode):
-    return vars(episode) | {"timesteps": dict(episode.timesteps.arrays())}
+    """A dataset has no place for what a truncation withholds."""
+    arrays = {name: array for name, array in episode.timesteps.arrays() if not name.endswith("withheld")}
+    return vars(episode) | {"timesteps": arrays}
 
 
 def store(name, env, steps, infos):

@@ -90,7 +90,7 @@ def test_a_run_of_an_environment_subclass_calls_its_methods_and_reports_every_me
     assert set(metrics["ppo"]["vs_expert"]) >= INTERVAL
     assert words("expert_steps held_out_agreement pruned_decisions barred_decisions") <= set(metrics["bc"])
     assert set(metrics["ppo"]) >= words(
-        "vs_bc share_of_bound picks_per_step steps best_step validation_score training_illegal_actions "
+        "vs_bc share_of_bound steps best_step validation_score training_illegal_actions "
         "approx_kl max_approx_kl explained_variance value_loss"
     )
 

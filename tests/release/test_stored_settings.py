@@ -13,6 +13,8 @@ def test_a_named_checkpoint_needs_none_of_its_settings_repeated(expected):
 
 def test_a_run_that_the_release_left_unfinished_carries_on_from_its_checkpoint(expected, games):
     shutil.copytree("unfinished", "carried-on")
-    assert maskwright("run", *TINY, *LEARNING, *SUMS, "ppo.resume=carried-on/checkpoint.ckpt", "out_dir=carried-on") == 0
+    assert (
+        maskwright("run", *TINY, *LEARNING, *SUMS, "ppo.resume=carried-on/checkpoint.ckpt", "out_dir=carried-on") == 0
+    )
     assert "load_training_state" in games.CALLED
     uses.assert_same_training("carried-on", expected["training"]["unfinished"])

@@ -11,14 +11,14 @@ from pipeline import console
 from tests.folders import ROOT
 
 LACKING = """
-import os, signal, sys, psutil
+import os, signal, sys, types, psutil
 import lightning, mlflow, torch  # they choose their own code by the system's name
-for owner, names in ((os, "pread sched_getaffinity killpg fork"), (signal, "SIGUSR2 SIGALRM setitimer")):
+from lightning.pytorch.trainer.connectors import signal_connector
+signal_connector.signal = types.SimpleNamespace(**vars(signal))
+for owner, names in ((os, "pread sched_getaffinity killpg fork"), (signal, "SIGUSR2 SIGALRM SIGKILL setitimer")):
     for name in names.split():
         delattr(owner, name)
-from lightning.pytorch.trainer.connectors import signal_connector
-signal_connector._IS_WINDOWS = True
-del signal.SIGKILL, psutil.Process.cpu_affinity
+del psutil.Process.cpu_affinity
 from tests.workflow.coin import COIN
 from tests.workflow.runs import run
 sys.exit(run(*COIN, "env.workers=auto", "out_dir=out"))

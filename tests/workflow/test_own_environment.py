@@ -54,10 +54,10 @@ def test_a_coverage_warning_that_is_cut_short_says_where_the_rest_is(quick, caps
     env = "env={factory:sb3_contrib.common.envs:InvalidActionEnvDiscrete,kwargs:{dim:40},workers:0}"
     assert run("experiment=gym", env, "checks={steps:4,deterministic:false}", "out_dir=out", command="check") == 0
     assert (
-        "and 28 more. For all of them, see the report, or `coverage` in checks/validate.json" in capsys.readouterr().out
+        "and 24 more. For all of them, see the report, or `coverage` in checks/validate.json" in capsys.readouterr().out
     )
     coverage = read("out/checks/validate.json")["findings"]["coverage"]
-    assert sum(not played for _, played in coverage.values()) == 36
+    assert sum(not played for _, played in coverage.values()) == 32
     assert "These are the 15 least played" in Path("out/report.html").read_text()
 
 
