@@ -59,15 +59,17 @@ def slowdowns(
 
 def measure() -> dict[str, float]:
     city = City()
-    kernels = (Shortcut.SAMPLING, Shortcut.SCORING, Shortcut.ADAM)
-    padding = (Shortcut.PACKED_POINTS, Shortcut.DYNAMIC_SHAPES, Shortcut.SHORT_ANY)
+    kernels = (Shortcut.SAMPLING, Shortcut.SCORING)
+    padding = (Shortcut.PACKED_POINTS, Shortcut.DYNAMIC_SHAPES)
     sparse = (Shortcut.LEGAL_LOGITS, *kernels)
     runs = {
         "city": slowdowns(city, CITY, *padding, *kernels),
         "mahjong": slowdowns(Mahjong(MahjongSettings()), SELF_PLAY, Shortcut.BLANK_COLUMNS, *sparse),
         "actions": slowdowns(_large("Actions", 2_000), GYM, *sparse),
-        "city_bf16": slowdowns(city, Recipe(PolicySettings(hidden=256), CITY.ppo, BFLOAT16), Shortcut.BFLOAT16_ROWS),
     }
+    if torch.cpu._is_avx512_bf16_supported():  # elsewhere no kernel is compiled for each shape
+        wide = Recipe(PolicySettings(hidden=256), CITY.ppo, BFLOAT16)
+        runs["city_bf16"] = slowdowns(city, wide, Shortcut.BFLOAT16_ROWS)
     return {f"cpu_{shortcut}_{name}": ratio for name, run in runs.items() for shortcut, ratio in run.items()}
 
 

@@ -1,18 +1,17 @@
 """PPO's optimiser: Adam, with the gradients of actor and critic clipped apart."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from pipeline.learn.settings import PPOSettings
-from pipeline.policy.cpu import backend
-from pipeline.policy.cpu.adam import CompiledAdam, denormals_flushed
-from pipeline.policy.cpu.backend import Shortcut
+from pipeline.policy.cpu.denormals import denormals_flushed
 from pipeline.policy.network import Network
 
+MOMENTS = ("exp_avg", "exp_avg_sq")
+"""Torch's names for what Adam keeps of each weight."""
 ADAM_EPS = 1e-5
 ADAM_BETA2 = 0.999
 
@@ -51,19 +50,6 @@ class ClippedAdam(torch.optim.Adam):
         if closure is not None:
             closure()
         with denormals_flushed():
-            if self._compiled is None or not backend.enabled(Shortcut.ADAM, self.param_groups[0]["params"][0]):
-                for group in self.param_groups:
-                    torch.nn.utils.clip_grad_norm_(group["params"], self.max_grad_norm, foreach=True)
-                super().step()
-            else:
-                for group in self.param_groups:
-                    self._compiled.step(group, self.max_grad_norm)
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        vars(self).pop("_compiled", None)  # it holds views of the old state
-        super().load_state_dict(state_dict)
-
-    @cached_property
-    def _compiled(self) -> CompiledAdam | None:
-        parameters = [parameter for group in self.param_groups for parameter in group["params"]]
-        return CompiledAdam(self) if CompiledAdam.serves(parameters) else None
+            for group in self.param_groups:
+                torch.nn.utils.clip_grad_norm_(group["params"], self.max_grad_norm, foreach=True)
+            super().step()

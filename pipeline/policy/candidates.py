@@ -20,7 +20,7 @@ def select_candidates(
     `first_mask`, bool [B, P, T], is a mask callback's answer for the first pick.
     """
     reachable = _within_budget(action_mask)
-    legal = any_type(reachable)
+    legal = reachable.any(2)
     keep = legal if observation.present is None else legal | observation.present
     most = max(int(keep.sum(1).max()), 1) if backend.enabled(Shortcut.DYNAMIC_SHAPES, keep) else keep.shape[1]
     width = most if limit is None else torch.sym_min(most, limit)
@@ -46,13 +46,6 @@ def select_candidates(
     return PolicyInput(replace(observation, points=points, present=None), ids, present, legal_points), renumbered
 
 
-def any_type(mask: Tensor) -> Tensor:
-    """From a mask of pairs, [B, P, T], to the points that have one, [B, P]."""
-    if backend.enabled(Shortcut.SHORT_ANY, mask):
-        return backend.any_of_last_axis(mask)
-    return mask.any(-1)
-
-
 def _within_budget(action_mask: ActionMask) -> Tensor:
     """[B, P, T]: the legal pairs that the budget allows, now or after other picks."""
     if action_mask.budget is None:
@@ -68,7 +61,7 @@ def _can_be_first(pairs: Tensor, action_mask: ActionMask, first_mask: Tensor | N
         pairs = pairs & first_mask
     if action_mask.requires is not None:
         pairs = pairs & (action_mask.requires < 0)[:, None]
-    return any_type(pairs)
+    return pairs.any(2)
 
 
 def _best(tier: Tensor, priority: Tensor | None, count: int) -> Tensor:

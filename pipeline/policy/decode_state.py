@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.constraints import ActionMask, Picking, Refine
-from pipeline.policy.candidates import any_type
 from pipeline.policy.decisions import STOP, ActionBatch, as_picks
 from pipeline.policy.inputs import PolicyInput
 from pipeline.policy.settings import Decoding
@@ -62,7 +61,7 @@ class DecodeState:
             so_far = self.picks() if self._picks else self.rows.new_empty(self.rows.shape[0], 0, 2)
             allowed = torch.as_tensor(self.refine(so_far.cpu().numpy()), device=pairs.device)
             pairs = pairs & allowed[self.rows[:, None], self.inputs.ids]
-        moves = (pairs.flatten(1) if self.decoding.flat else any_type(pairs)) & self.going[:, None]
+        moves = (pairs.flatten(1) if self.decoding.flat else pairs.any(2)) & self.going[:, None]
         valid = moves.any(1)
         may_stop = ~valid if picking.count < self.decoding.rules.min_picks else torch.ones_like(valid)
         if picking.budget is None:

@@ -1,4 +1,4 @@
-"""The compiled optimiser step against torch's clipping and Adam."""
+"""PPO's optimiser against torch's own clipping and Adam."""
 
 import copy
 
@@ -9,7 +9,6 @@ from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
 from pipeline.actions.observations import Field, ObservationSpec
 from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.settings import PPOSettings
-from pipeline.policy.cpu import adam
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
 
@@ -31,13 +30,17 @@ def descended(settings, steps, start=None):
 
 
 @pytest.mark.parametrize("changes", [{}, {"max_grad_norm": 1e3, "critic_lr": 0.01}, {"adam_beta1": 0.0}])
-def test_the_kernels_take_torchs_steps_and_each_resumes_from_the_other(monkeypatch, changes):
+def test_actor_and_critic_are_clipped_apart_and_a_saved_state_resumes(changes):
     settings = PPOSettings(**changes)
-    with monkeypatch.context() as patched:
-        patched.setattr(adam, "MOST_WEIGHTS", 0)
-        early, expected = descended(settings, range(3)), descended(settings, range(6))
-    found = [descended(settings, range(6)), descended(settings, range(3, 6), early)]
-    early = descended(settings, range(3))
-    monkeypatch.setattr(adam, "MOST_WEIGHTS", 0)
-    for weights, saved in [*found, descended(settings, range(3, 6), early)]:
-        torch.testing.assert_close((weights, saved["state"]), (expected[0], expected[1]["state"]))
+    network = Network.seeded(*SPECS, PolicySettings(hidden=8, critic_hidden=8), 0)
+    critic = list(network.critic.parameters())
+    actor = [each for name, each in network.named_parameters() if not name.startswith("critic.")]
+    for parameters, lr, first in ((actor, settings.lr, 2), (critic, settings.critic_lr or settings.lr, 0)):
+        plain = torch.optim.Adam(parameters, lr, (settings.adam_beta1, 0.999), eps=1e-5)
+        for step in range(first, 6):
+            plain.zero_grad()
+            sum((each - step).sin().sum() for each in parameters).backward()
+            torch.nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm)
+            plain.step()
+    for weights, _ in (descended(settings, range(6)), descended(settings, range(3, 6), descended(settings, range(3)))):
+        torch.testing.assert_close(weights, network.state_dict())

@@ -37,12 +37,8 @@ class Shortcut(StrEnum):
     """Drop padding that no row needs, and stop picking once every row has stopped. A GPU would stall to find out."""
     BLANK_COLUMNS = auto()
     """Leave out the last columns of a vector of bytes, where they are zero in every row."""
-    SHORT_ANY = auto()
-    """Reduce a short last axis by joining its slices."""
     BFLOAT16_ROWS = auto()
     """Under autocast, pad batches to a few sizes, since each new shape compiles a kernel."""
-    ADAM = auto()
-    """Clip the gradients and take Adam's step in two compiled loops."""
 
 
 _disabled: set[Shortcut] = set()
@@ -116,8 +112,3 @@ def map_present(encode: dense.PerPoint, points: Tensor, context: Tensor, present
 def used_columns(values: Tensor) -> int:
     """`BLANK_COLUMNS`: a number of columns of `values`, [B, D], after which every entry is zero."""
     return dense.used_columns(values)
-
-
-def any_of_last_axis(mask: Tensor) -> Tensor:
-    """`SHORT_ANY`: `mask.any(-1)`."""
-    return dense.any_of_last_axis(mask)

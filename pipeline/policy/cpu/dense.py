@@ -12,7 +12,6 @@ PerPoint = Callable[[Tensor, Tensor], Tensor]
 """From M points and the context of each, [M, H], to their outputs, [M, E]."""
 COLUMN_STEP = 32
 """Blank columns are dropped this many at a time, which leaves few shapes to compile."""
-LONGEST_SHORT_AXIS = 8
 
 
 def map_present(encode: PerPoint, points: Tensor, context: Tensor, present: Tensor, *, padded: bool) -> Tensor:
@@ -38,13 +37,3 @@ def used_columns(values: Tensor) -> int:
         return size
     last = np.flatnonzero(values.numpy().max(0, initial=0)).max(initial=0)
     return min(int(last // COLUMN_STEP + 1) * COLUMN_STEP, size)
-
-
-def any_of_last_axis(mask: Tensor) -> Tensor:
-    """`mask.any(-1)`. Reducing a short last axis is many times slower than joining its slices."""
-    if mask.shape[-1] > LONGEST_SHORT_AXIS:
-        return mask.any(-1)
-    found, *others = mask.unbind(-1)
-    for other in others:
-        found = found | other
-    return found
