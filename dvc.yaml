@@ -163,6 +163,7 @@ stages:
           - trainer
           - effort
           - evaluation
+          - search
           - dependencies
           - tracking
     outs:

@@ -70,7 +70,11 @@ def _taxi() -> Environment:
 
 
 TASKS = {
-    "city": Task(City, PolicySettings(), PPOSettings(total_steps=76_800)),
+    "city": Task(
+        City,
+        PolicySettings(),
+        PPOSettings(total_steps=76_800, num_envs=128, update_epochs=2, minibatch_size=512, group_size=8),
+    ),
     "mahjong": Task(
         partial(Mahjong, MahjongSettings()),
         PolicySettings(hidden=64, critic_hidden=96),

@@ -1,4 +1,4 @@
-# The defaults, which suit the city. Later entries of this list win, so an experiment may override any value.
+# The defaults. Later entries of this list win, so an experiment may override any value.
 # ${by_effort:a,b,c} is a for effort=smoke, b for quick and c for full. docs/configuration.md explains each key.
 defaults:
   - _self_
@@ -58,6 +58,7 @@ bc:
   lr: 3e-3
   held_out: 0.1
   patience: 6
+  dagger_rounds: 0 # in each, the expert labels the states that the clone reaches, and cloning runs again
 
 ppo:
   total_steps: ${by_effort:15_360,300_000,600_000}
@@ -84,6 +85,8 @@ ppo:
   critic_warmup: 0.05
   anchor_coef: 0.05
   anchor_until: 0.3
+  group_size: 1 # above 1, each seed is played that often, and the plays are compared in place of using the critic
+  group_rule: mean # the group's mean is the baseline; or best, to imitate its best play
   validations: ${by_effort:2,8,12}
   validation_episodes: ${by_effort:32,256,256}
   opponents: {latest: 0.4, past: 0.4, expert: 0.0, random: 0.2, pool_size: 8, snapshot_every: 5}
@@ -96,6 +99,13 @@ evaluation:
   bound_episodes: ${by_effort:1,8,8}
   opponent: auto
   greedy: true
+
+search: # a further player, and how `maskwright plan` looks for its solution
+  samples: 0
+  rounds: 1
+  beam: 0
+  temperature: 1.0
+  episodes: 32
 
 dependencies: # an edit to any file or folder that an env setting names reruns the stages
   include: [] # further ones that the environment reads

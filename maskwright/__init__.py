@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from pipeline.envs.external.pick_space import PickSpace
     from pipeline.errors import CheckFailed, EnvironmentFault, InputError
     from pipeline.learn.auxiliary import AuxiliaryLoss
-    from pipeline.library.calls import check, evaluate, train
+    from pipeline.library.calls import check, evaluate, plan, train
     from pipeline.library.results import CheckResult, TrainResult
+    from pipeline.search.solutions import Solution
 
 __all__ = [
     "AuxiliaryLoss",
@@ -27,11 +28,13 @@ __all__ = [
     "InputError",
     "PickSpace",
     "Policy",
+    "Solution",
     "TrainResult",
     "assert_valid",
     "check",
     "evaluate",
     "load_policy",
+    "plan",
     "train",
 ]
 __getattr__ = exported(
@@ -44,11 +47,13 @@ __getattr__ = exported(
         "InputError": "errors",
         "PickSpace": "envs.external.pick_space",
         "Policy": "deploy.policy",
+        "Solution": "search.solutions",
         "TrainResult": "library.results",
         "assert_valid": "checks.testing",
         "check": "library.calls",
         "evaluate": "library.calls",
         "load_policy": "deploy.policy",
+        "plan": "library.calls",
         "train": "library.calls",
     },
     __name__,

@@ -10,7 +10,7 @@ COMMANDS = {
     "check": ("check", "[overrides] | replay=FILE", "Run the checks alone, or show a saved failure again."),
     "baseline": ("check", "[overrides]", "Record or accept the mask baseline."),
     "evaluate": ("saved_policies", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
-    "plan": ("saved_policies", "policy=PATH | solver=true [overrides]", "Write a month-by-month plan for a city."),
+    "plan": ("saved_policies", "policy=PATH | solver=true [overrides]", "Search for the best solution, and write it."),
     "play": ("saved_policies", "policy=PATH [seat=N] [seed=N] [record=FILE]", "Play against a policy in the terminal."),
     "export": (
         "export",
@@ -29,7 +29,7 @@ COMMANDS = {
 SWEEPING = ("-m", "--multirun")
 OVERRIDES = """\
 overrides are key=value, for any key in conf/. For example:
-  experiment=city|city_flat|city_rules|mahjong|minihack|nethack|scienceworld|joint|gym|pettingzoo
+  experiment=city|city_flat|city_rules|jobshop|routing|mahjong|minihack|nethack|scienceworld|joint|gym|pettingzoo
   effort=smoke|quick|full  seed=1  out_dir=DIR  ppo.lr=3e-4  multi_action.enabled=false
   env.slots=FILE (city)  env.id=ID or env.factory=module:callable (gym, pettingzoo)
   -m seed=0,1,2 hydra/launcher=joblib  sweep=picks|mode|reward|layout|cloning|search (run)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -152,6 +153,7 @@ def literal(value: Any) -> str:
     return json.dumps(value)
 
 
+@cache
 def _quoted_if_needed(value: str) -> str:
     """File names hold characters that Hydra's grammar lacks, such as accents and brackets."""
     try:
@@ -161,6 +163,7 @@ def _quoted_if_needed(value: str) -> str:
     return value
 
 
+@cache
 def _reads_as_data(value: str) -> bool:
     """Whether Hydra would turn the text into a number, a bool or a list, and so 2024.10 into 2024.1."""
     try:

@@ -7,6 +7,7 @@ from pipeline.checks.settings import RegressionSettings, ValidationSettings
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.learn.settings import CloningSettings, CollectSettings, PPOSettings, TrainerSettings
 from pipeline.policy.settings import MultiActionSettings, PolicySettings
+from pipeline.search.settings import SearchSettings
 from pipeline.settings import Settings, ranged, require
 from pipeline.tracking.settings import TrackingSettings
 
@@ -38,6 +39,7 @@ class Config(Settings):
     ppo: PPOSettings = field(default_factory=PPOSettings)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
 
     def check(self) -> None:

@@ -1,7 +1,10 @@
+import gc
+import logging
 import os
 
 import pytest
 
+from pipeline.project import GC_THRESHOLD
 from tests.folders import work_in
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -16,12 +19,28 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (*SLOWEST, item.path.stem).index(item.path.stem))
 
 
+def pytest_collection_finish():
+    """The libraries' million lasting objects are no garbage, so Python need not search them over and over."""
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def root_logger():
+    """Hydra gives it a handler on the captured output, which is closed by the next test."""
+    root = logging.getLogger()
+    level = root.level
+    yield
+    root.handlers[:] = [handler for handler in root.handlers if type(handler) is not logging.StreamHandler]
+    root.setLevel(level)
 
 
 @pytest.fixture

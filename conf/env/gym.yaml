@@ -16,3 +16,11 @@ expert: null              # module:callable from (observation, mask) to an actio
 workers: auto             # processes: 0, a count, each (one an instance), or auto (one a core where a step takes 2 ms)
 single_instance: false    # only one instance may be open at a time; found out by trying, where a second one raises
 timeout: 60.0             # seconds that one call into the environment may take
+objective: null           # the number in the last info, or the attribute, that ranks episodes in place of the return
+minimise: false           # whether less of it is better
+instances:                # named instances. See docs/problems.md
+  train: []               # files, folders or patterns; with none, each seed draws its own instance
+  validation: []
+  test: []
+  argument: null          # the factory's argument that takes the path; else it goes to reset(options={"instance": path})
+  reference: null         # a CSV of names and best known values

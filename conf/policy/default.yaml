@@ -8,3 +8,5 @@ critic_layers: 2
 recurrent: false
 flat_grid_cells: 64
 encoder: null
+item_table: auto # the observation field whose row i describes action i; or none
+attention: 0 # layers of attention among items or points

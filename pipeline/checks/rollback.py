@@ -26,7 +26,7 @@ from pipeline.policy.network import Network
 from pipeline.policy.settings import Curriculum, Decoding, EntropyWeights, MultiActionSettings, PolicySettings
 
 SEED = 0
-POLICY = PolicySettings(hidden=16, point_hidden=8, key_size=4, critic_hidden=16)
+POLICY = PolicySettings(hidden=16, point_hidden=8, key_size=4, critic_hidden=16, item_table="none")
 TRAINING = PPOSettings(
     total_steps=3 * 4 * 32,
     num_envs=4,

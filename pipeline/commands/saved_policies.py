@@ -15,8 +15,6 @@ from pipeline.data.headers import read_manifest
 from pipeline.data.named_code import announce_code
 from pipeline.envs.contract import SEED_LIMIT, Unsupported
 from pipeline.errors import InputError
-from pipeline.evaluation.players import PolicyPlayer
-from pipeline.evaluation.replays import play_episode
 from pipeline.settings import require
 from pipeline.workflow.job import Job
 
@@ -34,18 +32,26 @@ def evaluate(arguments: list[str]) -> None:
 
 
 def plan(arguments: list[str]) -> None:
-    folder, solver = take(arguments, "policy"), (take(arguments, "solver") or "").lower() == "true"
+    """Write the best solution that a policy or the solver finds: for one seed, or for each named test instance."""
+    folder = take(arguments, "policy")
+    solver = (take(arguments, "solver") or "").lower() == "true"
     require(bool(folder) != solver, "give one of policy=PATH and solver=true")
-    with _supported("plan"):
-        if folder:
-            job, policy = open_job(Path(folder), arguments, "plan")
-            require(not job.spec.competitive, f"cannot plan: the seats of {job.spec.name} are rivals")
-            with job.environment.make(1) as env:
-                picks = play_episode(env, PolicyPlayer(env, policy.decoder()), None, job.config.seed, frames=0).picks
-        else:
-            job = Job(compose_config(["out_dir=outputs/${experiment}-plan", *with_params(arguments)]))
+    if not folder:
+        job = Job(compose_config(["out_dir=outputs/${experiment}-plan", *with_params(arguments)]))
+        with _supported("plan"):
             picks = job.environment.bound(job.config.seed).plan
-        say(job.environment.export_plan(job.config.seed, picks, job.outputs.root))
+            return say(job.environment.export_plan(job.config.seed, picks, job.outputs.root))
+    job, policy = open_job(Path(folder), arguments, "plan")
+
+    from pipeline.workflow.solving import FORESIGHT, best_episodes, hand_over
+
+    environment = job.environment.split("test")
+    names = [instance.name for instance in environment.instances]
+    episodes = best_episodes(job, policy, np.arange(len(names)) if names else np.array([job.config.seed]))
+    for name, episode in zip(names or ["solution"], episodes, strict=True):
+        hand_over(environment, episode, job.outputs.root, name)
+    if environment.draws_after_reset(episodes[0].seed, episodes[0].picks):
+        say(FORESIGHT, "yellow")
 
 
 def play(arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pipeline.actions.diff import diff_layouts
+from pipeline.actions.items import Items
 from pipeline.data.manifests import checked_policy, checked_trajectories
 from pipeline.data.versions import FORMATS
 from pipeline.envs.contract import Environment, EnvSpec
@@ -98,6 +99,11 @@ class Header:
             f"{path} was made for {old.actions.min_picks} to {old.actions.max_picks} picks a step under other "
             f"pick rules; the environment now takes {new.actions.min_picks} to {new.actions.max_picks}",
         )
+
+
+def resizes(items: Items, spec: EnvSpec) -> bool:
+    """Whether a policy for these items serves the environment, which has another number of them."""
+    return items.count + items.extras != spec.actions.layout.size and items.serves(spec.observations, spec.actions)
 
 
 def read_manifest(folder: Path, kind: str) -> tuple[Header, dict[str, Any]]:

@@ -59,6 +59,13 @@ class _Metrics:
 
 
 @dataclass(frozen=True)
+class _Episode:
+    seed: StrictInt
+    fitness: StrictFloat
+    picks: list[list[tuple[StrictInt, StrictInt]]]
+
+
+@dataclass(frozen=True)
 class _Training:
     """Where a policy's weights came from. Every key is optional, and others may stand beside these."""
 
@@ -67,6 +74,7 @@ class _Training:
     stage: str = ""
     checkpoint: str = ""
     figures: _Metrics = _Metrics()
+    best_episode: _Episode | None = None
     migration: dict[str, StrictFloat | str] = field(default_factory=dict)
 
 

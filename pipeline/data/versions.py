@@ -6,10 +6,10 @@ from pipeline.data.upgrades import checkpoint_to_version_2, weights_to_version_2
 from pipeline.envs.external import codec
 from pipeline.formats import Format, Upgrade
 
-ADDED_POLICY_SETTINGS: dict[str, Any] = {}
+ADDED_POLICY_SETTINGS: dict[str, Any] = {"policy.item_table": "none", "policy.attention": 0}
 """Keys of `policy` and `multi_action` that the first release lacked, with the values that give its behaviour."""
 
-ADDED_TRAINING_SETTINGS: dict[str, Any] = {}
+ADDED_TRAINING_SETTINGS: dict[str, Any] = {"ppo.group_size": 1, "ppo.group_rule": "mean"}
 """The same for the keys of `ppo` and `trainer` that a checkpoint stores."""
 
 _ADDED_TO_CHECKPOINTS = {

@@ -74,7 +74,7 @@ class _Episodes:
     def reset(self, rows: np.ndarray) -> None:
         self.actor.reset_state(rows)
         for row in rows:
-            self.frames[row] = self.codec.frames() if self.codec else None
+            self.frames[row] = self.codec.frames() if self.codec and self.codec.frame_stack > 1 else None
 
 
 class Policy:
@@ -175,12 +175,26 @@ class Policy:
     ) -> list[Any]:
         """The actions of some rows, from one pass of the network. Only a single row can have a mask callback."""
         timesteps = [self._timestep(observations[row], masks[row], seats[row], episodes.frames[row]) for row in rows]
+        require(
+            self.network.has_points or len({each.action_mask.legal.shape for each in timesteps}) == 1,
+            "the observations of one batch must have the same number of items",
+        )
         refine = self._codec.refiner(masks[rows[0]]) if self._codec else None
         timestep = TimeStep.concat(timesteps) if timesteps[1:] else timesteps[0]
         picks, _ = episodes.actor.decide(timestep, rows, None if greedy else self._generator, refine)
-        if self._codec:
-            return [self._codec.action(own) for own in picks]
+        if codec := self._codec_for(masks[rows[0]]):
+            return [codec.action(own) for own in picks]
         return [unpack(own) if self.network.has_points else unpack(own)[0].atype for own in picks]
+
+    def _codec_for(self, mask: Any) -> Codec | None:
+        """A policy that reads items takes their number from the mask."""
+        items = self.network.items
+        codec = self._codec
+        if not (items and codec) or getattr(codec.actions, "mask_form", None) == "indices" or np.ndim(mask) != 1:
+            return codec
+        if len(mask) == self.spec.actions.layout.size or len(mask) <= items.extras:
+            return codec
+        return codec.resized(items.resized(len(mask) - items.extras).observations.fields, len(mask))
 
     def _refined(self, action_mask: ActionMask, mask: Any) -> ActionMask:
         """Narrowed by the mask's callback, as it is before a step's first pick."""
@@ -193,8 +207,8 @@ class Policy:
         return self._timestep(observation, mask, seat, copy.deepcopy(self._single.frames[0]))
 
     def _timestep(self, observation: Any, mask: Any, seat: Seat, frames: FrameStack | None) -> TimeStep:
-        if self._codec:
-            return self._codec.timestep(observation, mask, seat, frames)
+        if codec := self._codec_for(mask):
+            return codec.timestep(observation, mask, seat, frames)
         index = self.spec.seats.index(seat) if isinstance(seat, str) and seat in self.spec.seats else seat
         require(index in range(len(self.spec.seats)), f"unknown seat {seat!r}: choose from {self.spec.seats}")
         return TimeStep(self._read_observation(observation), self._read_mask(mask), np.array([index]))

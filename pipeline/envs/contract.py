@@ -5,11 +5,11 @@ What a batch may do besides is in `protocols.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import TracebackType
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from pipeline.records import Record
 SEED_BLOCK = 2**20
 SEED_LIMIT = 2**31
 """Episodes' seeds lie below the limit: a block for evaluation, a block for validation, and the rest for training."""
+Split = Literal["train", "validation", "test"]
 
 
 class Unsupported(NotImplementedError):
@@ -31,6 +32,14 @@ class Unsupported(NotImplementedError):
 
 class EnvironmentHang(EnvironmentFault):
     """A call into the environment did not return in time. Each attempt to repeat it costs a whole timeout."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The metric by which episodes are ranked, in place of their score."""
+
+    name: str
+    minimise: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,14 @@ class EnvSpec:
     observations: ObservationSpec
     seats: tuple[str, ...] = ("player",)
     competitive: bool = False
+    objective: Objective | None = None
+
+    def fitness(self, scores: np.ndarray, metrics: dict[str, np.ndarray]) -> np.ndarray:
+        """[n]: what n episodes are ranked by, where higher is better. `scores`, [n], serve without an objective."""
+        if self.objective is None:
+            return scores
+        values = metrics[self.objective.name][:, 0]
+        return -values if self.objective.minimise else values
 
 
 @dataclass(frozen=True)
@@ -73,15 +90,40 @@ class StepResult(Record):
 @renamed_field("figures", "metrics")
 @dataclass(frozen=True)
 class EpisodeStats:
-    """The results of n finished episodes. `scores` and each metric are float64 [n, S], free of shaping and scaling."""
+    """The results of n finished episodes. `scores` and each metric are float64 [n, S], free of shaping and scaling.
+
+    `measures` names the metrics that are the user's own. They get training curves, and are NaN where not given.
+    """
 
     scores: np.ndarray
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
+    measures: tuple[str, ...] = ()
+
+    @classmethod
+    def joined(cls, parts: Sequence["EpisodeStats"], order: np.ndarray) -> "EpisodeStats":
+        """The episodes of all the parts, in this order."""
+
+        def column(name: str) -> np.ndarray:
+            return np.concatenate([part.metrics.get(name, np.full_like(part.scores, np.nan)) for part in parts])[order]
+
+        names = dict.fromkeys(name for part in parts for name in part.metrics)
+        measures = dict.fromkeys(name for part in parts for name in part.measures)
+        scores = np.concatenate([part.scores for part in parts])[order]
+        return cls(scores, {name: column(name) for name in names}, tuple(measures))
 
 
 Outcome = StepResult
 Results = EpisodeStats
 """The names in the first release."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A problem that is read from a file. `reference` is its best known objective or, without one, score."""
+
+    name: str
+    path: Path
+    reference: float | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +213,9 @@ class Environment(ABC):
     single_instance = False
     """Only one instance can be open at a time, as with an outside simulator. Close one batch before making another."""
 
+    instances: tuple[Instance, ...] = ()
+    """What seeds stand for, in turn. Empty where a seed draws its own instance."""
+
     step_limit: int | None = None
     """The length at which an adapter truncates episodes that the environment itself does not end."""
 
@@ -188,6 +233,10 @@ class Environment(ABC):
     @abstractmethod
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
         """Build a batch of `size` rows. `strict` is for the checks: it verifies the contract at every step."""
+
+    def split(self, name: Split) -> "Environment":
+        """The environment that serves validation or the test. It may differ from this one in its number of items."""
+        return self
 
     def make_unseeded(self, size: int) -> BatchEnv:
         """A batch whose resets leave the global generators and the spaces unseeded."""
@@ -209,6 +258,14 @@ class Environment(ABC):
         """A solver's limit on the score of a team."""
         raise Unsupported("the environment has no solver")
 
+    def is_same_instance(self, seed: int, other: int) -> bool:
+        """Whether two seeds are known to start from one state."""
+        return seed == other
+
+    def draws_after_reset(self, seed: int, picks: np.ndarray) -> bool:
+        """Whether this episode, picks [steps, K, 2], may draw random numbers as it goes. Search would foresee them."""
+        return True
+
     def record(self, seed: int, picks: np.ndarray) -> dict[str, Any]:
         """The episode that `picks`, [steps, K, 2], play from `seed`, in the environment's own JSON format."""
         raise Unsupported("the environment has no format for records")
@@ -223,7 +280,7 @@ class Environment(ABC):
 
     def aggregate_metrics(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
         """Reduce the episodes' metrics, each [episodes, scored seats], to the numbers in `metrics.json`."""
-        return {name: float(values.mean()) for name, values in metrics.items()}
+        return {name: float(np.nanmean(values)) for name, values in metrics.items()}
 
     def digest(self, figures: dict[str, np.ndarray]) -> dict[str, float]:
         """The name of `aggregate_metrics` in the first release."""

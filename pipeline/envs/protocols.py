@@ -57,6 +57,20 @@ class Snapshots(Protocol):
         """Put a snapshot from any row of an equally configured batch into this row."""
 
 
+class Histories(Protocol):
+    """Lets training keep its best episode."""
+
+    def episode(self, row: int) -> tuple[int, np.ndarray] | None:
+        """The seed of the row's episode and its picks so far, [steps, K, 2]. None where they are not known."""
+
+
+class Transcripts(Protocol):
+    """Lets a solution be written in the user's own terms."""
+
+    def transcript(self, row: int) -> tuple[list[Any], Any]:
+        """The actions of the row's episode as the user's `step` took them, and its last `info`."""
+
+
 class SinglePicks(Protocol):
     """Lets the rollback check compare a step of several picks with the same picks one by one."""
 

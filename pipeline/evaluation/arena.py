@@ -61,6 +61,11 @@ class Arena:
             return None
         return self.random(side=1) if self.rival is None else self.expert(self.rival)
 
+    def fitness(self, player: Player) -> float:
+        """The player's mean objective, where higher is better, or else its mean score."""
+        match = self.play(player, audit=False)
+        return float(self.env.spec.fitness(match.scores, match.metrics).mean())
+
     def play(self, player: Player, *, audit: bool = True, advance: Callable[[float], None] | None = None) -> Match:
         """The match on every seed. Seeds that are known to repeat the first are counted without being played."""
         opponent = self.opponent()
@@ -75,6 +80,4 @@ def best_expert(environment: Environment, rules: PickRules) -> str | None:
         return next(iter(environment.experts), None)
     with environment.make(environment.most_rows(EXPERT_TRIALS)) as env:
         arena = Arena(env, validation_seeds(EXPERT_TRIALS), EvaluationSettings(), expert=None)
-        return max(
-            environment.experts, key=lambda name: arena.play(ExpertPlayer(env, name, rules), audit=False).scores.mean()
-        )
+        return max(environment.experts, key=lambda name: arena.fitness(ExpertPlayer(env, name, rules)))

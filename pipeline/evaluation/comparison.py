@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.envs.contract import Environment
+from pipeline.envs.contract import Environment, EnvSpec
 from pipeline.evaluation.intervals import interval
 from pipeline.evaluation.matches import Match
 
-PAIRS = (("bc", "expert"), ("ppo", "expert"), ("ppo", "bc"))
+PAIRS = (("bc", "expert"), ("ppo", "expert"), ("ppo", "bc"), ("search", "ppo"), ("search", "expert"))
 
 
 def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndarray) -> dict[str, Any]:
@@ -19,13 +19,19 @@ def compare(environment: Environment, matches: dict[str, Match], bounds: np.ndar
     metrics: dict[str, Any] = {name: _summarise(environment, match, bounds) for name, match in matches.items()}
     for first, second in PAIRS:
         if first in matches and second in matches:
-            metrics[first][f"vs_{second}"] = _difference(matches[first], matches[second])
+            metrics[first][f"vs_{second}"] = _difference(environment.spec, matches[first], matches[second])
     return metrics | {"illegal_actions": sum(match.illegal_actions for match in matches.values())}
 
 
-def _difference(first: Match, second: Match) -> dict[str, Any]:
-    estimate = _estimate(first.scores - second.scores, first.only_repeats and second.only_repeats)
-    return estimate | {"episodes": first.episodes}
+def _difference(spec: EnvSpec, first: Match, second: Match) -> dict[str, Any]:
+    """On the seeds of `first`. With an objective, the same for that stands under its name."""
+    seeds = len(first.scores)
+    only_repeats = first.only_repeats and second.only_repeats
+    difference = _estimate(first.scores - second.scores[:seeds], only_repeats) | {"episodes": first.episodes}
+    if spec.objective is not None:
+        name = spec.objective.name
+        difference[name] = _estimate(first.metrics[name][:, 0] - second.metrics[name][:seeds, 0], only_repeats)
+    return difference
 
 
 def _estimate(values: np.ndarray, only_repeats: bool) -> dict[str, Any]:
@@ -37,7 +43,7 @@ def _summarise(environment: Environment, match: Match, bounds: np.ndarray) -> di
     summary = _estimate(match.scores, match.only_repeats)
     summary |= {"episodes": match.episodes, "distinct_episodes": match.distinct_episodes}
     if bounds.sum() > 0:
-        summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds.sum())
+        summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds[: len(match.scores)].sum())
     if environment.spec.actions.has_stop:
         summary["picks_per_step"] = float(match.mix.sum() / max(match.decisions, 1))
     metrics = dict(match.metrics)

@@ -29,6 +29,7 @@ class Match:
 
     scores   [seeds]                       a team's total, or the mean over the seats taken in turn
     metrics  [episodes, scored seats]      each of the environment's own, by name
+    measures                               the names of those that are the user's own
     digests  uint64 [seeds, seats taken]   equal for episodes with the same observations, masks, picks and rewards
     mix      sparse int [steps, types]     how often each type was picked at each step of an episode
     """
@@ -40,6 +41,7 @@ class Match:
     episodes: int
     decisions: int
     illegal_actions: int
+    measures: tuple[str, ...] = ()
 
     @property
     def distinct_episodes(self) -> int:
@@ -65,6 +67,7 @@ class Match:
             episodes=per_seed * seeds,
             decisions=self.decisions // played * seeds,
             illegal_actions=self.illegal_actions // played * seeds,
+            measures=self.measures,
         )
 
 
@@ -144,6 +147,7 @@ class _Tally:
         self.types = env.spec.actions.layout.size
         self.scores = np.zeros((len(seat), len(env.spec.seats)))
         self.metrics: dict[str, np.ndarray] = {}
+        self.measures: dict[str, None] = {}
         self.digests = np.zeros(len(seat), np.uint64)
         self.picked = Counter[int]()  # by step * types + type
         self.finished = 0
@@ -170,10 +174,11 @@ class _Tally:
         """Record the scores and metrics of episodes that have ended."""
         self.finished += len(episodes)
         self.scores[episodes] = results.scores
+        self.measures |= dict.fromkeys(results.measures)
         self.digest(episodes, self.scores[episodes])
         for name, values in results.metrics.items():
             if name not in self.metrics:
-                self.metrics[name] = np.zeros_like(self.scores)
+                self.metrics[name] = np.full_like(self.scores, np.nan if name in results.measures else 0)
             self.metrics[name][episodes] = values
 
     def match(self, seeds: int) -> Match:
@@ -194,6 +199,7 @@ class _Tally:
             episodes=len(self.seat),
             decisions=self.decisions,
             illegal_actions=self.illegal_actions,
+            measures=tuple(self.measures),
         )
 
     def _mix(self) -> csr_array:

@@ -7,14 +7,16 @@ import numpy as np
 
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.actions.observations import TimeStep
-from pipeline.actions.picks import NO_PICK
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.protocols import Experts, refiner, required
+from pipeline.errors import EnvironmentFault
 
 if TYPE_CHECKING:
     import torch
 
     from pipeline.policy.decoder import Decoder
+    from pipeline.policy.network import Network
 
 
 class Player(ABC):
@@ -76,7 +78,11 @@ class PolicyPlayer(Player):
         self.deterministic = generator is None
 
     def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
-        return self.actor.decide(only(timestep, rows), rows, self.generator, refiner(self.env, rows))[0]
+        picks = no_picks(self.env.size, self.env)
+        if len(free := play_forced(self.actor.decoder.network, timestep, rows, picks)):
+            chosen, _ = self.actor.decide(only(timestep, free), free, self.generator, refiner(self.env, free))
+            picks[free, : chosen.shape[1]] = chosen
+        return picks[rows]
 
     def reset_state(self, rows: np.ndarray) -> None:
         self.actor.reset_state(rows)
@@ -93,7 +99,9 @@ class PlanPlayer(Player):
     def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         picks = no_picks(len(rows), self.env)
         for decision, row in zip(picks, rows, strict=True):
-            planned = next(self._following[row])
+            planned = next(self._following[row], None)
+            if planned is None:
+                raise EnvironmentFault(f"{self.env.spec.name}: an episode outlasted the actions that ended it before")
             decision[: len(planned)] = planned
         return picks
 
@@ -105,6 +113,20 @@ class PlanPlayer(Player):
 def only(timestep: TimeStep, rows: np.ndarray) -> TimeStep:
     """These rows of a time step. They are ascending, so that asking for all of them copies nothing."""
     return timestep if len(rows) == len(timestep.seat) else timestep.take(rows)
+
+
+def play_forced(network: "Network", timestep: TimeStep, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """Write into `picks` the moves of the `rows` that have a single legal item. Returns the others.
+
+    A forced move has no gradient, so it needs no network, unless that has a memory to update.
+    """
+    if not network.items or network.recurrence is not None:
+        return rows
+    legal = timestep.action_mask.legal[rows, 0]
+    forced = np.count_nonzero(legal, 1) == 1
+    picks[rows[forced], 0, POINT] = 0
+    picks[rows[forced], 0, TYPE] = legal[forced].argmax(1)
+    return rows[~forced]
 
 
 def no_picks(count: int, env: BatchEnv) -> np.ndarray:

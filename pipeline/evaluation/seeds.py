@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from pipeline.envs.contract import SEED_BLOCK, SEED_LIMIT
+from pipeline.envs.contract import SEED_BLOCK, SEED_LIMIT, Environment
 
 MAX_EPISODES = SEED_BLOCK
 _VALIDATION_START = SEED_BLOCK
@@ -21,6 +21,7 @@ class Stream(IntEnum):
     MINIBATCHES = 5
     SAMPLING = 6
     MATCH = 7
+    DAGGER = 8
 
 
 def stream(seed: int, purpose: Stream) -> np.random.Generator:
@@ -36,6 +37,11 @@ def evaluation_seeds(count: int) -> np.ndarray:
 def validation_seeds(count: int) -> np.ndarray:
     """The seeds on which checkpoints, experts and settings are chosen."""
     return _VALIDATION_START + np.arange(count)
+
+
+def episode_count(environment: Environment, wanted: int) -> int:
+    """How many seeds to score on: one for each named instance or, with none, as many as are `wanted`."""
+    return len(environment.instances) or wanted
 
 
 def training_seeds(rng: np.random.Generator, count: int) -> np.ndarray:

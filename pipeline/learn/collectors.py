@@ -10,6 +10,7 @@ from pipeline.envs.contract import BatchEnv, StepResult, Unsupported
 from pipeline.envs.protocols import FinalViews, Lagging, optional, required
 from pipeline.learn.carry_over import CarryOver
 from pipeline.learn.gae import Timeline
+from pipeline.learn.groups import GroupCollector
 from pipeline.learn.league import Role
 from pipeline.learn.ranks import Ranks
 from pipeline.learn.rollout import Collector, RolloutBuffer, Samples, chunks
@@ -21,6 +22,8 @@ def make_collector(
     env: BatchEnv, decoder: Decoder, settings: PPOSettings, seed: int, expert: str | None, ranks: Ranks
 ) -> Collector:
     """The simplest collector that serves the environment."""
+    if settings.grouped:
+        return GroupCollector(env, decoder, settings, seed, expert, ranks)
     kind = LaggingCollector if optional(env, Lagging) else MultiAgentCollector if env.spec.seats[1:] else Collector
     return kind(env, decoder, settings, seed, expert, ranks)
 
@@ -41,10 +44,10 @@ class MultiAgentCollector(Collector):
     A decision whose agent has not come round again when the rollout ends joins the rollout in which it does.
     """
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, env: BatchEnv, decoder: Decoder, settings: PPOSettings, *others: Any) -> None:
+        self.carried = CarryOver(decoder, settings)
+        super().__init__(env, decoder, settings, *others)
         self.carries_over = self.seats > 1
-        self.carried = CarryOver(self.actor.decoder, self.settings)
         self._final_values: list[FinalValues] = []
 
     def restart(self, rows: np.ndarray) -> None:

@@ -41,7 +41,12 @@ def record_episodes(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterato
         yield replace(copies, episode=np.repeat(episodes, length))
 
 
-def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
+def label_episodes(env: BatchEnv, player: Player, expert: Player, seeds: np.ndarray) -> Iterator[Steps]:
+    """DAgger's demonstrations: the states that `player` reaches, with the picks that `expert` would make in them."""
+    return _play(env, player, seeds, expert)
+
+
+def _play(env: BatchEnv, player: Player, seeds: np.ndarray, expert: Player | None = None) -> Iterator[Steps]:
     for start in range(0, len(seeds), env.size):
         rows = np.arange(min(env.size, len(seeds) - start))
         env.reset(rows, seeds[start + rows])
@@ -52,7 +57,10 @@ def _play(env: BatchEnv, player: Player, seeds: np.ndarray) -> Iterator[Steps]:
         while len(rows):
             picks = no_picks(env.size, env)
             ask(player, timestep, rows, picks)
-            steps = _steps(env, timestep, rows, picks[rows], start, step)
+            labels = picks if expert is None else no_picks(env.size, env)
+            if expert is not None:
+                ask(expert, timestep, rows, labels)
+            steps = _steps(env, timestep, rows, labels[rows], start, step)
             steps.require_legal(env.spec.actions)
             step_result = env.step(picks)
             steps.rewards[:] = step_result.rewards[rows]

@@ -70,7 +70,8 @@ class PPO:
         self.user_losses = tuple(auxiliary_losses)
         self.ranks = ranks
         self.auxiliary_losses = list(auxiliary_losses)
-        self.updates = 0
+        self.steps = 0
+        """Environment steps so far."""
         self.rng = stream(self.seed, Stream.MINIBATCHES)
         self._decoding = decoder.decoding
 
@@ -87,9 +88,9 @@ class PPO:
         return self
 
     @property
-    def steps(self) -> int:
-        """Environment steps so far."""
-        return self.updates * self.settings.steps_per_update
+    def updates(self) -> int:
+        """Updates so far. A rollout that outlasted `num_steps` counts for as many as it covered."""
+        return self.steps // self.settings.steps_per_update
 
     @property
     def progress(self) -> float:
@@ -105,7 +106,7 @@ class PPO:
         """Play `num_steps` steps in every environment with the current policy, and estimate their advantages."""
         set_progress(self.env, self.progress)
         self.decoder.decoding = self._decoding.at(self.progress)  # a curriculum may allow fewer picks at first
-        return self.collector.collect(self.updates)
+        return self.collector.collect(self.steps)
 
     def learn(self, rollout: Rollout, optimizer: torch.optim.Optimizer, step: OptimizerStep) -> dict[str, float]:
         """Run the epochs of minibatch steps on one rollout. Returns the update's metrics."""
@@ -124,7 +125,7 @@ class PPO:
             self.network.update_obs_stats(samples.actions.inputs)
             self.ranks.follow_first(self.network)
         self.decoder.decoding = self._decoding
-        self.updates = rollout.steps.stop // self.settings.steps_per_update
+        self.steps = rollout.steps.stop
         if (env := optional(self.env, TrainingMetrics)) is not None:
             metrics |= {f"env_{name}": value for name, value in env.training_metrics().items()}
         metrics |= rollout.stats.metrics()
@@ -186,7 +187,10 @@ class PPO:
         return metrics
 
     def _value_loss(self, batch: Samples, context: Tensor) -> tuple[Tensor, Tensor]:
-        """Half the squared error: in the reward's own units, and divided by the returns' running variance."""
+        """Half the squared error: in the reward's own units, and divided by the returns' running variance.
+
+        It trains the actor's encoder too only with `policy.critic=shared`.
+        """
         critic = self.network.critic
         loss = 0.5 * mse_loss(critic(batch.actions.inputs, context), batch.returns)
         return loss, loss / critic.head.returns.std.square()
@@ -207,10 +211,10 @@ class PPO:
         critic = self.network.critic
         critic.update_obs_stats(samples.actions.inputs)
         if self.settings.normalise_returns:
-            critic.head.rescale(self.ranks.concat(samples.returns))
+            critic.head.rescale(self.ranks.concat(samples.returns))  # as in PopArt, its values stay as they are
         self.ranks.follow_first(critic)
-        advantages = standardise(samples.advantages) * samples.weight
-        return replace(rollout, samples=replace(samples, advantages=advantages, weight=None))
+        advantages = samples.advantages if rollout.imitates else standardise(samples.advantages)
+        return replace(rollout, samples=replace(samples, advantages=advantages * samples.weight, weight=None))
 
     def _set_learning_rates(self, optimizer: torch.optim.Optimizer) -> None:
         """Anneal linearly. The first parameter group is the actor's, which starts gently from a clone."""

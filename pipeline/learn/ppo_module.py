@@ -15,7 +15,7 @@ from pipeline.learn.optimizer import ClippedAdam
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_state import save_state, start_from, with_networks, without_networks
 from pipeline.learn.runtime import CHECKPOINT_SECONDS, Checkpoints, Report
-from pipeline.policy.cpu.adam import denormals_flushed
+from pipeline.policy.cpu.denormals import denormals_flushed
 from pipeline.policy.layers import full_precision
 
 VALIDATION_SCORE = "validation_score"
@@ -109,6 +109,8 @@ class PPOModule(LightningModule):
             return
         if stopping:
             self.validate_last_update()
+            if self.has_callbacks:  # one that monitors the score looks for it as the epoch ends
+                self.log(VALIDATION_SCORE, self.record.history[-1][VALIDATION_SCORE], logger=False, batch_size=1)
         signalled = bool(self.signals.pending)
         overdue = time.monotonic() - self._written > CHECKPOINT_SECONDS
         wanted = VALIDATION_SCORE in self.record.history[-1] or signalled or overdue
@@ -141,7 +143,10 @@ class PPOModule(LightningModule):
         self._saved = with_networks(checkpoint["ranks"][rank - 1], checkpoint["ppo"]) if rank else checkpoint["ppo"]
 
     def _optimizer_step(self, loss: Tensor) -> None:
-        """Lightning's hooks cost a tenth of a small step. They run for callbacks, and to share or scale gradients."""
+        """Backpropagate, clip and step. `ClippedAdam` does the clipping.
+
+        Lightning's hooks cost a tenth of a small step, so they run only for callbacks, or to share or scale gradients.
+        """
         optimizer: Any
         with full_precision(loss):  # autocast would reduce the gradients of float32 layers too
             if self.has_callbacks or self.ppo.ranks.count > 1 or self.trainer.precision == "16-mixed":

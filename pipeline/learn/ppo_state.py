@@ -13,6 +13,7 @@ from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.protocols import Snapshots, TrainingState, optional, required
 from pipeline.learn.collectors import MultiAgentCollector
 from pipeline.learn.ppo import PPO
+from pipeline.search.episodes import Episode
 
 
 def save_state(ppo: PPO) -> dict[str, Any]:
@@ -21,6 +22,8 @@ def save_state(ppo: PPO) -> dict[str, Any]:
     env = optional(ppo.env, TrainingState)
     return {
         "updates": ppo.updates,
+        "steps_over": ppo.steps % ppo.settings.steps_per_update,
+        "best_episode": json.dumps(collector.best_episode and collector.best_episode.to_json()),
         "rngs": json.dumps([rng.bit_generator.state for rng in _rngs(ppo)]),
         "generator": collector.generator.get_state(),
         "clone": None if ppo.clone is None else ppo.clone.state_dict(),
@@ -28,7 +31,7 @@ def save_state(ppo: PPO) -> dict[str, Any]:
         "memory": None if collector.actor.state is None else collector.actor.state.cpu(),
         "awaits_reward": collector.first_reward.awaited,
         "open_decisions": collector.carried.state_dict() if isinstance(collector, MultiAgentCollector) else {},
-        "episodes": _save_episodes(ppo.env),
+        "episodes": {} if ppo.settings.grouped else _save_episodes(ppo.env),
         "environment": json.dumps(None if env is None else env.training_state()),
     }
 
@@ -38,7 +41,8 @@ def start_from(ppo: PPO, state: dict[str, Any]) -> None:
     ppo.pretrained = state["clone"] is not None
     ppo.start()
     collector = ppo.collector
-    ppo.updates = state["updates"]
+    ppo.steps = state["updates"] * ppo.settings.steps_per_update + state.get("steps_over", 0)
+    collector.best_episode = Episode.from_json(json.loads(state.get("best_episode", "null")))
     for rng, saved in zip(_rngs(ppo), json.loads(state["rngs"]), strict=True):
         rng.bit_generator.state = saved
     _load_generator(ppo, state["generator"].cpu())
@@ -48,7 +52,7 @@ def start_from(ppo: PPO, state: dict[str, Any]) -> None:
     collector.league.load_state_dict(state["league"])
     if (adapted := json.loads(state["environment"])) is not None:
         required(ppo.env, TrainingState).load_training_state(adapted)
-    if state["episodes"] is None:
+    if not state["episodes"]:
         collector.restart(np.arange(ppo.env.size))
         return
     arrays = {name: values.cpu().numpy() for name, values in state["episodes"].items()}

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import count_picks
-from pipeline.envs.contract import BatchEnv, StepResult
+from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
 from pipeline.envs.protocols import observe_for, refiner
 from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.players import no_picks, only
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.batches import Batches, Sequences
+from pipeline.learn.best_episode import keep_best
 from pipeline.learn.gae import Timeline, estimate_advantages
 from pipeline.learn.league import League, Role
 from pipeline.learn.ranks import Ranks
@@ -25,6 +26,7 @@ from pipeline.policy.decisions import ActionBatch
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import RNNState
 from pipeline.records import Array, Record
+from pipeline.search.episodes import Episode
 
 VALUE_BATCH = 1_024
 """The most states that the critic values in one call."""
@@ -59,6 +61,7 @@ class RolloutStats:
     """What a rollout saw, for the curves and for messages."""
 
     scores: list[np.ndarray] = field(default_factory=list)
+    measures: dict[str, list[np.ndarray]] = field(default_factory=dict)
     picks: int = 0
     decisions: int = 0
     rejected: int = 0
@@ -68,7 +71,7 @@ class RolloutStats:
         metrics = {"picks_per_step": self.picks / max(self.decisions, 1), "illegal_actions": float(self.rejected)}
         if self.scores:
             metrics["episode_score"] = float(np.concatenate(self.scores).mean())
-        return metrics
+        return metrics | {f"env_{name}": float(np.nanmean(np.concatenate(own))) for name, own in self.measures.items()}
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Rollout:
 
     stream  int64 [N]  equal for decisions that one agent made one after another in one episode
     steps              the environment steps of the run that it covers
+    imitates           the samples are to be imitated, so their advantages are weights and are not standardised
     """
 
     samples: Samples
@@ -84,6 +88,7 @@ class Rollout:
     steps: range
     stats: RolloutStats
     batches: Batches
+    imitates: bool = False
 
     def minibatches(self, rng: np.random.Generator | None = None) -> Iterator[tuple[Samples, RNNState | None]]:
         """One epoch, shuffled by `rng`. A recurrent policy gets whole sequences, with the state before each."""
@@ -127,11 +132,13 @@ class Collector:
         self.league = League(env, decoder, settings.opponents, expert, stream(seed, Stream.OPPONENTS), self.generator)
         self.actor = Actor(decoder, env.size, self.seats, env.spec.name)
         self.first_reward = FirstReward(self.network.critic.head, ranks, enabled=settings.normalise_returns)
-        self._begin_episodes(np.arange(env.size))
+        self.best_episode: Episode | None = None
+        self.restart(np.arange(env.size))
 
     @torch.no_grad()
-    def collect(self, update: int) -> Rollout:
-        """The rollout of an update. Play goes on past `num_steps` only while some rank has nothing to learn from."""
+    def collect(self, start: int) -> Rollout:
+        """The rollout from step `start` on. It outlasts `num_steps` only while some rank has nothing to learn from."""
+        update = start // self.settings.steps_per_update
         self.league.rotate(update)
         stats = RolloutStats()
         parts: list[tuple[Samples, np.ndarray]] = []
@@ -175,7 +182,7 @@ class Collector:
         return self.league.move(timestep, picks)
 
     def _act(self, timestep: TimeStep, rows: np.ndarray, picks: np.ndarray) -> tuple[Samples, Tensor]:
-        """Sample the learner's actions into `picks`."""
+        """Sample the learner's actions into `picks`. The actor is `Decoder.decide` for NumPy arrays."""
         rnn_state = self.actor.memory(timestep, rows)
         chosen, decision = self.actor.decide(timestep, rows, self.generator, refiner(self.env, rows))
         picks[rows, : chosen.shape[1]] = chosen
@@ -217,12 +224,18 @@ class Collector:
             timeline.next_value[step, rows] = self.actor.value(timestep, rows).cpu().numpy()
 
     def _end_episodes(self, rows: np.ndarray, stats: RolloutStats) -> None:
-        if not len(rows):
-            return
-        scores = self.env.results(rows).scores
+        if len(rows):
+            self._note_results(rows, stats)
+            self._begin_episodes(rows)
+
+    def _note_results(self, rows: np.ndarray, stats: RolloutStats) -> EpisodeStats:
+        results = self.env.results(rows)
         mine = self.league.roles[rows] == Role.LEARNER
-        stats.scores.append((scores * mine).sum(1) / (mine.sum(1) if self.env.spec.competitive else 1))
-        self._begin_episodes(rows)
+        stats.scores.append((results.scores * mine).sum(1) / (mine.sum(1) if self.env.spec.competitive else 1))
+        for name in results.measures:
+            stats.measures.setdefault(name, []).append(results.metrics[name])
+        self.best_episode = keep_best(self.best_episode, self.env, rows, results)
+        return results
 
     def _begin_episodes(self, rows: np.ndarray) -> None:
         self.env.reset(rows, training_seeds(self.rng, len(rows)))
@@ -231,6 +244,7 @@ class Collector:
 
     def _finish_samples(self, buffer: RolloutBuffer, stats: RolloutStats) -> list[tuple[Samples, np.ndarray]]:
         """The decisions with their values, advantages and returns, and their streams."""
+        # A new critic's values are noise, which would swamp tiny rewards. In that one rollout they count as 0.
         if self.first_reward.restarts_critic(stats.largest_reward):
             self._discard_values(buffer.timeline)
         samples = self._with_values(buffer) if buffer.decided else None

@@ -32,6 +32,7 @@ class CloningSettings(Settings):
     lr: float = ranged(3e-3, 0, 1, above=True)
     held_out: float = ranged(0.1, 0, 0.9, above=True)
     patience: int = ranged(6, 1)
+    dagger_rounds: int = ranged(0, 0, 100)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,12 +90,24 @@ class PPOSettings(Settings):
     critic_warmup: float = ranged(0.05, 0, 0.9)
     anchor_coef: float = ranged(0.05, 0)
     anchor_until: float = ranged(0.3, 0, 1, above=True)
+    group_size: int = ranged(1, 1, 65_536)
+    group_rule: Literal["mean", "best"] = "mean"
     validations: int = ranged(8, 1)
     validation_episodes: int = ranged(256, 1, MAX_EPISODES)
     opponents: Opponents = field(default_factory=Opponents)
     hindsight: HindsightSettings = field(default_factory=HindsightSettings)
     init: str | None = None
     resume: str | None = None
+
+    def check(self) -> None:
+        require(
+            self.grouped or self.group_rule == "mean", "group_rule=best needs a group_size and num_envs of 2 or more"
+        )
+
+    @property
+    def grouped(self) -> bool:
+        """Whether advantages come from several plays of each seed, and not from the critic."""
+        return self.group_size > 1 and self.num_envs > 1
 
     @property
     def steps_per_update(self) -> int:

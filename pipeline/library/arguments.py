@@ -53,7 +53,9 @@ def set_up(env: Any, settings: Mapping[str, Any], beneath: Mapping[str, Any] | N
         by_name = importable_name(encoder) is not None
         settings["policy.encoder"] = register(encoder)
     if _is_built_in(env):
-        require("env.expert" not in settings, f"{env} has its own experts: expert= is for your own environment")
+        require(
+            not callable(settings.get("env.expert")), f"{env} has its own experts: expert= is for your own environment"
+        )
         config = _compose(settings | {"experiment": env})
         return Setup(config, load_environment(config.env), by_name)
 

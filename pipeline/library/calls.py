@@ -1,4 +1,4 @@
-"""The library's three calls. Each runs the stages that the command of the same purpose runs."""
+"""The library's calls. Each does what the command of the same purpose does."""
 
 import os
 import tempfile
@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from pipeline.console import printing
 from pipeline.data.headers import read_manifest
@@ -29,10 +31,11 @@ if TYPE_CHECKING:
     from pipeline.actions.observations import ObservationSpec
     from pipeline.deploy.policy import Policy
     from pipeline.learn.auxiliary import AuxiliaryLoss
+    from pipeline.search.solutions import Solution
 
 PathLike = str | os.PathLike[str]
 
-_NAMING_THE_ENVIRONMENT = ("class", "id", "factory", "kwargs", "expert", "workers")
+_NAMING_THE_ENVIRONMENT = ("class", "id", "factory", "kwargs", "expert", "workers", "instances")
 """The `env` settings of a saved policy that give way when it is evaluated in an environment passed from Python."""
 
 
@@ -99,7 +102,8 @@ def train(
                 raise
             job.interrupted = True
         metrics = read_json(job.outputs.metrics) if job.outputs.metrics.exists() else {}
-        return TrainResult(open_saved(job.outputs.policy), metrics, _history(job), _check_result(job), job.interrupted)
+        policy = open_saved(job.outputs.policy)
+        return TrainResult(policy, metrics, _history(job), _check_result(job), job.interrupted, job.solution)
 
 
 def check(
@@ -152,6 +156,43 @@ def evaluate(
         job = _job(set_up(env, settings, beneath=_settings_of(folder, env)), "evaluate", kept)
         evaluate_saved(job, open_for(job, folder), folder if isinstance(policy, str | os.PathLike) else None)
         return read_json(job.outputs.metrics)
+
+
+def plan(
+    policy: "Policy | PathLike",
+    env: Any,
+    *,
+    seed: int = 0,
+    instance: PathLike | None = None,
+    samples: int | None = None,
+    beam: int | None = None,
+    config: Mapping[str, Any] | None = None,
+    verbose: bool = True,
+) -> "Solution":
+    """Find the best solution of one instance, and replay it to prove it, as `maskwright plan` does.
+
+    Args:
+        policy: A `Policy`, or a saved one's folder.
+        env: As for `train`. With items, it may be of another size than the policy trained on.
+        seed: The seed of the episode.
+        instance: A file to load, as `env.instances.test` does.
+        samples: How many sampled plays to try besides the greedy one.
+        beam: The width of a beam search.
+    """
+    given = {"env.instances.test": instance, "search.samples": samples, "search.beam": beam, "seed": seed}
+    with caller_left_alone(), printing(verbose), _saved(policy) as folder:
+        from pipeline.search.solutions import solution_of
+        from pipeline.workflow.saved_policy import open_for
+        from pipeline.workflow.solving import best_episodes
+
+        job = _job(set_up(env, merge_settings(config, given), beneath=_settings_of(folder, env)), "plan", False)
+        saved = open_for(job, folder)
+        environment = job.environment.split("test")
+        require(
+            len(environment.instances) <= 1, "plan solves one instance a call: name it with instance=, and not a list"
+        )
+        (episode,) = best_episodes(job, saved, np.array([seed]))
+        return solution_of(environment, episode)
 
 
 def _job(setup: Setup, name: str, keeps_files: bool) -> Job:

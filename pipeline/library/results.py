@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.deploy.policy import Policy
+    from pipeline.search.solutions import Solution
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class TrainResult:
     history      a row of metrics for each PPO update, which `pandas.DataFrame` reads
     checks       what the checks found before training
     interrupted  whether Ctrl-C ended the run. If it came during evaluation, `metrics` is empty
+    solution     where the environment is one fixed instance, the best episode that training or search met
     """
 
     policy: "Policy"
@@ -42,3 +44,4 @@ class TrainResult:
     history: list[dict[str, float]] = field(repr=False)
     checks: CheckResult = field(repr=False)
     interrupted: bool = False
+    solution: "Solution | None" = None

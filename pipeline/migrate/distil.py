@@ -44,9 +44,10 @@ def distil(old: Decoder, new: Decoder, merged: tuple[int, ...], states: States) 
         return
     parameters = dict(new.network.named_parameters())
     frozen = {}
+    shared = new.network.items.count if new.network.items else 0  # items have no rows of their own
     for name, (first, per_action) in new.network.action_rows().items():
         frozen[name] = torch.ones(len(parameters[name]), dtype=torch.bool)
-        frozen[name][first:].view(-1, per_action)[list(merged)] = False
+        frozen[name][first:].view(-1, per_action)[[index - shared for index in merged]] = False
     optimizer = torch.optim.Adam([parameters[name] for name in frozen], LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, OPTIMISER_STEPS)
     generator = torch.Generator().manual_seed(0)

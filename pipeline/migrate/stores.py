@@ -21,12 +21,11 @@ from pipeline.errors import InputError
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.demonstrations import record_episodes, recording_size
-from pipeline.learn.optimizer import parameter_groups
+from pipeline.learn.optimizer import MOMENTS, parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
 from pipeline.migrate.steps import convert_steps
 from pipeline.migrate.weights import RowMap
 from pipeline.parsing import parse
-from pipeline.policy.cpu.adam import MOMENTS
 from pipeline.policy.network import Network
 from pipeline.policy.settings import MultiActionSettings, PolicySettings
 from pipeline.settings import require
@@ -61,7 +60,8 @@ def migrate_policy(
     new = converter.convert(old.network.state_dict())
     metrics = converter.fidelity(new)
     codec = environment.codec.to_json() if environment.codec else None
-    training = old.training | {"migration": {"from": migration.old.fingerprint, **metrics}}
+    training = {key: value for key, value in old.training.items() if key != "best_episode"}
+    training |= {"migration": {"from": migration.old.fingerprint, **metrics}}
     replace(new, codec=codec, training=training).save(target)
     return metrics
 
@@ -88,7 +88,7 @@ def migrate_checkpoint(
     state_dict |= new.network.state_dict(prefix=_NETWORK)
     content["training"]["best_weights"] = converted(content["training"]["best_weights"])
     learner["league"]["pool"] = [converted(weights) for weights in learner["league"]["pool"]]
-    learner |= {"clone": converted(learner["clone"]), "episodes": None}
+    learner |= {"clone": converted(learner["clone"]), "episodes": None, "best_episode": "null"}
     names = [name for group in parameter_groups(network) for name in group]
     for index, moments in content["optimizer_states"][0]["state"].items():
         if index < len(names):
@@ -107,6 +107,12 @@ class _Converter:
         self.migration = migration
         self.stored_states = states
         self.rows = RowMap.of(migration)
+        if items := old.network.items:
+            require(
+                self.rows.origins[: items.count] == tuple((index,) for index in range(items.count))
+                and all(index >= items.count for origin in self.rows.origins[items.count :] for index in origin),
+                f"this policy reads {items}. Those actions can be renamed, but only the further ones can move",
+            )
         actions = replace(old.header.spec.actions, layout=migration.new)
         if actions.per_segment:
             actions = environment.spec.actions

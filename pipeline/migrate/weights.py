@@ -40,7 +40,9 @@ class RowMap:
             return tensor
         first, per_action = layout[name]
         blocks = tensor[first:].unflatten(0, (-1, per_action))
-        rows = [blocks[list(origin)].mean(0) if origin else torch.zeros_like(blocks[0]) for origin in self.origins]
+        shared = network.items.count if network.items else 0  # items have no rows of their own
+        origins = [[index - shared for index in origin] for origin in self.origins[shared:]]
+        rows = [blocks[origin].mean(0) if origin else torch.zeros_like(blocks[0]) for origin in origins]
         return torch.cat([tensor[:first], *rows])
 
     def move_all(self, network: Network, weights: dict[str, Tensor]) -> dict[str, Tensor]:

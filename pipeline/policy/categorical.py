@@ -56,10 +56,10 @@ def inverse_cdf(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, 
     return index, gather_last(log_probs, index)
 
 
-def mode(logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The likeliest index and its log-probability."""
+def mode(logits: Tensor, mask: Tensor, tie: float = 0.0) -> tuple[Tensor, Tensor]:
+    """The likeliest index and its log-probability. Of those within `tie` of the highest, it is the first."""
     log_probs = masked_log_softmax(logits, mask)
-    index = log_probs.argmax(-1)
+    index = (log_probs.minimum(log_probs.amax(-1, keepdim=True) - tie) if tie else log_probs).argmax(-1)
     return index, gather_last(log_probs, index)
 
 

@@ -20,6 +20,9 @@ from pipeline.policy.points import PointDistribution
 from pipeline.policy.segments import Segments
 from pipeline.policy.settings import Decoding
 
+ITEM_TIE = 1e-4
+"""Equal items get logits that differ by rounding, by their place in the batch. Greedy play takes the first."""
+
 
 @dataclass(frozen=True)
 class Followed:
@@ -38,13 +41,14 @@ class Decoder:
     """A network with the rules for turning its outputs into masked actions: the policy, on tensors.
 
     `Segments` serves `Discrete` and `MultiDiscrete` actions, and `PointDistribution` serves picks among points.
+    Both are made of the masked softmaxes of `categorical.py`: one for a `Discrete`, and one a dimension or a pick.
     Inputs are tensors on the network's device. The heads run in float32 under any autocast.
     """
 
     def __init__(self, network: Network, decoding: Decoding) -> None:
         self.network = network
         self.decoding = decoding
-        self._segments: Segments | None = None
+        self._segments: dict[tuple[torch.device, int], Segments] = {}
 
     def decide(
         self,
@@ -59,7 +63,7 @@ class Decoder:
         inputs, action_mask = self.preprocess(observation, action_mask, refine)
         encoded = self.network(inputs, rnn_state)
         if not self.network.has_points:
-            return self.segments.decide(encoded, inputs, generator)
+            return self.segments(inputs).decide(encoded, inputs, generator, ITEM_TIE if self.network.items else 0.0)
         with full_precision(encoded.context):
             distribution = self._points(encoded)
             return distribution.decide(DecodeState(inputs, action_mask, self.decoding, refine), generator)
@@ -67,7 +71,7 @@ class Decoder:
     def evaluate_actions(self, actions: ActionBatch, encoded: Encoded) -> Scores:
         """The log-probabilities and entropies of stored actions. `encoded` is `network(actions.inputs)`."""
         if not self.network.has_points:
-            return self.segments.evaluate_actions(encoded, actions)
+            return self.segments(actions.inputs).evaluate_actions(encoded, actions)
         with full_precision(encoded.context):
             return self._points(encoded).evaluate_actions(actions)
 
@@ -79,7 +83,7 @@ class Decoder:
         encoded = self.network(inputs, memory)
         with full_precision(encoded.context):
             if not self.network.has_points:
-                probs = self.segments.probs(encoded, inputs)
+                probs = self.segments(inputs).probs(encoded, inputs)
                 return torch.zeros_like(probs[:, 0]), probs[:, None]
             masks = DecodeState(inputs, renumbered, self.decoding, None).masks()
             stop, pairs = self._points(encoded).first_pick_probs(masks)
@@ -94,7 +98,7 @@ class Decoder:
         pruned = torch.zeros_like(picks[:, 0, POINT], dtype=torch.bool)
         barred = torch.zeros_like(pruned)
         if not self.network.has_points:
-            return Followed(self.segments.follow(inputs, picks), pruned, barred)
+            return Followed(self.segments(inputs).follow(inputs, picks), pruned, barred)
         cap = self.decoding.rules.max_picks
         picks = torch.nn.functional.pad(picks, (0, 0, 0, cap + 1), value=NO_PICK)
         state = DecodeState(inputs, action_mask, self.decoding, refine)
@@ -137,12 +141,12 @@ class Decoder:
             first_mask = torch.as_tensor(refine(no_picks), device=action_mask.legal.device)
         return select_candidates(observation, action_mask, self.decoding.settings.candidate_topP, first_mask)
 
-    @property
-    def segments(self) -> Segments:
-        """The layout's segments, on the device that the network is now on."""
-        if self._segments is None or self._segments.starts.device != self.network.device:
-            self._segments = Segments(self.network.actions, self.network.device)
-        return self._segments
+    def segments(self, inputs: PolicyInput) -> Segments:
+        """The layout's segments, for the device and the number of actions of these inputs."""
+        key = (inputs.legal_types.device, inputs.legal_types.shape[1])
+        if key not in self._segments:
+            self._segments[key] = Segments(self.network.actions, *key)
+        return self._segments[key]
 
     def _points(self, encoded: Encoded) -> PointDistribution:
         return PointDistribution(self.network.pick_head, self.decoding, encoded)

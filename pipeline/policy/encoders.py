@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline.actions.observations import ObservationSpec
+from pipeline.policy.attention import Attention
 from pipeline.policy.cpu import backend
 from pipeline.policy.cpu.backend import Shortcut
 from pipeline.policy.fields import FieldEncoder, UserEncoder
@@ -48,6 +49,7 @@ class PointEncoder(nn.Module):
         self.out_proj = linear(width, sum(self.output_sizes), gain=1.0)
         self.out_proj.weight.data[settings.key_size :] *= OUTPUT_GAIN
         self.pool = MLP(settings.hidden + settings.key_size + 1, settings.hidden)
+        self.attention = nn.ModuleList(Attention(width) for _ in range(settings.attention))
 
     def forward(self, context: Tensor, inputs: PolicyInput) -> tuple[Tensor, EncodedPoints]:
         """Returns the context, [B, H], which has now seen the mean of the present points, and the points."""
@@ -69,16 +71,16 @@ class PointEncoder(nn.Module):
 
     def _encode_present(self, points: Tensor, context: Tensor, present: Tensor) -> Tensor:
         """[B, W, E]: `_encode` of each point with its row's context, and zero where none is present."""
-        if backend.enabled(Shortcut.PACKED_POINTS, present):
+        if not self.attention and backend.enabled(Shortcut.PACKED_POINTS, present):
             return backend.map_present(self._encode, points, context, present)
-        contexts = context[:, None].expand(-1, present.shape[1], -1)
-        outputs = self._encode(points.flatten(0, 1), contexts.flatten(0, 1))
-        return outputs.view(*present.shape, -1).masked_fill(~present[..., None], 0)
+        return self._encode(points, context[:, None], present).masked_fill(~present[..., None], 0)
 
-    def _encode(self, points: Tensor, contexts: Tensor) -> Tensor:
+    def _encode(self, points: Tensor, contexts: Tensor, present: Tensor | None = None) -> Tensor:
         if self.has_features and self.normalizer is not None:
             points = self.normalizer(points)
         hidden = self.body(self.point_proj(points).add_(contexts).relu_())
+        for layer in self.attention:
+            hidden = layer(hidden, present)
         with full_precision(hidden):  # the outputs are logits, or terms of them
             return self.out_proj(hidden.float())
 

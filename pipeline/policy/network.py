@@ -1,7 +1,7 @@
 """The actor and critic as one module."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +12,11 @@ from pipeline.policy.encoders import EncodedPoints, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead
 from pipeline.policy.inputs import PolicyInput
+from pipeline.policy.items import ItemEncoder, ItemHead
 from pipeline.policy.layers import MLP, ActionRows, Normalizer, full_precision
 from pipeline.policy.settings import PolicySettings
 from pipeline.policy.value_head import ValueHead
+from pipeline.settings import require
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,10 @@ class Encoded:
 class Critic(nn.Module):
     """The value function. It reads the actor's context, a trunk of its own, or both, and any central state."""
 
-    def __init__(self, spec: ObservationSpec, types: int, settings: PolicySettings, *, points: bool) -> None:
+    def __init__(self, spec: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> None:
         super().__init__()
         self.shared = settings.critic == "shared"
-        self.trunk = Trunk(spec, types, settings, points=points) if settings.critic == "separate" else None
+        self.trunk = _make_trunk(spec, actions, settings) if settings.critic == "separate" else None
         self.reads_context = self.trunk is None or settings.recurrent
         self.central = Normalizer(spec.critic_features) if spec.critic_features else None
         inputs = settings.hidden * (self.reads_context + (self.trunk is not None)) + spec.critic_features
@@ -83,16 +85,19 @@ class Network(nn.Module):
         super().__init__()
         self.observations = observations
         self.actions = actions
-        self.settings = settings
+        self.items = settings.items(observations, actions)
+        self.settings = replace(settings, item_table=self.items.table) if self.items else settings
         types = actions.layout.size
         self.has_points = scores_points(observations, actions)
-        self.trunk = Trunk(observations, types, settings, points=self.has_points)
+        self.trunk = _make_trunk(observations, actions, settings)
         self.recurrence = nn.GRU(settings.hidden, settings.hidden, batch_first=True) if settings.recurrent else None
         if self.has_points:
             self.pick_head = PickHead(types, actions.max_picks, settings)
+        elif self.items:
+            self.item_head = ItemHead(self.items, settings)
         else:
             self.type_head = TypeHead(observations, types, settings)
-        self.critic = Critic(observations, types, settings, points=self.has_points)
+        self.critic = Critic(observations, actions, settings)
 
     @classmethod
     def seeded(
@@ -118,8 +123,11 @@ class Network(nn.Module):
             assert rnn_state is not None, "a recurrent policy needs its hidden state"
             outputs, state = _run_gru(self.recurrence, context, rnn_state)
             context = context + outputs
-        logits = None if self.has_points else self.type_head(context, inputs.observation.features, inputs.legal_types)
-        return Encoded(context, points, logits, state)
+        if self.has_points:
+            return Encoded(context, points, None, state)
+        if self.items:
+            return Encoded(context, None, self.item_head(context, points), state)
+        return Encoded(context, None, self.type_head(context, inputs.observation.features, inputs.legal_types), state)
 
     def update_obs_stats(self, inputs: PolicyInput) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""
@@ -147,10 +155,18 @@ class Network(nn.Module):
             if isinstance(module, MLP | Grid):
                 module.compile(dynamic=True)
 
-    def _logit_modules(self) -> Iterator[tuple[str, TypeHead | PickHead | PointEncoder]]:
+    def _logit_modules(self) -> Iterator[tuple[str, TypeHead | ItemHead | PickHead | PointEncoder]]:
         for path, module in self.named_modules():
-            if isinstance(module, TypeHead | PickHead | PointEncoder):
+            if isinstance(module, TypeHead | ItemHead | PickHead | PointEncoder):
                 yield path, module
+
+
+def _make_trunk(observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> Trunk | ItemEncoder:
+    if items := settings.items(observations, actions):
+        return ItemEncoder(items, settings)
+    points = scores_points(observations, actions)
+    require(points or not settings.attention, "policy.attention needs items or points, and this environment has none")
+    return Trunk(observations, actions.layout.size, settings, points=points)
 
 
 def _run_gru(gru: nn.GRU, context: Tensor, rnn_state: RNNState) -> tuple[Tensor, Tensor]:

@@ -49,16 +49,19 @@ class Segments:
     Segments of like length are grouped, so that padding at most doubles the work however their lengths differ.
     """
 
-    def __init__(self, actions: ActionSpec, device: torch.device) -> None:
+    def __init__(self, actions: ActionSpec, device: torch.device, size: int | None = None) -> None:
+        """`size` replaces that of a `Discrete`, for another number of items."""
         layout = actions.layout
-        edges = layout.edges if actions.per_segment else np.array([0, layout.size])
+        edges = layout.edges if actions.per_segment else np.array([0, size or layout.size])
         members = _group_by_length(np.diff(edges))
         self.starts = torch.tensor(edges[:-1], device=device)
         self.groups = [Group(numbers, edges, device) for numbers in members]
         self._order = torch.as_tensor(np.concatenate(members).argsort(), device=device)
 
-    def decide(self, encoded: Encoded, inputs: PolicyInput, generator: torch.Generator | None) -> Decision:
-        """Sample from `generator`, with one random number for each segment. Without one, choose greedily."""
+    def decide(
+        self, encoded: Encoded, inputs: PolicyInput, generator: torch.Generator | None, tie: float = 0.0
+    ) -> Decision:
+        """Sample from `generator`, with one random number for each segment. Without one, choose the `mode`."""
         uniform = None
         if generator is not None:
             shape = (len(inputs.legal_types), len(self.starts))
@@ -66,7 +69,7 @@ class Segments:
         parts = []
         for group, logits, masks in self._split(encoded, inputs):
             if uniform is None:
-                index, log_prob = mode(logits, masks)
+                index, log_prob = mode(logits, masks, tie)
             else:
                 index, log_prob = inverse_cdf(logits, masks, self._columns(uniform, group))
             parts.append((index, log_prob, gather_last(masks, index)))

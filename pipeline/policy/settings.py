@@ -4,8 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from pipeline.actions.constraints import PickRules
+from pipeline.actions.items import Items
 from pipeline.actions.layout import ActionSpec
+from pipeline.actions.observations import ObservationSpec
 from pipeline.settings import Settings, ranged, require
+
+ATTENTION_HEADS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +26,19 @@ class PolicySettings(Settings):
     recurrent: bool = False
     flat_grid_cells: int = ranged(64, 0)
     encoder: str | None = None
+    item_table: str = "auto"
+    attention: int = ranged(0, 0, 16)
+
+    def check(self) -> None:
+        require(
+            not self.attention or self.point_hidden % ATTENTION_HEADS == 0,
+            f"attention has {ATTENTION_HEADS} heads, which must divide point_hidden={self.point_hidden}",
+        )
+        require(not self.encoder or self.item_table in ("auto", "none"), "give either encoder or item_table, not both")
+
+    def items(self, observations: ObservationSpec, actions: ActionSpec) -> Items | None:
+        """The items that a network with these settings reads, if any. A user's encoder reads none."""
+        return None if self.encoder else Items.find(observations, actions, self.item_table)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,13 +62,18 @@ class Chart:
         self.svg = "<svg" + text.getvalue().partition("<svg")[2].replace("*{", ".chart *{", 1)
 
 
+_ON_FEWER_SEEDS = ("solver", "search", "search_bound")
+
+
 def comparison_chart(metrics: dict[str, Any], players: dict[str, str] = PLAYERS) -> str:
     """Scores and, beside them, the paired differences, whose intervals are far narrower."""
-    scores = {label: metrics[name] for name, label in players.items() if name in metrics and name != "solver"}
+    scores = {
+        label: metrics[name] for name, label in players.items() if name in metrics and name not in _ON_FEWER_SEEDS
+    }
     gaps = {
         f"{players[name]} minus {players[other].lower()}": metrics[name][f"vs_{other}"]
-        for name in ("bc", "ppo")
-        for other in ("expert", "bc")
+        for name in ("bc", "ppo", "search")
+        for other in ("expert", "bc", "ppo")
         if f"vs_{other}" in metrics.get(name, {})
     }
     chart = Chart()

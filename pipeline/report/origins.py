@@ -10,6 +10,8 @@ PLAYERS = {
     "bc": "Clone",
     "ppo": "PPO",
     "ppo_last": "PPO, last",
+    "search": "Search",
+    "search_bound": "Search, with foresight",
     "solver": "Solver",
 }
 Kind = Literal["best", "last", "clone", "unknown"]

@@ -1,7 +1,7 @@
 """Fills the report's template. Everything is escaped but for our charts and the environment's drawings."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
@@ -31,6 +31,7 @@ class Content:
     replay: Replay | None
     origin: Origin = TRAINED
     masked: bool = True
+    instances: list[dict[str, Any]] = field(default_factory=list)
 
 
 def templates() -> Environment:
@@ -57,8 +58,11 @@ def render_report(content: Content) -> str:
         .render(
             content=content,
             players=players,
+            labels={name: label for name, label in labels.items() if name in content.metrics},
             metrics=_metric_names(players),
-            summary=findings_in_words(content.metrics, content.origin, masked=content.masked),
+            summary=findings_in_words(
+                content.metrics, content.origin, masked=content.masked, objective=content.spec.objective
+            ),
             failed=[verdict for verdict in verdicts if verdict.status == "failed"],
             warned=[verdict for verdict in verdicts if verdict.status == "warning"],
             coverage=coverage,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.envs.contract import Objective
 from pipeline.report.origins import TRAINED, Origin
 
 NO_MASK = (
@@ -25,29 +26,63 @@ def span(low: float | None, high: float | None) -> str:
     return "none" if low is None or high is None else f"{number(low)} to {number(high)}"
 
 
-def findings_in_words(metrics: dict[str, Any], origin: Origin = TRAINED, *, masked: bool = True) -> list[str]:
+def findings_in_words(
+    metrics: dict[str, Any], origin: Origin = TRAINED, *, masked: bool = True, objective: Objective | None = None
+) -> list[str]:
     """The closing lines of a run. `origin` is the evaluated policy's. A report of checks alone has no metrics."""
     if not metrics:
         return [] if masked else [NO_MASK]
-    sentences = [*_comparisons(metrics), *_repeats(metrics, origin.labels), *origin.in_words(metrics.get("ppo", {}))]
+    sentences = [
+        *_comparisons(metrics, objective),
+        *_searches(metrics),
+        *_gaps(metrics),
+        *_repeats(metrics, origin.labels),
+        *origin.in_words(metrics.get("ppo", {})),
+    ]
     illegal = metrics["illegal_actions"]
     if masked:
         return [*sentences, f"Illegal actions: {illegal}."]
     return [*sentences, NO_MASK, *([f"Actions that the environment rejected: {illegal}."] if illegal else [])]
 
 
-def _comparisons(metrics: dict[str, Any]) -> Iterator[str]:
-    ppo = metrics.get("ppo", {})
-    for key, other in (("vs_expert", "the expert"), ("vs_bc", "its clone")):
-        if gap := ppo.get(key):
+def _comparisons(metrics: dict[str, Any], objective: Objective | None) -> Iterator[str]:
+    pairs = (
+        ("PPO", "ppo", "vs_expert", "the expert"),
+        ("PPO", "ppo", "vs_bc", "its clone"),
+        ("Search", "search", "vs_ppo", "greedy play"),
+    )
+    for label, name, key, other in pairs:
+        if gap := metrics.get(name, {}).get(key):
+            gap = gap[objective.name] if objective else gap
             low, high = _ends(gap)
-            verdict = "beats" if low > 0 else "trails" if high < 0 else "is level with"
+            above, below = ("trails", "beats") if objective and objective.minimise else ("beats", "trails")
+            verdict = above if low > 0 else below if high < 0 else "is level with"
             evidence = f"paired 95% interval {span(low, high)}"
             if gap["ci_low"] is None:
                 evidence = "in episodes that only repeat, so with no interval"
-            yield f"PPO {verdict} {other}: {number(gap['mean'])} an episode ({evidence})."
-    if "mean" in ppo and "random" in metrics and _ends(ppo)[1] < _ends(metrics["random"])[0]:
+            unit = f"in {objective.name}" if objective else "an episode"
+            yield f"{label} {verdict} {other}: {number(gap['mean'])} {unit} ({evidence})."
+    ppo = metrics.get("ppo", {})
+    if not objective and "mean" in ppo and "random" in metrics and _ends(ppo)[1] < _ends(metrics["random"])[0]:
         yield "PPO trails random play. Greedy play may be stuck in a loop: train for longer."
+
+
+def _searches(metrics: dict[str, Any]) -> Iterator[str]:
+    for name in ("search", "search_bound"):
+        if row := metrics.get(name):
+            yield f"Search played the first {row['episodes']:,} of the seeds, in {number(row['seconds'])} s each."
+    if "search_bound" in metrics:
+        yield (
+            "This environment may draw random numbers as it goes, and search foresees a seed's. "
+            "So its score is an upper bound, and not that of a policy."
+        )
+
+
+def _gaps(metrics: dict[str, Any]) -> Iterator[str]:
+    row = metrics.get("random", {})
+    if "gap" in row and row["gap_instances"] < row["episodes"]:
+        counts = f"{row['gap_instances']:,} of {row['episodes']:,}"
+        yield f"The gap covers the {counts} instances that have a reference other than 0."
 
 
 def _ends(estimate: dict[str, Any]) -> tuple[float, float]:

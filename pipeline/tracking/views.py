@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from pipeline.tracking.store import Store
 
 UI_PORT = 5000
-SCORES = ("ppo.mean", "ppo.ci_low", "ppo.ci_high", "bc.mean", "expert.mean", "random.mean")
+SCORES = ("ppo.mean", "expert.mean", "random.mean")
+"""The first two that any run has are shown. More would push the verdict and the settings off a laptop's screen."""
 LATEST_RUNS = 100
 """MLflow lists as many at first, so the settings are compared among these."""
 MOST_SETTINGS = 12
@@ -30,7 +31,7 @@ def save_view(store: Store, experiment_id: str, sweep_id: str | None = None) -> 
     """Save the view of an experiment's latest runs, or of one sweep's. Returns what follows the UI's address."""
     query = _PIPELINE_RUNS if sweep_id is None else f"tags.`mlflow.parentRunId` = '{sweep_id}'"
     runs = store.client.search_runs([experiment_id], query, max_results=LATEST_RUNS)
-    scores = [name for name in SCORES if any(name in run.data.metrics for run in runs)]
+    scores = [name for name in SCORES if any(name in run.data.metrics for run in runs)][:2]
     settings = differing_settings([run.data.params for run in runs])
     sweeps = {run.data.tags.get("mlflow.parentRunId") for run in runs} - {None}
     view = {
@@ -40,13 +41,12 @@ def save_view(store: Store, experiment_id: str, sweep_id: str | None = None) -> 
             *(f"params.`{name}`" for name in settings),
             "tags.`checks`",
         ],
-        "columnOrder": [],
         "runsExpanded": dict.fromkeys(sweeps, True),
         **_charts(settings),
     }
     key = f"maskwright-{sweep_id or 'runs'}"
     store.client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{key}", json.dumps(view))
-    return f"/#/experiments/{experiment_id}/runs?viewStateShareKey={key}"
+    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={key}"
 
 
 def differing_settings(runs: Sequence[Mapping[str, str]]) -> list[str]:

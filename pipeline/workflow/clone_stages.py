@@ -1,6 +1,7 @@
 """The `collect` and `pretrain` stages."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from pipeline.console import progress_bar, say
@@ -44,23 +45,36 @@ def pretrain(job: Job, logs: Logs) -> None:
         write_json(job.outputs.curve("bc"), [])
         return _skip(job.outputs.clone, reason, logs)
     from pipeline.learn.cloning import CloningModule, fit_clone
+    from pipeline.learn.dagger import aggregating
     from pipeline.learn.demo_dataset import build_dataset
     from pipeline.workflow.checkpoints import checkpoints_of
     from pipeline.workflow.policies import fresh_decoder, save_policy
 
     trajectories = Trajectories.open(job.outputs.trajectories)
     trajectories.header.require_fit(job.spec, trajectories.folder)
-    decoder, checkpoints = fresh_decoder(job), checkpoints_of(job, PRETRAIN, job.outputs.cloning_checkpoint, logs)
-    with progress_bar("pretrain") as advance:
+    config = job.config
+    decoder = fresh_decoder(job)
+    checkpoints = checkpoints_of(job, PRETRAIN, job.outputs.cloning_checkpoint, logs)
+    fits = 1 + config.bc.dagger_rounds
+    expert = best_expert(job.environment, job.decoding.rules) if config.bc.dagger_rounds else None
+    history: list[dict[str, float]] = []
+    with progress_bar("pretrain") as advance, aggregating(trajectories, config.seed) as demonstrations:
 
-        def report(steps: int, share: float, metrics: dict[str, float]) -> None:
-            logs.stage.metrics(metrics, steps)
+        def report(fit: int, earlier: int, steps: int, share: float, metrics: dict[str, float]) -> None:
+            logs.stage.metrics(metrics, earlier + steps)
             agreement = metrics.get("held_out_agreement")
-            advance(share, "" if agreement is None else f"held-out agreement {agreement:.1%}")
+            advance((fit + share) / fits, "" if agreement is None else f"held-out agreement {agreement:.1%}")
 
-        dataset = build_dataset(decoder, trajectories, len(job.spec.seats))
-        module = CloningModule(decoder, job.config.bc, report, checkpoints)
-        fit_clone(module, dataset, job.config.trainer, job.config.seed)
+        for fit in range(fits):
+            if fit:
+                demonstrations.add_round(job.environment, decoder, str(expert), config.collect.episodes)
+            dataset = build_dataset(decoder, demonstrations, len(job.spec.seats))
+            earlier = int(history[-1]["step"]) if history else 0
+            # Only the first fit has a checkpoint. After a kill, the rounds are played again.
+            module = CloningModule(decoder, config.bc, partial(report, fit, earlier), None if fit else checkpoints)
+            fit_clone(module, dataset, config.trainer, config.seed)
+            decoder.network.cpu()
+            history += [row | {"step": earlier + row["step"]} for row in module.history]
     if dataset.pruned or dataset.barred:
         say(
             f"Of {len(dataset.episode):,} expert decisions, {dataset.pruned:,} were cut short at a pick that "
@@ -80,7 +94,7 @@ def pretrain(job: Job, logs: Logs) -> None:
     }
     logs.stage.metrics({"clone": metrics})
     save_policy(job, decoder.network, job.outputs.clone, "bc", metrics)
-    write_json(job.outputs.curve("bc"), module.history)
+    write_json(job.outputs.curve("bc"), history)
     checkpoints.path.unlink()
 
 

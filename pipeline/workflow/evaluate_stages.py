@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pipeline.console import progress_bar
-from pipeline.envs.contract import Unsupported
+from pipeline.console import progress_bar, say
+from pipeline.envs.contract import Objective, Unsupported
 from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.comparison import compare
+from pipeline.evaluation.instances import as_csv, instance_rows, mean_gaps
 from pipeline.evaluation.matches import Match, play_match
 from pipeline.evaluation.players import PlanPlayer, Player
 from pipeline.evaluation.replays import Replay, play_episode
-from pipeline.evaluation.seeds import evaluation_seeds
-from pipeline.files import read_json, write_json
+from pipeline.evaluation.seeds import episode_count, evaluation_seeds
+from pipeline.files import read_json, write_json, write_text
 from pipeline.report.origins import TRAINED, Origin
 from pipeline.workflow.job import Job
 from pipeline.workflow.outputs import skip_reason
@@ -82,7 +83,12 @@ def evaluate_policies(
         # The bar to clear is the strongest expert on these very seeds.
         strongest = max(experts, key=lambda name: experts[name].scores.mean())
         matches = {"random": matches.pop("random"), "expert": experts[strongest], **matches}
-    metrics = compare(job.environment, matches, np.array([entry["bound"] for entry in solved]))
+    environment = job.environment.split("test")
+    timing = _search(job, policies, matches)
+    metrics = compare(environment, matches, np.array([entry["bound"] for entry in solved]))
+    for name, seconds in timing.items():
+        metrics[name]["seconds"] = seconds
+    instances = _report_instances(job, logs, matches, metrics)
     if len(experts) > 1:
         metrics["expert"]["rules"] = {name: float(match.scores.mean()) for name, match in experts.items()}
     for name, policy in policies.items():
@@ -94,17 +100,55 @@ def evaluate_policies(
     write_json(job.outputs.metrics, metrics)
     _save_game(job, replay)
     logs.stage.metrics(metrics)
-    logs.pipeline.metrics(_headline(metrics))
+    logs.pipeline.metrics(_headline(metrics, job.spec.objective))
     logs.pipeline.tags(_tags(metrics, origin))
     logs.pipeline.artifact(job.outputs.metrics)
-    write_report(job, logs.pipeline, metrics, matches, replay, trained=trained, origin=origin)
+    write_report(job, logs.pipeline, metrics, matches, replay, trained=trained, origin=origin, instances=instances)
     show_table(job, metrics, origin)
 
 
-def _headline(metrics: dict[str, Any]) -> dict[str, Any]:
+def _search(job: Job, policies: dict[str, "SavedPolicy"], matches: dict[str, Match]) -> dict[str, float]:
+    """Add the searching player to `matches`, and return its seconds an episode by its name.
+
+    Where every seed is one and the same instance, its best solution is what the user came for, so that is written too.
+    """
+    from pipeline.search.solutions import solution_of
+    from pipeline.workflow.solving import in_words, search_player
+
+    name, policy = [*policies.items()][-1]
+    environment = job.environment.split("test")
+    one_instance = len(environment.instances) == 1 or matches[name].only_repeats
+    fixed = one_instance and not job.spec.competitive and environment.codec is not None
+    if not (fixed or job.config.search.enabled):
+        return {}
+    player, match, seconds, episode = search_player(job, policy, fixed=fixed)
+    if fixed and player == "search":
+        job.solution = solution = solution_of(environment, episode)
+        solution.save(job.outputs.solution)
+        place = f" It is in {job.outputs.solution}." if job.keeps_files else ""
+        say(f"There is one fixed instance. Its best solution has {in_words(environment, solution)}.{place}")
+    if not job.config.search.enabled:
+        return {}
+    matches[player] = match
+    return {player: seconds}
+
+
+def _report_instances(job: Job, logs: Logs, matches: dict[str, Match], metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    """Write `instances.csv`, and add each player's mean `gap` to its metrics. Returns the table's rows."""
+    rows = instance_rows(job.environment.split("test"), matches)
+    if rows:
+        write_text(job.outputs.instances, as_csv(rows))
+        logs.pipeline.artifact(job.outputs.instances)
+    for name, gap in mean_gaps(rows, list(matches)).items():
+        metrics[name] |= {"gap": gap, "gap_instances": sum(bool(row["reference"]) for row in rows)}
+    return rows
+
+
+def _headline(metrics: dict[str, Any], objective: Objective | None) -> dict[str, Any]:
     """For MLflow's compare view: all about the trained policy, and only the other players' scores."""
+    keys = ["mean", "share_of_bound", "gap", *([objective.name] if objective else [])]
     others = {name: row for name, row in metrics.items() if isinstance(row, dict) and name != "ppo"}
-    return metrics | {name: {key: row.get(key) for key in ("mean", "share_of_bound")} for name, row in others.items()}
+    return metrics | {name: {key: row.get(key) for key in keys} for name, row in others.items()}
 
 
 def _tags(metrics: dict[str, Any], origin: Origin) -> dict[str, str]:
@@ -120,8 +164,10 @@ def _play(
 ) -> tuple[dict[str, Match], Replay]:
     from pipeline.learn.devices import choose_device
 
-    environment, settings, device = job.environment, job.config.evaluation, choose_device(job.config.trainer)
-    seeds = evaluation_seeds(settings.episodes)
+    environment = job.environment.split("test")
+    settings = job.config.evaluation
+    device = choose_device(job.config.trainer)
+    seeds = evaluation_seeds(episode_count(environment, settings.episodes))
     rival = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
     with environment.make(batch_size(environment, len(seeds), job.config.ppo.num_envs)) as env:
         arena = Arena(env, seeds, settings, rival)

@@ -10,11 +10,11 @@ import numpy as np
 
 from pipeline.config import Config
 from pipeline.data.headers import Header
-from pipeline.envs.contract import Environment
+from pipeline.envs.contract import Environment, Split
 from pipeline.envs.loading import load_environment
 from pipeline.envs.protocols import allow_lag
 from pipeline.parsing import plain
-from pipeline.policy.settings import Decoding
+from pipeline.policy.settings import Decoding, PolicySettings
 from pipeline.settings import require
 from pipeline.workflow.dependencies import digest, find_sources
 from pipeline.workflow.memory import require_memory
@@ -22,6 +22,7 @@ from pipeline.workflow.outputs import Outputs
 
 if TYPE_CHECKING:
     from pipeline.learn.training import Extensions
+    from pipeline.search.solutions import Solution
     from pipeline.workflow.launcher import Launcher
 
 MOST_ROLLOUT_STEPS = 65_536
@@ -50,6 +51,8 @@ class Job:
     """Whether the `train` stage has saved a policy."""
     interrupted = False
     """Whether Ctrl-C cut a call's training short."""
+    solution: "Solution | None" = None
+    """The best solution of an environment that is one fixed instance, once it is evaluated."""
     launcher: "Launcher | None" = None
     """Set while a run that trains on several ranks is under way."""
 
@@ -108,6 +111,16 @@ class Job:
             config.ppo.num_envs % config.trainer.ranks == 0,
             f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",
         )
+        self._require_groups()
+        require(
+            not self.environment.single_instance or self.environment.split("validation") is self.environment,
+            "with one instance at a time, validation plays in the training environment, so it takes no named instances",
+        )
+        self.require_searchable()
+        self.require_splits(config.policy, "validation", "test")
+        require(
+            not config.bc.dagger_rounds or experts, "bc.dagger_rounds needs an expert that can be asked: set env.expert"
+        )
         with self.environment.make(1) as env:
             allow_lag(env, config.ppo.num_steps)
             env.reset(np.array([0]), np.array([0]))
@@ -120,6 +133,39 @@ class Job:
 
         require_usable_hardware(config, self.spec)
         require_usable_stores(config, self.spec, self.training_settings)
+
+    def require_searchable(self) -> None:
+        """Search plays every seat, and a beam needs as many instances as it is wide."""
+        search = self.config.search
+        require(
+            not (search.enabled and self.spec.competitive),
+            f"search.samples and search.beam choose every seat's actions, but the seats of {self.spec.name} are rivals",
+        )
+        most = self.environment.most_rows(max(search.beam, 1))
+        require(
+            search.beam <= most, f"search.beam={search.beam} needs as many instances at once, and {most} can be open"
+        )
+
+    def require_splits(self, policy: PolicySettings, *names: Split) -> None:
+        """Load these splits' instances. A network that is built for this job's spec must be able to play them."""
+        items = policy.items(self.spec.observations, self.spec.actions)
+        for name in names:
+            spec = self.environment.split(name).spec
+            same = (spec.observations, spec.actions) == (self.spec.observations, self.spec.actions)
+            require(
+                same or (items and items.serves(spec.observations, spec.actions)),
+                f"the {name} instances have other spaces than training has. One policy serves several sizes only where "
+                "it reads items, and their number is all that differs: see policy.item_table. "
+                "A policy.encoder of your own reads none",
+            )
+
+    def _require_groups(self) -> None:
+        ppo = self.config.ppo
+        rows = ppo.num_envs // self.config.trainer.ranks
+        require(
+            not (ppo.grouped and self.spec.competitive), "ppo.group_size is for one agent or a team, and not rivals"
+        )
+        require(rows > 1 or not ppo.grouped, "a group needs two environments on each rank: raise ppo.num_envs")
 
 
 def _with_one_instance(config: Config) -> Config:

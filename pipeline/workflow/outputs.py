@@ -22,6 +22,8 @@ class Outputs:
         self.metrics = root / "metrics.json"
         self.report = root / "report.html"
         self.game = root / "game.json"
+        self.solution = root / "solution.json"
+        self.instances = root / "instances.csv"
         self.progress = root / ".progress.json"
         self.cloning_checkpoint = root / ".cloning.ckpt"
 

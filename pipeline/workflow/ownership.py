@@ -26,6 +26,9 @@ SIGNATURES = {
         f"checks/{stage}.json": rb'\A\{\s*"settings": "\w+",\s*"findings"'
         for stage in ("validate", "mask_regression", "rollback")
     },
+    "solution.json": _STAMPED,
+    "solution.html": rb'content="maskwright-solution"',
+    "instances.csv": rb"\Ainstance,reference,random,",
     "checks.json": rb'\A\{\s*"passed": \w+,\s*"checks"',
     "solutions.json": rb'\A\{\s*"skipped": .*,\s*"solved"',
     "metrics.json": rb'\A\{\s*"random": \{[\s\S]*"illegal_actions"',

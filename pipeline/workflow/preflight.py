@@ -5,12 +5,13 @@ from typing import Any
 
 from pipeline.config import Config
 from pipeline.data.checkpoints import read_checkpoint
-from pipeline.data.headers import read_manifest
+from pipeline.data.headers import read_manifest, resizes
 from pipeline.data.named_code import announce_code
 from pipeline.envs.contract import EnvSpec
 from pipeline.learn.devices import choose_device, choose_precision
-from pipeline.parsing import flatten
+from pipeline.parsing import flatten, parse
 from pipeline.policy.network import Network
+from pipeline.policy.settings import PolicySettings
 from pipeline.settings import require
 
 
@@ -27,7 +28,11 @@ def require_usable_stores(config: Config, spec: EnvSpec, training_settings: dict
     for name, kind in ((collect.policy, "policy"), (collect.trajectories, "trajectories"), (ppo.init, "policy")):
         if name:
             header, manifest = read_manifest(Path(name), kind)
-            header.require_fit(spec, Path(name))
+            items = kind == "policy" and parse(PolicySettings, manifest["policy"]).items(
+                header.spec.observations, header.spec.actions
+            )
+            if not (items and resizes(items, spec)):
+                header.require_fit(spec, Path(name))
             announce_code({"policy": manifest.get("policy")}, name)
     if ppo.resume:
         header, content = read_checkpoint(Path(ppo.resume))

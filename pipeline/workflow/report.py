@@ -1,5 +1,6 @@
 """The report and the closing table of a job."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rich import box
@@ -28,11 +29,12 @@ def write_report(
     *,
     trained: bool = False,
     origin: Origin = TRAINED,
+    instances: list[dict[str, Any]] | None = None,
 ) -> None:
     if not (job.keeps_files or log.tracker.enabled):
         return
     content = Content(
-        spec=job.spec,
+        spec=job.environment.split("test").spec if metrics else job.spec,
         config=job.resolved,
         findings=current_findings(job),
         metrics=metrics or {},
@@ -40,6 +42,7 @@ def write_report(
         curves={name: read_json(job.outputs.curve(name)) for name in CURVES} if trained else {},
         replay=replay,
         origin=origin,
+        instances=instances or [],
         masked=_masked(job),
     )
     write_text(job.outputs.report, render_report(content))
@@ -47,17 +50,20 @@ def write_report(
 
 
 def show_table(job: Job, metrics: dict[str, Any], origin: Origin = TRAINED) -> None:
-    extras = [name for name in ("share_of_bound", "first_place") if name in metrics["random"]]
+    objective = job.spec.objective
+    formats: dict[str, Callable[[float], str]] = {objective.name: number} if objective else {}
+    formats |= {"gap": "{:.1%}".format, "share_of_bound": "{:.3f}".format, "first_place": "{:.3f}".format}
+    extras = [name for name in formats if name in metrics["random"]]
     table = Table("player", title=job.spec.name, box=box.SIMPLE_HEAD, collapse_padding=True)
     for heading in ("mean score", "95% interval", "episodes", "distinct", *extras):
         table.add_column(heading.replace("_", " "), justify="right", overflow="fold")
     for name, label in origin.labels.items():
         if row := metrics.get(name):
             counts = (f"{row[key]:,}" for key in ("episodes", "distinct_episodes"))
-            shares = (f"{row[key]:.3f}" for key in extras)
+            shares = (formats[key](row[key]) for key in extras)
             table.add_row(label, number(row["mean"]), span(row["ci_low"], row["ci_high"]), *counts, *shares)
     out.print(table)
-    for sentence in findings_in_words(metrics, origin, masked=_masked(job)):
+    for sentence in findings_in_words(metrics, origin, masked=_masked(job), objective=objective):
         say(sentence)
     if job.keeps_files:
         say(f"Report: {job.outputs.report}")

@@ -26,6 +26,8 @@ def evaluate_saved(job: Job, policy: SavedPolicy, folder: Path | None) -> None:
         not job.outputs.clone.exists(),
         f"{job.outputs.root} holds a training run, whose results this would overwrite: choose another out_dir",
     )
+    job.require_searchable()
+    job.require_splits(policy.network.settings, "test")
     session = Session(job, "evaluate", inputs=[folder] if folder else [])
     with terminable(), session.claimed(), session.tracked():
         with session.stage(SOLVE) as logs:

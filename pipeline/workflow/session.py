@@ -27,7 +27,16 @@ from pipeline.workflow.stages import CHECKS, EVALUATE, STAGES, TRAIN, UPSTREAM, 
 WRITTEN = {
     "run": tuple(ownership.SIGNATURES),
     "check": ("config.yaml", "checks.json", "replays/*.json", "report.html", *(stage.writes[0] for stage in CHECKS)),
-    "evaluate": ("config.yaml", "solutions.json", "metrics.json", "report.html", "game.json"),
+    "evaluate": (
+        "config.yaml",
+        "solutions.json",
+        "metrics.json",
+        "report.html",
+        "game.json",
+        "solution.json",
+        "solution.html",
+        "instances.csv",
+    ),
 }
 """The outputs of each kind of session."""
 

@@ -87,7 +87,7 @@ TRAIN = Stage(
 EVALUATE = Stage(
     "evaluate",
     "evaluate_stages",
-    reads=(*_LEARNER, "effort", "evaluation", "dependencies", "tracking"),
+    reads=(*_LEARNER, "effort", "evaluation", "search", "dependencies", "tracking"),
     after=TRAIN,
     needs=(*_VERDICTS, *SOLVE.writes, *PRETRAIN.writes, *TRAIN.writes),
 )

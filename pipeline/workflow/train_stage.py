@@ -11,7 +11,7 @@ from pipeline.envs.contract import BatchEnv
 from pipeline.envs.protocols import allow_lag
 from pipeline.errors import EnvironmentFault
 from pipeline.evaluation.arena import Arena, batch_size, best_expert
-from pipeline.evaluation.seeds import validation_seeds
+from pipeline.evaluation.seeds import episode_count, validation_seeds
 from pipeline.files import write_json
 from pipeline.interrupts import Terminated
 from pipeline.learn.devices import describe_hardware
@@ -43,21 +43,23 @@ def train(job: Job, logs: Logs) -> None:
     decoder = _first_decoder(job)
     announce_hardware(job, logs, decoder.network)
     expert = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
-    size = batch_size(environment, settings.validation_episodes, settings.num_envs)
+    validation = environment.split("validation")
+    seeds = validation_seeds(episode_count(validation, settings.validation_episodes))
+    size = batch_size(validation, len(seeds), settings.num_envs)
     plan = {"config": plain(config), "expert": expert, "resume": checkpoints.resume and str(checkpoints.resume)}
 
     with (
         job.launcher.launched(plan) if job.launcher else nullcontext(),
         environment.make(settings.num_envs // config.trainer.ranks) as env,
-        nullcontext(env) if environment.single_instance else environment.make(size) as held_out,
+        nullcontext(env) if environment.single_instance else validation.make(size) as held_out,
         progress_bar("train") as advance,
     ):
         ppo = _ppo(job, env, decoder, expert, rank=0)
-        arena = Arena(held_out, validation_seeds(settings.validation_episodes), config.evaluation, expert)
+        arena = Arena(held_out, seeds, config.evaluation, expert)
         scores = []
 
         def validate() -> float:
-            score = float(arena.play(arena.policy(decoder), audit=False).scores.mean())
+            score = arena.fitness(arena.policy(decoder))
             if held_out is env:  # the episode under way had to make room
                 ppo.collector.restart(np.arange(env.size))
             return score
@@ -80,11 +82,11 @@ def train(job: Job, logs: Logs) -> None:
         except EnvironmentFault as fault:
             with suppress(EnvironmentFault):
                 run.module.validate_last_update()
-            _save_policies(job, decoder, run.record)
+            _save_policies(job, ppo, run.record)
             place = job.outputs.policy if job.keeps_files else "this exception's `policy`"
             fault.add_note(f"The best policy so far, from step {run.record.best_step:,}, is in {place}")
             raise
-    _save_policies(job, decoder, run.record)
+    _save_policies(job, ppo, run.record)
     _write_curves(job, run.record)
 
 
@@ -100,6 +102,8 @@ def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
 def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
     hardware = describe_hardware(job.config.trainer, network)
     say(f"Training on {hardware.device} in {hardware.precision}.")
+    if network.items:
+        say(f"The policy reads {network.items}. If that is wrong, set policy.item_table=none.")
     tags: dict[str, Any] = {"device": hardware.device, "precision": hardware.precision}
     if hardware.note:
         say(hardware.note, "yellow")
@@ -108,13 +112,14 @@ def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
         log.tags(tags)
 
 
-def _save_policies(job: Job, decoder: Decoder, training: Training) -> None:
+def _save_policies(job: Job, ppo: PPO, training: Training) -> None:
     """Leaves the best weights in the network."""
     metrics = _final_metrics(training)
-    save_policy(job, decoder.network, job.outputs.last_policy, "ppo", metrics, checkpoint="last")
+    save_policy(job, ppo.network, job.outputs.last_policy, "ppo", metrics, checkpoint="last")
     if training.best_weights:
-        decoder.network.load_state_dict(training.best_weights)
-    save_policy(job, decoder.network, job.outputs.policy, "ppo", metrics, checkpoint="best")
+        ppo.network.load_state_dict(training.best_weights)
+    best_episode = ppo.collector.best_episode if training.history else None
+    save_policy(job, ppo.network, job.outputs.policy, "ppo", metrics, "best", best_episode)
     job.trained = True
 
 
@@ -137,7 +142,8 @@ def _first_decoder(job: Job) -> Decoder:
 
 def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, rank: int) -> PPO:
     config = job.config
-    allow_lag(env, config.ppo.num_steps)
+    if not config.ppo.grouped:
+        allow_lag(env, config.ppo.num_steps)
     ranks = Ranks(rank, config.trainer.ranks)
     return PPO(
         env,

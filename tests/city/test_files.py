@@ -196,6 +196,7 @@ def test_cost_and_income_by_hand(surveyed):
         ("river.txt", "35,-50,0\n35,90,2.5\n", 24.5),
         ("river.xyz", "The river, from the north\n35 -50 12.25\n35 90\n", 24.5),
         ("river.csv", "z;y;x\nm;m;m\n2,5;-50;35\n0;90;35\n", 24.5),
+        ("river.txt", "{35, -50, 0}\n{35, 90, 0}\n", 24.5),
         ("river.json", json.dumps(LINE), 24.5),
         ("river.geojson", json.dumps({"type": "LineString", "coordinates": [[35, -50, 0], [35, 90, 0]]}), 24.5),
         ("river.geojson", json.dumps({"type": "MultiLineString", "coordinates": [[[35, -60], LINE[0]], LINE]}), 24.5),

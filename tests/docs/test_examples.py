@@ -109,6 +109,8 @@ def test_the_examples_run(page, workdir, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(workdir / "minari"))
     monkeypatch.syspath_prepend(workdir)
     monkeypatch.setattr(calls, "merge_settings", on_a_tiny_budget)
+    monkeypatch.setattr("pipeline.migrate.distil.OPTIMISER_STEPS", 4)
+    monkeypatch.setattr("pipeline.migrate.stores.MOST_STATES", 256)
     names = what_the_reader_brings(page)
     for language, text in blocks(page):
         if language == "python":

@@ -4,7 +4,6 @@ import random
 import signal
 import sys
 import time
-from dataclasses import asdict
 
 import gymnasium
 import numpy as np
@@ -16,6 +15,7 @@ from pipeline.envs.contract import Unsupported
 from pipeline.envs.external import GymEnvironment, PettingZooEnvironment, wrap
 from pipeline.envs.loading import load_environment
 from pipeline.errors import ContractViolation, EnvironmentFault, InputError
+from pipeline.parsing import plain
 from tests.external.toys import Careless, Counter, Still, choose, guess, playthrough, start
 from tests.folders import ROOT
 
@@ -25,7 +25,9 @@ GYM = "pipeline.envs.external:GymEnvironment"
 @pytest.mark.parametrize(("name", "kind"), [("gym", GymEnvironment), ("pettingzoo", PettingZooEnvironment)])
 def test_the_yaml_holds_every_default(name, kind):
     section = yaml.safe_load((ROOT / f"conf/env/{name}.yaml").read_text())
-    assert section == {"class": f"pipeline.envs.external:{kind.__name__}", **asdict(kind.settings_type())}
+    gym_only = ("objective", "minimise", "instances") if name == "pettingzoo" else ()
+    defaults = {key: value for key, value in plain(kind.settings_type()).items() if key not in gym_only}
+    assert section == {"class": f"pipeline.envs.external:{kind.__name__}", **defaults}
 
 
 def test_taxi_plays_as_it_does_in_gymnasium():

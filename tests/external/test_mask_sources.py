@@ -208,3 +208,10 @@ def test_a_step_that_refuses_legal_parts_points_to_a_pick_space():
         with pytest.raises(EnvironmentFault, match="must differ") as caught:
             start(environment.make(1)).step(np.array([[(0, 0), (0, second)]]))
         assert ("PickSpace" in str(caught.value)) == hinted
+
+
+def test_an_unnamed_part_with_a_bit_for_each_action_is_pointed_out():
+    parts = spaces.Tuple((spaces.Box(0, 1, (3,)), spaces.MultiBinary(3)))
+    env = Still(parts, (np.zeros(3), np.array([0, 1, 1])), spaces.Discrete(3))
+    assert wrap(env).notes[1].endswith("set env.mask=obs.1.")
+    assert wrap(env, mask="obs.1").notes == ()

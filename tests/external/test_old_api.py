@@ -166,3 +166,18 @@ def test_another_version_of_an_id_names_the_installed_one(name):
     with pytest.raises(InputError, match=rf"set env.id={name.rpartition('v')[0]}v\d+$") as refusal:
         wrap(name)
     assert wrap(str(refusal.value).rpartition("=")[2]).codec.masked
+
+
+def test_a_reset_that_gives_its_info_on_request_is_asked_for_it():
+    class Asked(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(3)
+
+        def reset(self, *, seed=None, return_info=False, options=None):
+            return (0, {"action_mask": [0, 1, 1]}) if return_info else 0
+
+        def step(self, action):
+            return 0, 0.0, True, {"action_mask": [0, 1, 1]}
+
+    environment = wrap(Asked)
+    assert "return_info=True" in environment.notes[0]
+    assert start(environment.make(1)).observe().action_mask.legal.tolist() == [[[False, True, True]]]

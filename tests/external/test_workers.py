@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Unsupported
-from pipeline.envs.external import environment as module
+from pipeline.envs.external import adapter as module
 from pipeline.envs.external import wrap
 from pipeline.envs.external.worker_batch import WorkerBatch
 from pipeline.errors import EnvironmentFault, InputError

@@ -90,6 +90,13 @@ def test_a_callback_sees_each_update_and_can_stop_the_run(workdir):
     assert result.history[0] == train().history[0]  # callbacks change no number
 
 
+def test_a_run_that_stops_between_validations_still_has_a_score_for_other_callbacks():
+    stop = AfterUpdate(1, lambda trainer: setattr(trainer, "should_stop", True))
+    stopping = EarlyStopping("validation_score", mode="max")
+    result = train(updates=20, callbacks=[stop, stopping], config={"ppo.validations": 1})
+    assert stopping.best_score.item() == pytest.approx(result.history[-1]["validation_score"])
+
+
 def test_lightnings_early_stopping_reads_the_validation_score():
     stopping = EarlyStopping("validation_score", mode="max", stopping_threshold=3.9)
     result = train(updates=60, callbacks=stopping, config={"ppo.validations": 30})

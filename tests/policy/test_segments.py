@@ -92,8 +92,8 @@ def test_grouping_segments_changes_no_pick_probability_or_gradient(monkeypatch):
 
     def play(groups):
         decoder = make_decoder(seen=SEEN, actions=actions)
-        assert len(decoder.segments.groups) == groups
         sampled = decoder.decide(observation, action_mask, torch.Generator().manual_seed(1))
+        assert len(decoder.segments(sampled.actions.inputs).groups) == groups
         scores = rescore(decoder, sampled.actions)
         (scores.log_prob.sum() + scores.entropies.sum()).backward()
         gradient = decoder.network.type_head.logits.weight.grad

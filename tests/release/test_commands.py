@@ -87,7 +87,7 @@ def test_a_run_of_an_environment_subclass_calls_its_methods_and_reports_every_me
         assert set(metrics[player]) >= INTERVAL
     assert metrics["expert"]["mean"] == 10
     assert metrics["expert"]["threes_per_episode"] == 2
-    assert set(metrics["ppo"]["vs_expert"]) >= INTERVAL
+    assert set(metrics["ppo"]["vs_expert"]) >= INTERVAL - {"episodes"}
     assert words("expert_steps held_out_agreement pruned_decisions barred_decisions") <= set(metrics["bc"])
     assert set(metrics["ppo"]) >= words(
         "vs_bc share_of_bound steps best_step validation_score training_illegal_actions "

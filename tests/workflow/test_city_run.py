@@ -56,7 +56,8 @@ def test_mlflow_holds_a_parent_and_a_child_for_each_stage(home):
     assert parent.data.metrics["ppo.mean"] == read("first/metrics.json")["ppo"]["mean"]
     assert parent.data.tags["layout_fingerprint"] == read("first/policy/manifest.json")["layout_fingerprint"]
     assert parent.data.tags["git_commit"] == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
-    assert [point.step for point in client.get_metric_history(parent.info.run_id, "train.approx_kl")] == [256, 512]
+    steps = [point.step for point in client.get_metric_history(parent.info.run_id, "train.approx_kl")]
+    assert steps == [480, 720]  # a round of groups is 8 episodes of 30 steps, and a rollout at least 256 steps
     assert {"report.html", "model"} <= {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
     config = client.download_artifacts(parent.info.run_id, "config.yaml", str(home))
     assert yaml.safe_load(Path(config).read_text())["env"]["agents"]["IND"]["budget"] == 15_000

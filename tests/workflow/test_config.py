@@ -16,9 +16,8 @@ from tests.folders import ROOT
 
 
 def test_the_yaml_defaults_are_the_dataclass_defaults():
-    shared = yaml.safe_load((ROOT / "conf/config.yaml").read_text())["ppo"]["clone_temperature"]
-    composed = compose_config([f"ppo.clone_temperature={shared}"])  # the one setting that the city changes
-    assert composed == Config(experiment="city", effort="quick", out_dir="outputs/city", env=composed.env)
+    composed = compose_config(["experiment=city_rules"])  # it changes nothing but the environment
+    assert composed == Config(experiment="city_rules", effort="quick", out_dir="outputs/city_rules", env=composed.env)
 
 
 def test_every_setting_is_in_the_yaml():

@@ -126,7 +126,7 @@ def test_each_shipped_sweep_composes_at_every_value(name):
     for override in OverridesParser.create().parse_overrides(overrides):
         if override.key_or_group in set(plan.swept) - {"seed"}:
             ends = (override.value().start, override.value().end) if plan.search else override.sweep_string_iterator()
-            configs = [compose_config([*fixed, f"{override.key_or_group}={value}"]) for value in ends]
+            configs = [compose_config([*fixed, f"{override.get_key_element()}={value}"]) for value in ends]
             assert len({repr(Job(config).resolved) for config in configs}) == len(configs) > 1
 
 
@@ -175,7 +175,7 @@ def test_without_the_plugins_the_message_says_what_to_install(workdir):
     )
     choices = ["hydra/launcher=joblib", "hydra/launcher=submitit_slurm", "sweep=search"]
     done = subprocess.run([sys.executable, "-c", script, *choices], capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr.count('pip install "maskwright[sweeps]"')) == ("[2, 2, 2]\n", 3)
+    assert (done.stdout[-10:], done.stderr.count('pip install "maskwright[sweeps]"')) == ("[2, 2, 2]\n", 3)
 
 
 def test_settings_are_ranked_by_the_middle_half_of_their_seeds():

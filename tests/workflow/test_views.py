@@ -13,7 +13,7 @@ from tests.workflow.runs import run
 
 def test_a_run_prints_a_link_to_the_scores_the_verdict_and_the_settings_that_differ(quick, capsys):
     assert run(*COIN, "ppo.lr=0.01", "out_dir=a") == run(*COIN, "ppo.lr=0.02", "out_dir=b") == 0
-    link = r"http://127.0.0.1:5000/#/experiments/(\d+)/runs\?viewStateShareKey=(\S+)"
+    link = r"http://127.0.0.1:5000/#/experiments/(\d+)/runs\?workflowType=machine_learning&viewStateShareKey=(\S+)"
     experiment, key = re.findall(link, capsys.readouterr().out)[-1]
     client = Store().client
     view = json.loads(client.get_experiment(experiment).tags[f"mlflow.sharedViewState.{key}"])

@@ -1,4 +1,4 @@
-"""The adapter for users' own Gymnasium and PettingZoo environments. Start reading at `environment.py`.
+"""The adapter for users' own Gymnasium and PettingZoo environments. Start reading at `adapter.py`.
 
 `detection` inspects one instance and gives a `Blueprint`. Its `Codec` converts observations, masks and actions, and
 imports neither library. A `Driver` steps one instance. A `LocalBatch` steps many in this process, and a

@@ -18,6 +18,7 @@ class Blueprint:
     other_sources  where a second mask, if there is one, must agree with the first
     translated     its instances need the translation from the old gym API
     state_scale    multiplies a PettingZoo `state()` on its way to the critic
+    objective      the user's name for the measure that ranks episodes
     """
 
     spec: EnvSpec
@@ -29,6 +30,7 @@ class Blueprint:
     check_bounds: bool
     translated: bool
     state_scale: float
+    objective: str | None
     notes: tuple[str, ...]
 
     @property

@@ -2,14 +2,14 @@
 code.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from pipeline.actions.constraints import Refine
-from pipeline.actions.observations import Observation, ObservationSpec, TimeStep
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
 from pipeline.envs.external.features import FeatureMap, FrameStack
 from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.pick_actions import PickActions
@@ -65,6 +65,12 @@ class Codec:
     @cached_property
     def _stacking_order(self) -> np.ndarray:
         return self.features.stacking_order(self.frame_stack)
+
+    def resized(self, fields: tuple[Field, ...], actions: int) -> Self:
+        """This codec for another number of items: a `Discrete` space of `actions`, and observations of these fields."""
+        assert isinstance(self.actions, FlatActions)
+        leaves = tuple(leaf.resized(field) for leaf, field in zip(self.features.leaves, fields, strict=True))
+        return replace(self, features=FeatureMap(leaves), actions=replace(self.actions, sizes=(actions,)))
 
     def frames(self) -> FrameStack:
         """A new episode's memory of observations, for `timestep`."""

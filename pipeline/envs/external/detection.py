@@ -18,10 +18,11 @@ from pipeline.envs.external.generators import seed_spaces
 from pipeline.envs.external.guard import BUILDING, Guard, Hang
 from pipeline.envs.external.mask_candidates import find_mask_candidates
 from pipeline.envs.external.mask_sources import METHOD, USUAL, MaskSource, usual_sources
+from pipeline.envs.external.measures import objective_of
 from pipeline.envs.external.pick_actions import PickActions, mask_keys
 from pipeline.envs.external.pick_space import PickSpace
 from pipeline.envs.external.settings import GymSettings, PettingZooSettings
-from pipeline.envs.external.spaces import BOUNDS_WAIVER, bounded_scale, feature_map, flat_actions
+from pipeline.envs.external.spaces import BOUNDS_WAIVER, bounded_scale, feature_map, flat_actions, walk
 from pipeline.errors import InputError
 from pipeline.settings import require
 
@@ -77,7 +78,8 @@ class _Detector:
         )
         action_spec = actions.spec(names, settings.layout_version, settings.exclusive)
         rivals = isinstance(settings, PettingZooSettings) and settings.seats == "rivals" and len(driver.seats) > 1
-        spec = EnvSpec(self.guard.name, action_spec, codec.observation_spec, driver.seats, competitive=rivals)
+        objective = objective_of(settings.objective, settings.minimise)
+        spec = EnvSpec(self.guard.name, action_spec, codec.observation_spec, driver.seats, rivals, objective)
         return Blueprint(
             spec=spec,
             codec=codec,
@@ -88,7 +90,8 @@ class _Detector:
             check_bounds=settings.check_bounds,
             translated=self._needs_translation(),
             state_scale=state_scale,
-            notes=state_notes + self._notes(source),
+            objective=settings.objective,
+            notes=state_notes + self._notes(source, actions),
         )
 
     def _first_reset(self) -> None:
@@ -221,12 +224,16 @@ class _Detector:
         limits = space.min_picks, space.max_picks, space.repeat_points
         return PickActions(space.types, space.features, space.points, *limits, keys)
 
-    def _notes(self, source: MaskSource | None) -> tuple[str, ...]:
+    def _notes(self, source: MaskSource | None, actions: FlatActions | PickActions) -> tuple[str, ...]:
         name = self.guard.name
         notes = []
         if source is None:
             where = "by env.mask=none" if self.settings.mask == "none" else f"in {', '.join(map(str, USUAL))}"
             notes.append(f"{name} has no mask {where}, so every action counts as legal.")
+            for path, part in walk(self.driver.spaces(self.driver.env)[0][0]) if self.settings.mask == "auto" else ():
+                if path and isinstance(part, spaces.MultiBinary) and part.shape == (getattr(actions, "size", 0),):
+                    setting = MaskSource("obs", path).setting
+                    notes.append(f"{setting} has a bit for each action. If it is the mask, set env.mask={setting}.")
         if self.driver.old_traits:
             notes.append(old_api.note(name, self.driver.old_traits))
         if not self.settings.check_bounds:

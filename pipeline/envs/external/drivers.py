@@ -134,6 +134,9 @@ class GymDriver(Driver):
 
     def reset(self, seed: int) -> None:
         self.observation, self.info = _results(self.env.reset(seed=seed), ("observation", "info"))
+        if self.env.unwrapped is not self.layers[-1]:  # an `InstanceLoader` has built another
+            self.layers = list(old_api.layers(self.env))
+            self._holders.clear()
 
     def step(self, action: Any) -> DriverStep:
         self.observation, reward, terminated, truncated, self.info = _results(self.env.step(action), STEP)

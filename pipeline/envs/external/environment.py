@@ -1,300 +1,162 @@
-"""A user's Gymnasium or PettingZoo environment as an `Environment`."""
+"""Users' Gymnasium and PettingZoo environments. The first kind may play named instances."""
 
-import inspect
-import os
-import pickle
-import time
-import weakref
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
-from functools import cached_property
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pipeline.actions.constraints import PickRules, random_picks
-from pipeline.envs.contract import BatchEnv, Environment
+from pipeline.envs.contract import BatchEnv, Instance, Split
 from pipeline.envs.external import builders
-from pipeline.envs.external.codec import Codec
-from pipeline.envs.external.detection import detect_blueprint
-from pipeline.envs.external.drivers import Driver, GymDriver, ZooDriver, drive
-from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
-from pipeline.envs.external.guard import ConstructionError, Guard
-from pipeline.envs.external.local_batch import EXPERT, LocalBatch
-from pipeline.envs.external.settings import MAX_WORKERS, GymSettings, PettingZooSettings
-from pipeline.envs.external.source_files import user_files
-from pipeline.envs.external.stepping_batch import Seeding
-from pipeline.envs.external.torch_modes import UserModes
-from pipeline.envs.external.worker_batch import WorkerBatch
-from pipeline.envs.external.worker_process import Worker, start_workers
-from pipeline.envs.protocols import refiner
-from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
-from pipeline.references import locate
+from pipeline.envs.external.adapter import ExternalEnvironment, PassedObjects
+from pipeline.envs.external.drivers import GymDriver, ZooDriver
+from pipeline.envs.external.generators import preserve_global_rngs
+from pipeline.envs.external.instance_files import instance_names, list_instances, overlaps, read_references
+from pipeline.envs.external.instance_loader import InstanceLoader, instance_of, with_argument
+from pipeline.envs.external.local_batch import LocalBatch
+from pipeline.envs.external.mixed_batch import MixedBatch, Padding
+from pipeline.envs.external.settings import GymSettings, PettingZooSettings
+from pipeline.envs.external.spaces import walk
+from pipeline.errors import InputError
 from pipeline.settings import require
-
-TRIAL_STEPS = 64
-TRIAL_SECONDS = 0.5
-SLOW_STEP_SECONDS = 0.002
-"""From here on, a step costs far more than its trip to a worker."""
-
-
-@dataclass(frozen=True)
-class PassedObjects:
-    """Objects that `wrap` passes in place of the names in the settings. They cannot reach a worker."""
-
-    name: str | None = None
-    build: builders.Build | None = None
-    expert: Callable[[Any, Any], Any] | None = None
-
-
-class Trial(NamedTuple):
-    """What a little random play showed: how the global generators must be treated, and the time of one step."""
-
-    seeding: Seeding
-    step_seconds: float
-
-
-class ExternalEnvironment(Environment):
-    """A user's environment as an `Environment`. Construction inspects one instance; `make` builds batches.
-
-    `blueprint` holds what the inspection found.
-    """
-
-    settings: GymSettings
-    codec: Codec
-    driver_type: ClassVar[type[Driver]]
-
-    def __init__(self, settings: GymSettings, given: PassedObjects | None = None) -> None:
-        super().__init__(settings)
-        given = given or PassedObjects()
-        self._passed = given
-        self._name = given.name or settings.id or settings.factory or ""
-        require(self._name, "name the environment with env.id=ID or env.factory=module:callable")
-        self._portable = given == PassedObjects() and hasattr(os, "fork")
-        require(
-            self._portable or settings.workers in (0, "auto"),
-            "workers build their own environments, on Linux or macOS: name the environment and the expert "
-            "as an id or module:callable, or set workers=0",
-        )
-        self._modules: list[str] = []
-        self._modes = UserModes()
-        self._latest_batch: weakref.ref[LocalBatch | WorkerBatch] | None = None
-        try:
-            self.import_code()
-            refusal = self._detect()
-        except InputError as error:
-            raise error if self._name in str(error) else InputError(f"{self._name}: {error}") from error.__cause__
-        self.spec = self.blueprint.spec
-        self.codec = self.blueprint.codec
-        self.notes = self.blueprint.notes
-        self.step_limit = settings.max_episode_steps
-        self.experts = (EXPERT,) if self._expert else ()
-        if refusal and settings.workers == "each":  # the limit may hold for one process only
-            refusal = self._refusal_across_processes()
-        self.single_instance = settings.single_instance or bool(refusal)
-        if refusal:
-            self.notes += (
-                f"A second instance failed while one was open ({refusal}), so one is used at a time. If the limit "
-                "holds for each process only, env.workers=each lifts it. env.single_instance=true skips the attempt.",
-            )
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker gets what detection found, and imports the user's code for itself."""
-        return vars(self) | {"_build": None, "_expert": None, "_latest_batch": None}
-
-    def import_code(self) -> None:
-        """Import the user's factory and expert. No instance is built."""
-        settings = self.settings
-        with preserve_global_rngs(np.random.MT19937(0)), self.guard():
-            seed_globals(0)
-            self._build = self._passed.build or self._builder()
-            self._expert = locate(settings.expert, "env.expert") if settings.expert else self._passed.expert
-            if self._expert is not None:
-                _require_expert(self._expert, settings.expert or getattr(self._expert, "__name__", "the expert"))
-            for module in self._modules:  # known in a worker, which imports them once for all of its forks
-                with suppress(ImportError):
-                    import_module(module)
-
-    def _detect(self) -> str | None:
-        """Sets the blueprint. Returns why a second instance cannot be open beside the first, if it cannot."""
-        guard = self.guard()
-        with preserve_global_rngs(np.random.MT19937(0)), ExitStack() as opened:
-            with guard:
-                seed_globals(0)
-                driver = self._driver()
-                opened.callback(self._close, driver)
-                self.blueprint = detect_blueprint(driver, self.settings, guard)
-            self._modules = [type(layer).__module__ for layer in driver.layers]
-            return None if self.settings.single_instance else self._refusal_of_second()
-
-    def _close(self, driver: Driver) -> None:
-        with self.guard():
-            driver.env.close()
-
-    def _refusal_of_second(self) -> str | None:
-        """Some simulators connect only when they are reset, so the second instance is reset too."""
-        guard = self.guard()
-        try:
-            with guard:
-                second = self._driver(self.blueprint.translated)
-                with closing(second.env):
-                    guard.at("reset()", 0)
-                    second.reset(0)
-        except MaskwrightError as error:
-            return str(error).removeprefix(f"{self._name}: ")
-        return None
-
-    def _refusal_across_processes(self) -> str | None:
-        try:
-            with self._remote(2, strict=False, seeded=True) as batch:
-                batch.reset(np.arange(2), np.zeros(2, np.int64))
-        except MaskwrightError as error:
-            return str(error).removeprefix(f"{self._name}: ")
-        return None
-
-    def _builder(self) -> builders.Build:
-        settings = self.settings
-        if settings.factory:
-            return builders.from_factory(locate(settings.factory, "env.factory"), settings.kwargs)
-        from_id = builders.GymId if self.driver_type is GymDriver else builders.from_zoo_id
-        return from_id(self._name, settings.kwargs)
-
-    def _driver(self, translated: bool = False) -> Driver:
-        driver = drive(self._build(), translated)
-        remedy = "experiment=gym" if isinstance(driver, GymDriver) else "experiment=pettingzoo"
-        require(isinstance(driver, self.driver_type), f"this is a {driver.library} environment: use {remedy}")
-        return driver
-
-    def guard(self) -> Guard:
-        """A new context for calls into the user's code."""
-        return Guard(self._name, self.settings.timeout, self._modes)
-
-    def most_rows(self, wanted: int) -> int:
-        return super().most_rows(min(wanted, MAX_WORKERS) if self.settings.workers == "each" else wanted)
-
-    def make(self, size: int, *, strict: bool = False) -> BatchEnv:
-        return self._open(size, strict, seeded=True)
-
-    def make_unseeded(self, size: int) -> BatchEnv:
-        return self._open(size, strict=True, seeded=False)
-
-    def _open(self, size: int, strict: bool, seeded: bool) -> BatchEnv:
-        self._require_room(size)
-        batch: LocalBatch | WorkerBatch
-        if self._workers(size, strict):
-            batch = self._remote(size, strict, seeded)
-        elif seeded:
-            batch = self.local(size, strict, "apart" if strict else self._trial.seeding, self.guard())
-        else:
-            batch = self.local(size, strict, "none", self.guard())
-        self._latest_batch = weakref.ref(batch)
-        return batch
-
-    def _require_room(self, size: int) -> None:
-        if self.single_instance:
-            latest = self._latest_batch() if self._latest_batch else None
-            alone = f"{self._name} allows one instance at a time"
-            require(size == 1, f"{alone}, but {size} were asked for")
-            require(latest is None or latest.closed, f"{alone}: close the open batch before making another")
-        require(
-            size == self.most_rows(size),
-            f"env.workers=each starts a process for each of {size} instances; the limit is {MAX_WORKERS}. "
-            "Lower ppo.num_envs",
-        )
-
-    def local(self, size: int, strict: bool, seeding: Seeding, guard: Guard) -> LocalBatch:
-        """A batch in this process."""
-        built: dict[int, Any] = {}
-
-        def build() -> Driver:
-            driver = self._driver(self.blueprint.translated)
-            inner = driver.layers[-1]
-            require(id(inner) not in built, f"{self._name} returned the same object twice: build a new one")
-            built[id(inner)] = inner
-            return driver
-
-        limit = self.settings.max_episode_steps
-        try:
-            batch = LocalBatch(self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit)
-        except ConstructionError as error:
-            raise InputError(
-                f"{error}. An earlier instance was built without this error. If instances get in each other's way, "
-                "set env.single_instance=true, or env.workers=each for a fresh process each"
-            ) from error.__cause__
-        batch.user_expert = self._expert
-        return batch
-
-    def _remote(self, size: int, strict: bool, seeded: bool) -> WorkerBatch:
-        forked = self.settings.workers == "each"
-        counts = [size] if forked else [1] * self._workers(size, strict)
-        pickled = pickle.dumps(self)
-
-        def start() -> Iterator[Worker]:
-            for count in counts:
-                yield from start_workers(self._name, self.settings.timeout, pickled, count)
-
-        return WorkerBatch(self.spec, start, size=size, strict=strict, seeded=seeded)
-
-    def _workers(self, size: int, strict: bool) -> int:
-        if self.settings.workers == "each":
-            return size
-        if self.settings.workers != "auto":
-            return min(self.settings.workers, size)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        if strict or not self._portable or min(cores, size) < 2:
-            return 0
-        return min(cores, size) if self._trial.step_seconds >= SLOW_STEP_SECONDS else 0
-
-    @cached_property
-    def _trial(self) -> Trial:
-        """Play at random for a moment, in one instance."""
-        rng = np.random.default_rng(0)
-        rules = PickRules.of(self.spec.actions)
-        row = np.zeros(1, np.int64)
-        seconds: list[float] = []
-        with preserve_global_rngs(np.random.MT19937(0)), self.local(1, False, "watched", self.guard()) as batch:
-            try:
-                batch.reset(row, row)
-                while len(seconds) < TRIAL_STEPS and sum(seconds) < TRIAL_SECONDS:
-                    picks = random_picks(batch.observe().action_mask, rules, rng, refiner(batch, row))
-                    started = time.perf_counter()
-                    step_result = batch.step(picks)
-                    if step_result.duration[0]:
-                        seconds.append(time.perf_counter() - started)
-                    if step_result.done[0]:
-                        batch.reset(row, row + len(seconds))
-            except EnvironmentFault:  # left for the caller's own episodes to meet, with their seeds
-                return Trial("apart", 0.0)
-            return Trial(batch.seeding, float(np.median(seconds)))
-
-    def sources(self) -> list[Path]:
-        names = (self.settings.id, self.settings.factory, self.settings.expert)
-        return user_files([*self._modules, *(name.partition(":")[0] for name in names if name and ":" in name)])
-
-
-def _require_expert(expert: Any, name: str) -> None:
-    require(callable(expert), "env.expert must name a function")
-    try:
-        signature = inspect.signature(expert)
-    except ValueError:  # compiled code may have no signature
-        return
-    try:
-        signature.bind("observation", "mask")
-    except TypeError as error:
-        raise InputError(
-            f"env.expert is called with (observation, mask) and returns an action, but {name} takes {signature}: "
-            f"{error}. Wrap it in a function of those two arguments"
-        ) from None
 
 
 class GymEnvironment(ExternalEnvironment):
-    """A user's Gymnasium environment: `experiment=gym`."""
+    """A user's Gymnasium environment: `experiment=gym`. With `env.instances` it plays the files of one `split`.
+
+    Where those differ in size, its spec is the largest's, and `_sizes` holds an environment for each size.
+    """
 
     settings_type = GymSettings
     driver_type = GymDriver
+
+    def __init__(self, settings: GymSettings, given: PassedObjects | None = None, split: Split = "train") -> None:
+        self._lists = list_instances(settings.instances)
+        self._split = split
+        self._paths = self._lists[split]
+        self._first: Path | None = None
+        self._sizes: list[GymEnvironment] = []
+        self._size_of: list[int] = []
+        self._splits: dict[Split, GymEnvironment] = {}
+        reference = settings.instances.reference
+        require(self._lists["test"] or not reference, "env.instances.reference needs instances: set env.instances.test")
+        if self._paths:
+            self._first = self._paths[0]
+            values = read_references(Path(reference), self._paths) if reference and split == "test" else {}
+            names = instance_names(self._paths)
+            self.instances = tuple(map(Instance, names, self._paths, map(values.get, self._paths)))
+        with _naming(self._first):
+            super().__init__(settings, given)
+        if self._paths and not settings.instances.argument:
+            self._require_reading()
+        if self._paths[1:]:
+            self._sort_by_size()
+        self.notes += tuple(overlaps(self._lists)) if split == "train" else ()
+
+    def split(self, name: Split) -> "GymEnvironment":
+        if name == self._split or not self._lists[name]:
+            return self
+        if name not in self._splits:
+            self._splits[name] = GymEnvironment(self.settings, self._passed, name)
+        return self._splits[name]
+
+    def sources(self) -> list[Path]:
+        return [*super().sources(), *dict.fromkeys(path for paths in self._lists.values() for path in paths)]
+
+    def is_same_instance(self, seed: int, other: int) -> bool:
+        return not self._sizes and super().is_same_instance(seed, other)
+
+    def draws_after_reset(self, seed: int, picks: np.ndarray) -> bool:
+        if not self._sizes:
+            return super().draws_after_reset(seed, picks)
+        own = self._sizes[self._size_at(seed)]
+        return own.draws_after_reset(seed, Padding(own.spec, self.spec).narrowed(picks))
+
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"_splits": {}}
+
+    def _builder(self) -> builders.Build:
+        if self._first is None:
+            return super()._builder()
+        paths = self._paths
+        first = self._first
+        return lambda: self._loader(paths, first)
+
+    def _loader(self, paths: tuple[Path, ...], first: Path) -> InstanceLoader:
+        kwargs = self.settings.kwargs
+        argument = self.settings.instances.argument
+        if not argument:
+            build = super()._builder()
+            return InstanceLoader(lambda _: build(), paths, first, by_factory=False)
+        require(not self._passed.build, "env.instances.argument needs a factory or an id, and not an instance")
+        builder = self._builder_of_kwargs()
+        return InstanceLoader(
+            lambda path: builder(with_argument(kwargs, argument, path))(), paths, first, by_factory=True
+        )
+
+    def _require_reading(self) -> None:
+        """A `reset` that takes a missing file without a word reads no file, and would play other instances."""
+        with preserve_global_rngs(np.random.MT19937(0)), self.guard(), closing(super()._builder()()) as env:
+            try:
+                env.reset(seed=0, options={"instance": str(self._paths[0] / "missing")})
+            except Exception:  # users' readers refuse in many ways
+                return
+        raise InputError(
+            f'{self._name} ignores reset(options={{"instance": path}}). Read the file there, or name the argument of '
+            "its factory that takes the path in env.instances.argument"
+        )
+
+    def _sort_by_size(self) -> None:
+        """Load every instance once. That also refuses a broken file before any work."""
+        shapes = [self._shapes_of(path) for path in self._paths]
+        distinct = sorted(set(shapes))
+        if not distinct[1:]:
+            return
+        require(
+            self.settings.workers in (0, "auto") and not self.single_instance,
+            "instances of different sizes are played side by side in one process: set env.workers=0",
+        )
+        self._size_of = [distinct.index(shape) for shape in shapes]
+        self._sizes = [self._of_size(self._paths[shapes.index(shape)], shapes, shape) for shape in distinct]
+        largest = self._sizes[-1]
+        self.spec = largest.spec
+        self.codec = largest.codec
+        self._paddings = [Padding(own.spec, self.spec) for own in self._sizes]
+
+    def _of_size(self, first: Path, shapes: list[tuple[int, ...]], shape: tuple[int, ...]) -> "GymEnvironment":
+        """This environment for the instances of one shape. The seed of any other stands for `first`."""
+        own = copy(self)
+        own._first = first
+        own._paths = tuple(path if found == shape else first for path, found in zip(self._paths, shapes, strict=True))
+        ExternalEnvironment.__init__(own, replace(self.settings, workers=0), self._passed)
+        return own
+
+    def _shapes_of(self, path: Path) -> tuple[int, ...]:
+        """The number of actions, and then every axis of the observation."""
+        with (
+            _naming(path),
+            preserve_global_rngs(np.random.MT19937(0)),
+            self.guard(),
+            closing(self._loader((path,), path)) as env,
+        ):
+            axes = (axis for _, part in walk(env.observation_space) for axis in part.shape or ())
+            return (int(getattr(env.action_space, "n", 0)), *axes)
+
+    def _size_at(self, seed: int) -> int:
+        return self._size_of[instance_of(seed, len(self._size_of))]
+
+    def _open(self, size: int, strict: bool, seeded: bool) -> BatchEnv:
+        if not self._sizes:
+            return super()._open(size, strict, seeded)
+
+        def open_batch(index: int) -> LocalBatch:
+            batch = self._sizes[index]._open(size, strict, seeded)
+            assert isinstance(batch, LocalBatch)
+            return batch
+
+        return MixedBatch(self.spec, size, self._paddings, self._size_at, open_batch)
 
 
 class PettingZooEnvironment(ExternalEnvironment):
@@ -302,3 +164,14 @@ class PettingZooEnvironment(ExternalEnvironment):
 
     settings_type = PettingZooSettings
     driver_type = ZooDriver
+
+
+@contextmanager
+def _naming(path: Path | None) -> Iterator[None]:
+    """A failure to load an instance is bad input, and its message names the file."""
+    try:
+        yield
+    except InputError as error:
+        if path is None or path.name in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from error.__cause__

@@ -40,6 +40,15 @@ class Leaf:
         """`starts` in the leaf's shape."""
         return np.reshape(self.starts, self.shape)
 
+    def resized(self, field: Field) -> "Leaf":
+        """This leaf for another number of items. Its values may then outgrow a byte."""
+        if field == self.field:
+            return self
+        if field.size == self.field.size:  # it points at an item
+            return replace(self, field=field, small=False)
+        shape = field.shape[1:] if field.kind == "grid" else (field.size, *self.shape[1:])
+        return replace(self, field=field, shape=shape, starts=self.starts[:1] * field.size, small=False)
+
     def read(self, observation: Any) -> np.ndarray:
         """This leaf's array, verified as far as a policy depends on it."""
         try:

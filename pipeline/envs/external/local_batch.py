@@ -15,6 +15,7 @@ from pipeline.envs.external import rendering
 from pipeline.envs.external.batch_masks import PickMasks
 from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
 from pipeline.envs.external.history import Episode
+from pipeline.envs.external.instance_loader import InstanceLoader
 from pipeline.envs.external.stepping_batch import Row, SteppingBatch
 
 EXPERT = "user"
@@ -25,6 +26,7 @@ WRAPPER_STATE: dict[str, tuple[str, ...]] = {
     "PassiveEnvChecker": (),
     "ActionMasker": (),
     "OldApi": (),
+    "InstanceLoader": (),
     "AssertOutOfBoundsWrapper": (),
     "OrderEnforcingWrapper": (),
     "TerminateIllegalWrapper": ("_terminated", "_prev_obs", "_prev_info"),
@@ -120,6 +122,12 @@ class LocalBatch(SteppingBatch):
             self._guard.at("render()", own.seed, own.steps)
             return rendering.draw(own.driver.layers[-1])
 
+    def transcript(self, row: int) -> tuple[list[Any], Any]:
+        episode = self._history.episode(row)
+        if episode is None:
+            raise Unsupported("the episode is too long to keep")
+        return self._codec.actions.actions(episode[1]), self._rows[row].driver.info
+
     def snapshot(self, row: int) -> Snapshot:
         own = self._rows[row]
         with self._hook(row, "save_snapshot") as save:
@@ -139,7 +147,8 @@ class LocalBatch(SteppingBatch):
 
     def restore(self, row: int, snapshot: Snapshot) -> None:
         own = self._rows[row]
-        if own.seed < 0:  # wrappers refuse to step an environment that was never reset
+        # Wrappers refuse to step an environment that was never reset, and a loader must load the seed's instance.
+        if own.seed < 0 or (own.seed != snapshot.seed and isinstance(own.driver.env, InstanceLoader)):
             self.reset(np.array([row]), np.array([max(snapshot.seed, 0)]))
         own.seed = snapshot.seed
         own.steps = snapshot.steps

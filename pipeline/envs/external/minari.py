@@ -12,10 +12,10 @@ from gymnasium import Space, spaces
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, unpack
 from pipeline.envs.contract import Environment
+from pipeline.envs.external.adapter import ExternalEnvironment
 from pipeline.envs.external.array_checks import finite, shaped
 from pipeline.envs.external.blueprint import Blueprint
 from pipeline.envs.external.codec import Codec
-from pipeline.envs.external.environment import ExternalEnvironment
 from pipeline.envs.external.flat_actions import FlatActions
 from pipeline.envs.external.mask_sources import USUAL
 from pipeline.envs.external.pick_actions import PickActions

@@ -17,8 +17,9 @@ OLD_CLASS = "it is built on the gym package"
 OLD_SPACES = "its spaces are gym's"
 NO_SEED = "reset() takes no seed"
 NO_INFO = "reset() returns no info"
+ASKED_INFO = "reset() returns its info only with return_info=True"
 FOUR_RESULTS = "step() returns four values"
-TRAITS = (OLD_CLASS, OLD_SPACES, NO_SEED, NO_INFO, FOUR_RESULTS)
+TRAITS = (OLD_CLASS, OLD_SPACES, NO_SEED, NO_INFO, ASKED_INFO, FOUR_RESULTS)
 
 TIME_LIMIT_KEY = "TimeLimit.truncated"
 MAKE_WRAPPERS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
@@ -126,6 +127,7 @@ class OldApi(gymnasium.Env[Any, Any]):
         self._old_spaces: Sequence[Any] = [space for space in own if is_old(space, "Space")]
         self.observation_space, self.action_space = map(modern_space, own)
         found = {OLD_CLASS: is_old(env, "Env"), OLD_SPACES: self._old_spaces, NO_SEED: not self._takes_seed}
+        found[ASKED_INFO] = "return_info" in inspect.signature(env.reset).parameters
         self.traits = {trait for trait, holds in found.items() if holds}
 
     @property
@@ -157,7 +159,8 @@ class OldApi(gymnasium.Env[Any, Any]):
                 space.seed(seed + index)
             if not self._takes_seed:
                 seed_by_hand(self.env, seed)
-        results = self.env.reset(seed=seed) if self._takes_seed else self.env.reset()
+        arguments: dict[str, Any] = {"seed": seed} if self._takes_seed else {}
+        results = self.env.reset(**arguments, **({"return_info": True} if ASKED_INFO in self.traits else {}))
         if results is None or self._holds_info(results):
             return results
         self.traits.add(NO_INFO)

@@ -10,6 +10,17 @@ MAX_WORKERS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
+class InstanceSettings(Settings):
+    """Named instances: files, folders or patterns for each split. docs/problems.md explains each key."""
+
+    train: str | tuple[str, ...] = ()
+    validation: str | tuple[str, ...] = ()
+    test: str | tuple[str, ...] = ()
+    argument: str | None = None
+    reference: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class GymSettings(Settings):
     """How to build and read a user's Gymnasium environment. docs/environments.md has a table of the keys."""
 
@@ -29,9 +40,13 @@ class GymSettings(Settings):
     workers: int | Literal["auto", "each"] = "auto"
     single_instance: bool = False
     timeout: float = ranged(60.0, 0, 86_400, above=True)
+    objective: str | None = None
+    minimise: bool = False
+    instances: InstanceSettings = field(default_factory=InstanceSettings)
 
     def check(self) -> None:
         require(not (self.id and self.factory), "give either id or factory, not both")
+        require(self.objective or not self.minimise, "minimise applies to an objective: name one in env.objective")
         require(
             all(self.mask.removesuffix("()").split(".")),
             f"mask must be auto, none, a method or attribute, obs.KEY or info.KEY, got {self.mask!r}",
@@ -47,3 +62,10 @@ class PettingZooSettings(GymSettings):
     """`GymSettings`, and whether the agents are scored as rivals or as one team."""
 
     seats: Literal["rivals", "team"] = "rivals"
+
+    def check(self) -> None:
+        super().check()
+        require(
+            self.objective is None and self.instances == InstanceSettings(),
+            "objective and instances are for Gymnasium environments",
+        )

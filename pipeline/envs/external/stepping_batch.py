@@ -18,7 +18,8 @@ from pipeline.envs.external.features import FrameStack
 from pipeline.envs.external.flat_masks import DEPENDENT
 from pipeline.envs.external.generators import DrawDetector, Generators, preserve_global_rngs, seed_globals
 from pipeline.envs.external.guard import BUILDING, Guard
-from pipeline.envs.external.history import History
+from pipeline.envs.external.history import Episode, History
+from pipeline.envs.external.measures import as_metrics, read_measures
 from pipeline.envs.external.pick_actions import PickActions
 from pipeline.envs.external.spaces import SpaceCheck
 from pipeline.errors import ContractViolation, EnvironmentFault
@@ -71,6 +72,7 @@ class SteppingBatch(BatchEnv):
         self._codec = codec
         self._guard = guard
         self._max_steps = max_steps
+        self._objective = blueprint.objective
         self._state_scale = blueprint.state_scale
         self._scratch = np.random.MT19937(0)
         self._verify = (
@@ -250,7 +252,18 @@ class SteppingBatch(BatchEnv):
             best = scores == scores.max(1, keepdims=True)
             alone = best.sum(1, keepdims=True) == 1
             metrics |= {"win_rate": 1.0 * (best & alone), "draw_rate": 1.0 * (best & ~alone)}
-        return EpisodeStats(scores, metrics)
+        if len(self.spec.seats) > 1:
+            return EpisodeStats(scores, metrics)
+        measures = as_metrics([read_measures(self._rows[index].driver, self._objective) for index in rows])
+        return EpisodeStats(scores, metrics | measures, tuple(measures))
+
+    def episode(self, row: int) -> Episode | None:
+        """As the `Histories` protocol."""
+        return self._history.episode(row)
+
+    def abandon(self, rows: np.ndarray) -> None:
+        """Give up the episodes of these rows, which then sit out."""
+        self._live[rows] = False
 
     @property
     def closed(self) -> bool:

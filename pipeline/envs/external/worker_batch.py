@@ -10,7 +10,7 @@ from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import TimeStep
 from pipeline.envs.blanks import blank_step_result
 from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
-from pipeline.envs.external.history import History
+from pipeline.envs.external.history import Episode, History
 from pipeline.envs.external.worker_process import Worker
 from pipeline.errors import EnvironmentFault, MaskwrightError
 from pipeline.records import concat_padded
@@ -112,8 +112,10 @@ class WorkerBatch(BatchEnv):
     def results(self, rows: np.ndarray) -> EpisodeStats:
         shares, order = self._split(rows)
         parts = self._ask("results", {index: (own,) for index, (own, _) in shares.items()})
-        metrics = {name: np.concatenate([part.metrics[name] for part in parts])[order] for name in parts[0].metrics}
-        return EpisodeStats(np.concatenate([part.scores for part in parts])[order], metrics)
+        return EpisodeStats.joined(parts, order)
+
+    def episode(self, row: int) -> Episode | None:
+        return self._history.episode(row)
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
         shares, order = self._split(rows)
@@ -145,6 +147,9 @@ class WorkerBatch(BatchEnv):
 
     def violations(self, row: int) -> list[str]:
         return self._ask_row("violations", row)
+
+    def transcript(self, row: int) -> tuple[list[Any], Any]:
+        return self._ask_row("transcript", row)
 
     def draw(self, row: int) -> str:
         return self._ask_row("draw", row)

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pipeline.envs.contract import BatchEnv, Unsupported
-from pipeline.envs.external.environment import ExternalEnvironment
+from pipeline.envs.external.adapter import ExternalEnvironment
 from pipeline.envs.external.worker_batch import CHANGING
 from pipeline.envs.external.worker_process import SLOT_BYTES, Slot
 from pipeline.errors import MaskwrightError

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.envs.external import builders
-from pipeline.envs.external.drivers import Driver, GymDriver, drive
-from pipeline.envs.external.environment import ExternalEnvironment, GymEnvironment, PassedObjects, PettingZooEnvironment
+from pipeline.envs.external.adapter import ExternalEnvironment, PassedObjects
+from pipeline.envs.external.drivers import Driver, ZooDriver, drive
+from pipeline.envs.external.environment import GymEnvironment, PettingZooEnvironment
 from pipeline.envs.external.generators import preserve_global_rngs
 from pipeline.envs.external.guard import Guard
 from pipeline.envs.external.settings import GymSettings
@@ -44,10 +45,13 @@ def wrap(source: Any, **settings: Any) -> ExternalEnvironment:
         )
         name = type(getattr(source, "unwrapped", source)).__name__
         build = builders.from_instance(source)
-    driver = _sample(name, build, settings.get("timeout", GymSettings.timeout))
-    kind = GymEnvironment if isinstance(driver, GymDriver) else PettingZooEnvironment
+    driver = None  # a factory that needs an instance cannot be tried without one
+    if not settings.get("instances"):
+        driver = _sample(name, build, settings.get("timeout", GymSettings.timeout))
+    kind = PettingZooEnvironment if isinstance(driver, ZooDriver) else GymEnvironment
     if not isinstance(source, str):
-        given = PassedObjects(name if name.isidentifier() else type(driver.layers[-1]).__name__, build, expert)
+        name = name if name.isidentifier() or driver is None else type(driver.layers[-1]).__name__
+        given = PassedObjects(name, None, expert, source) if callable(source) else PassedObjects(name, build, expert)
     return kind(parse(kind.settings_type, settings), given)
 
 

@@ -17,6 +17,8 @@ from pipeline.settings import require
 MAX_BYTES = 20_000_000
 MAX_ROWS = 20_000
 MAX_MAGNITUDE = 1e12
+_BRACKETED = re.compile(r"^\s*[{(\[]([^{}()\[\]]*)[})\]],?\s*$")
+"""A row as Rhino or Python prints a point."""
 _NO_DATA = re.compile(r'|#+|"?sep=.?"?')  # blank, or a spreadsheet's note of its separator
 _COMMENT = re.compile(r"\s*#+\s+")  # "#REF!" is a bad value, so a comment needs a space
 _TWO_NUMBERS = re.compile(r"\d[^\d.]+[.\d]")
@@ -60,7 +62,7 @@ def read_columns(path: Path, columns: Mapping[str, float | None]) -> Table:
     among the `columns` only where a file with no header may hold one, and it keeps its default.
     """
     numbered = enumerate(read_text(path).replace("\N{MINUS SIGN}", "-").split("\n"), 1)
-    lines = [(number, text) for number, text in numbered if not _NO_DATA.fullmatch(text.strip())]
+    lines = [(number, _BRACKETED.sub(r"\1", text)) for number, text in numbered if not _NO_DATA.fullmatch(text.strip())]
     uncommented = [text for _, text in lines if not _COMMENT.match(text)]
     require(len(uncommented) <= 2 * MAX_ROWS, f"{path} has {len(lines):,} lines; the limit is {MAX_ROWS:,} rows")
     delimiter = _delimiter(uncommented)

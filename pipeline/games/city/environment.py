@@ -57,6 +57,10 @@ class City(Environment):
             self._bounds[seed] = solve(self.start(seed).view(0))
         return self._bounds[seed]
 
+    def draws_after_reset(self, seed: int, picks: np.ndarray) -> bool:
+        """The map is all that a seed decides."""
+        return False
+
     def export_plan(self, seed: int, picks: np.ndarray, folder: Path) -> str:
         return export_plan(self.start(seed), picks, folder, self.sources())
 

@@ -1,0 +1,3 @@
+# @package _global_
+multi_action:
+  penalty_k: 0.5

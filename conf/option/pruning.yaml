@@ -1,0 +1,3 @@
+# @package _global_
+multi_action:
+  candidate_topP: 8

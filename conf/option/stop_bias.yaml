@@ -1,0 +1,3 @@
+# @package _global_
+multi_action:
+  stop_bias: 2.0

@@ -1,0 +1,153 @@
+"""The network for a choice among items. Every item is read with the same weights, so their number is free."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from pipeline.actions.items import Items
+from pipeline.policy.attention import Attention
+from pipeline.policy.fields import FieldEncoder
+from pipeline.policy.inputs import PolicyInput
+from pipeline.policy.layers import MLP, OUTPUT_GAIN, ActionRows, Normalizer, full_precision, linear
+from pipeline.policy.settings import PolicySettings
+
+MARKERS = 2
+"""How many marked items, such as a tour's current and first city, the others are measured from."""
+USUALLY = 0.8
+"""A column counts as binary, or as a marker, if it is one in this share of the observations so far."""
+
+
+class ItemFeatures(nn.Module):
+    """Each item's standardised features, and the same relative to a few anchors.
+
+    The anchors are the mean of the legal items, and the items that marker columns point out.
+    A marker is a column that is 1 for a single item and 0 for the rest.
+    A row of zeros whose action is illegal is padding.
+    """
+
+    def __init__(self, items: Items) -> None:
+        super().__init__()
+        self.items = items
+        self.edge_count = len(items.fields("edges"))
+        self.normalizer = Normalizer(items.columns)
+        self.edge_normalizer = Normalizer(self.edge_count) if self.edge_count else None
+        self.column_kinds = Normalizer(2, items.columns)
+        """Its mean is the share of observations in which each column is binary, and a marker."""
+        self.size = 1 + items.columns + (1 + MARKERS) * (items.columns + 1 + self.edge_count)
+
+    def forward(self, inputs: PolicyInput) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Returns the features, [B, n, size], which items are present, [B, n], and any edges, [B, n, n, E]."""
+        rows, legal, present, edges = self._read(inputs)
+        values = self.normalizer(rows)
+        binary, marker = (self.column_kinds.mean > USUALLY).unbind()
+        nth_marker = (marker.long().cumsum(0) * marker)[:, None] == torch.arange(1, 1 + MARKERS, device=rows.device)
+        weights = torch.cat([legal[..., None].float(), rows @ nth_marker.float()], 2).transpose(1, 2)  # [B, anchors, n]
+        totals = weights.sum(2, keepdim=True)
+        weights = weights / totals.clamp_min(1)
+        offsets = (values[:, :, None] - (weights @ values)[:, None]) * (totals > 0)[:, None]  # [B, n, anchors, F]
+        distances = (offsets.square() @ (~binary).float()).sqrt()
+        parts = [legal[..., None], values, offsets.flatten(2), distances]
+        if edges is not None and self.edge_normalizer is not None:
+            edges = self.edge_normalizer(edges)
+            parts.append(torch.einsum("bai,bije->bjae", weights, edges).flatten(2))
+        return torch.cat(parts, 2), present, edges
+
+    def global_features(self, inputs: PolicyInput) -> Tensor:
+        """[B, G]: the fields that describe no one item."""
+        items = self._sized_for(inputs)
+        features = inputs.observation.features
+        return torch.cat([items.observations.read(features, field).flatten(1) for field in items.fields("global")], 1)
+
+    def update_obs_stats(self, inputs: PolicyInput) -> None:
+        """Merge these observations into the running statistics."""
+        rows, _, present, edges = self._read(inputs)
+        self.normalizer.update(rows[present])
+        binary = ((rows == 0) | (rows == 1)).all(1)
+        self.column_kinds.update(torch.stack([binary, binary & (rows.sum(1) == 1)], 1).float())
+        if edges is not None and self.edge_normalizer is not None:
+            self.edge_normalizer.update(edges[present[:, :, None] & present[:, None]])
+
+    def _sized_for(self, inputs: PolicyInput) -> Items:
+        count = inputs.legal_types.shape[1] - self.items.extras
+        return self.items if count == self.items.count else self.items.resized(count)
+
+    def _read(self, inputs: PolicyInput) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """The raw rows, [B, n, F], the legal and the present items, [B, n], and any raw edges."""
+        items = self._sized_for(inputs)
+        fields = items.observations.split(inputs.observation.features.float())
+        legal = inputs.legal_types[:, : items.count]
+        rows = torch.cat(
+            [fields[each.name].flatten(1).unflatten(1, (items.count, -1)) for each in items.fields("rows")], 2
+        )
+        present = legal | (rows != 0).any(2)
+        numbers = torch.arange(items.count, device=rows.device)[:, None]
+        flags = [fields[each.name][:, None] == numbers for each in items.fields("pointer")]
+        edges = [fields[each.name][:, 0] for each in items.fields("edges")]
+        return torch.cat([rows, *flags], 2), legal, present, torch.stack(edges, 3) if edges else None
+
+
+class ItemEncoder(nn.Module):
+    """The trunk for items: an MLP on each, optional attention among them, and pooling into one context."""
+
+    def __init__(self, items: Items, settings: PolicySettings) -> None:
+        super().__init__()
+        width = settings.point_hidden
+        others = replace(items.observations, fields=items.fields("global"))
+        self.features = ItemFeatures(items)
+        self.fields = FieldEncoder(others, replace(settings, hidden=width, layers=1)) if others.fields else None
+        self.item_proj = linear(self.features.size, width)
+        self.body = MLP(*[width] * settings.layers)
+        self.attention = nn.ModuleList(Attention(width, self.features.edge_count) for _ in range(settings.attention))
+        self.pool = MLP(2 * width + 1, settings.hidden)
+
+    def forward(self, inputs: PolicyInput) -> tuple[Tensor, Tensor]:
+        """Returns the context, [B, H], and the items, [B, n, `point_hidden`]."""
+        with full_precision(inputs.legal_types):
+            features, present, edges = self.features(inputs)
+        hidden = self.item_proj(features)
+        if self.fields is not None:
+            hidden = hidden + self.fields(self.features.global_features(inputs))[:, None]
+        hidden = self.body(hidden.relu_())
+        for layer in self.attention:
+            hidden = layer(hidden, present, edges)
+        legal = inputs.legal_types[:, : present.shape[1]]
+        members = torch.stack([legal, present], 1).float()
+        counts = members.sum(2, keepdim=True)
+        means = (members / counts.clamp_min(1)) @ hidden.float()
+        legal_share = counts[:, 0] / counts[:, 1].clamp_min(1)
+        return self.pool(torch.cat([means.flatten(1), legal_share], 1)), hidden
+
+    def update_obs_stats(self, inputs: PolicyInput) -> None:
+        """Merge these observations into the running statistics that standardise them."""
+        self.features.update_obs_stats(inputs)
+        if self.fields is not None:
+            self.fields.update_obs_stats(self.features.global_features(inputs))
+
+
+class ItemHead(nn.Module):
+    """Scores each item from its own encoding and the context, and any further actions from the context alone."""
+
+    def __init__(self, items: Items, settings: PolicySettings) -> None:
+        super().__init__()
+        width = settings.point_hidden
+        self.item_proj = linear(width, width)
+        self.context_proj = linear(settings.hidden, width, gain=0.5)
+        self.score = linear(width, 1, OUTPUT_GAIN)
+        self.extras = linear(settings.hidden, items.extras, OUTPUT_GAIN) if items.extras else None
+
+    def forward(self, context: Tensor, items: Tensor) -> Tensor:
+        """Logits [B, T], in float32 under any autocast."""
+        with full_precision(context):
+            context = context.float()
+            hidden = (self.item_proj(items.float()) + self.context_proj(context)[:, None]).relu_()
+            logits = self.score(hidden).squeeze(2)
+            return logits if self.extras is None else torch.cat([logits, self.extras(context)], 1)
+
+    def logit_rows(self) -> list[Tensor]:
+        """The weights that the logits are proportional to."""
+        return [*self.score.parameters(), *(self.extras.parameters() if self.extras else ())]
+
+    def action_rows(self) -> dict[str, ActionRows]:
+        """Only the further actions have rows of their own."""
+        return {"extras": ActionRows()} if self.extras else {}

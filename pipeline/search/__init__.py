@@ -1,0 +1,1 @@
+"""Search at decision time: a policy plays one seed many ways, and the best episode is kept."""
