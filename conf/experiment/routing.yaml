@@ -17,7 +17,7 @@ policy:
   attention: ${by_effort:0,0,1} # it doubles the cost of a step
 
 ppo:
-  total_steps: ${by_effort:16_384,600_000,3_600_000}
+  total_steps: ${by_effort:16_384,600_000,3_000_000}
   update_epochs: ${by_effort:4,4,2}
   validation_episodes: ${by_effort:16,512,1024}
 

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from scipy.sparse import csgraph
 
 import maskwright
 from pipeline.cli import main
@@ -13,6 +14,7 @@ from pipeline.games.jobshop import JobShop, most_work_remaining
 from pipeline.games.jobshop import files as shop_files
 from pipeline.games.routing import Routing, nearest_neighbour
 from pipeline.games.routing import files as routing_files
+from pipeline.games.routing.tree import spanning_tree
 
 MACHINES = [[0, 1, 2], [0, 2, 1], [1, 2, 0]]
 DURATIONS = [[3, 2, 2], [2, 1, 4], [4, 3, 0]]
@@ -115,6 +117,34 @@ def test_a_vehicle_never_carries_too_much_and_lengths_are_rounded_as_published(t
     assert min(info["length"] for info in found) == (5 + 1 + 6) + (10 + 10)
     trips = {trip for info in found for trip in "".join(map(str, info["route"])).split("0")}
     assert trips == {"", "1", "2", "3", "12", "21"}
+
+
+def test_the_spanning_tree_is_scipys_and_knows_what_hangs_from_each_point():
+    places = np.random.default_rng(0).random((30, 2)) @ [1, 1j]
+    distances = np.abs(places[:, None] - places)
+    tree = csgraph.minimum_spanning_tree(distances)
+    ways = csgraph.shortest_path(tree, directed=False)
+    hangs = np.isclose(ways[0][:, None] + ways, ways[0]) & ~np.eye(30, dtype=bool)  # [above, below]
+    edge, depth, branch, height, degree = spanning_tree(distances)
+    assert edge.sum() == pytest.approx(tree.sum())
+    np.testing.assert_allclose(depth, ways[0])
+    np.testing.assert_allclose(branch, hangs @ edge)
+    np.testing.assert_allclose(height, (hangs * ways).max(1))
+    np.testing.assert_array_equal(degree, ((tree + tree.T).toarray() > 0).sum(1))
+
+
+@pytest.mark.parametrize("capacity", [None, 12])
+def test_a_routes_bound_never_passes_its_length_and_the_rewards_are_its_rise(capacity):
+    env = Routing(8, capacity)
+    for seed in range(20):
+        observation, info = env.reset(seed=seed)
+        bounds, total = [env.bound], 0
+        while not info:
+            observation, reward, _, _, info = env.step(nearest_neighbour(observation, env.action_masks()))
+            bounds.append(env.bound)
+            total += reward
+        assert 0 < bounds[0] <= max(bounds) <= info["length"] + 1e-9
+        assert total == pytest.approx(bounds[0] - info["length"])
 
 
 def test_a_tour_visits_each_stop_once_and_its_observation_ignores_the_maps_pose(tmp_path):

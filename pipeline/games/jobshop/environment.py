@@ -24,7 +24,7 @@ class JobShop(gymnasium.Env[dict[str, np.ndarray], Any]):
 
     A seed draws an instance as Taillard's were drawn, and `reset(options={"instance": path})` reads one.
     The legal jobs are Giffler and Thompson's conflict set, which always leaves an optimal schedule within reach.
-    The reward is the fall of minus a lower bound, so the return is the first bound minus the makespan.
+    The reward is minus the rise of a lower bound, so the return is the first bound minus the makespan.
     """
 
     metadata = {"render_modes": ["svg"]}  # noqa: RUF012

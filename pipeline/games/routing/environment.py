@@ -8,10 +8,12 @@ import numpy as np
 
 from pipeline.games.routing.chart import route_map
 from pipeline.games.routing.files import Problem, read_instance
+from pipeline.games.routing.tree import spanning_tree
 
 FEATURES = (
     "ahead", "aside", "distance", "to_depot", "nearest", "second_nearest", "regret", "remoteness",
-    "is_depot", "demand", "load_after", "stops_left",
+    "tree_edge", "tree_depth", "tree_branch", "tree_height",
+    "is_depot", "tree_degree", "demand", "load_after", "stops_left",
 )  # fmt: skip
 LENGTHS = FEATURES.index("is_depot")
 """The features before this one are lengths."""
@@ -23,6 +25,7 @@ class Routing(gymnasium.Env[dict[str, np.ndarray], Any]):
 
     A seed draws `stops` points of the unit square, and `reset(options={"instance": path})` reads a file.
     With a `capacity`, each stop asks for 1 to 9 of the load, and driving to the depot loads the vehicle again.
+    The reward is minus the rise of a lower bound, so the return is the first bound minus the length.
     """
 
     metadata = {"render_modes": ["svg"]}  # noqa: RUF012
@@ -48,13 +51,14 @@ class Routing(gymnasium.Env[dict[str, np.ndarray], Any]):
     def step(self, action: int) -> Any:
         if not self.action_masks()[action]:
             raise ValueError(f"stop {action} is served already, or asks for more than the load")
-        before = self.length
+        before = self.bound
         self._drive(action)
         finished = not self.waiting.any()
         if finished:
             self._drive(DEPOT)
         info = {"length": self.length, "route": self.route} if finished else {}
-        return self._observe(), before - self.length, finished, False, info
+        observation = self._observe()
+        return observation, before - self.bound, finished, False, info
 
     def action_masks(self) -> np.ndarray:
         legal = self.waiting & (self.problem.demands <= self.load)
@@ -89,10 +93,14 @@ class Routing(gymnasium.Env[dict[str, np.ndarray], Any]):
         self.load = self.problem.capacity if stop == DEPOT else self.load - self.problem.demands[stop]
 
     def _observe(self) -> dict[str, np.ndarray]:
-        """A row for each stop, all zero once it is served. Moving, turning or scaling the map changes nothing."""
+        """A row for each stop, all zero once it is served. Moving, turning or scaling the map changes nothing.
+
+        Also sets `bound`: the length so far, the way to the closest stop, and a tree that spans the rest.
+        """
         problem = self.problem
         table = np.zeros((len(problem.places), len(FEATURES)), np.float32)
         rows = np.flatnonzero(self.waiting | (np.arange(len(table)) == DEPOT))
+        self.bound = self.length
         if len(rows) < 2:
             return {"stops": table}
         offset = problem.places[rows] - problem.places[self.route[-1]]
@@ -101,6 +109,9 @@ class Routing(gymnasium.Env[dict[str, np.ndarray], Any]):
         distance = np.abs(offset)
         apart = np.abs(offset[:, None] - offset)
         _, nearest, second_nearest = np.sort(apart, 1)[:, [0, 1, min(2, len(rows) - 1)]].T
+        edge, depth, branch, height, degree = spanning_tree(apart)
+        closest = 1 + distance[1:].argmin()
+        self.bound += distance[closest] + edge.sum()
         demand = problem.demands[rows] / problem.capacity
         own = np.array(
             [
@@ -112,7 +123,12 @@ class Routing(gymnasium.Env[dict[str, np.ndarray], Any]):
                 second_nearest,
                 distance - second_nearest,
                 apart.mean(1) - apart.mean(),
+                edge,
+                depth - depth[closest],
+                branch,
+                height,
                 rows == DEPOT,
+                degree,
                 demand,
                 self.load / problem.capacity - demand,
                 np.full(len(rows), 1 / len(rows)),
