@@ -16,7 +16,9 @@ install_editable = $(UV) --editable "$(1)" || $(PIP) --editable "$(1)"
 run: $(BASE)
 	$(VENV)/bin/dvc repro
 
+# The tests start many processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source anew.
 test: $(EVERYTHING)
+	$(VENV)/bin/python -m compileall -q pipeline maskwright stages
 	OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 	@command -v "$${JAVA_HOME:+$$JAVA_HOME/bin/}java" >/dev/null || \
 		echo "Skipped the tests that play ScienceWorld: install Java 11 or later (on Debian: apt-get install default-jre-headless)."
@@ -45,7 +47,7 @@ install: $(EVERYTHING)
 # pip fetches torch, so that its settings choose the build: for a CPU, or for some version of CUDA.
 $(BASE): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --no-deps --no-compile torch uv
+	$(PIP) --no-deps torch uv
 	$(call install_editable,.)
 	touch $@
 
