@@ -8,6 +8,7 @@ ppo:
   total_steps: ${by_effort:15_360,1_000_000,4_000_000}
   num_envs: 128
   update_epochs: 2
+  ent_coef: 0.03 # a group learns only where its plays differ
   minibatch_size: 512
   # No advantage reads the critic, so there is no warm-up to wait for, and the clone needs no guarding.
   critic_warmup: 0.0
