@@ -4,7 +4,7 @@ defaults:
 
 experiment: city_flat
 
-# The better greedy expert builds only S here, and its clone never tries anything else.
+# Every episode is the same here, so a clone would know one line of play and try no other.
 bc:
   enabled: false
 
