@@ -73,7 +73,7 @@ TASKS = {
     "city": Task(
         City,
         PolicySettings(),
-        PPOSettings(total_steps=76_800, num_envs=128, update_epochs=2, minibatch_size=512, group_size=8),
+        PPOSettings(total_steps=76_800, num_envs=128, update_epochs=2, minibatch_size=512, group_size=8, ent_coef=0.03),
     ),
     "mahjong": Task(
         partial(Mahjong, MahjongSettings()),
