@@ -2,6 +2,7 @@
 
 python -m benchmarks.problems.jobshop FOLDER rules
 python -m benchmarks.problems.jobshop FOLDER noisy PLAYS         the best of that many plays of the tuned rule
+python -m benchmarks.problems.jobshop FOLDER tabu SECONDS        for each instance, on one thread
 python -m benchmarks.problems.jobshop FOLDER cp_sat SECONDS      for each instance, on one thread. Needs ortools
 python -m benchmarks.problems.jobshop FOLDER peer SECONDS        MaskablePPO, trained for that long
 python -m benchmarks.problems.jobshop FOLDER run INSTANCES.CSV   the players of a run
@@ -9,6 +10,7 @@ python -m benchmarks.problems.jobshop FOLDER run INSTANCES.CSV   the players of 
 
 import csv
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +21,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from benchmarks.problems.tabu import check_schedule, tabu_search
 from pipeline.envs.external.instance_files import read_references
 from pipeline.games.jobshop.environment import FEATURES, JobShop
 from pipeline.games.jobshop.files import read_instance
@@ -72,6 +75,20 @@ def best_of_rule(priority: Priority, plays: int, path: Path) -> float:
     return min(dispatch(priority, path, rng if play else None).max() for play in range(1 + plays))
 
 
+def tabu(seconds: float, path: Path) -> float:
+    """The best makespan of a tabu search from the tuned rule's schedule. The time includes the rule's."""
+    machines, durations = read_instance(path)
+    one = np.ones((1, 1), int)
+    next(tabu_search(one, one, one, np.random.default_rng(0)))  # it compiles before the clock starts
+    deadline = time.perf_counter() + seconds
+    ends = dispatch(RULES["tuned"], path)
+    search = tabu_search(machines, durations, ends, np.random.default_rng(0))
+    while time.perf_counter() < deadline:
+        ends = next(search)
+    check_schedule(machines, durations, ends)
+    return ends.max()
+
+
 def cp_sat(seconds: float, path: Path) -> float:
     """The best makespan that OR-Tools finds in that time, from the tuned rule's schedule."""
     from ortools.sat.python import cp_model
@@ -100,6 +117,9 @@ def cp_sat(seconds: float, path: Path) -> float:
     solver = cp_model.CpSolver()
     solver.parameters.max_time_in_seconds = seconds
     solver.parameters.num_workers = 1
+    # One worker runs no large neighbourhood search by default. With it alone, random instances end 7% shorter in 10 s.
+    solver.parameters.interleave_search = True
+    solver.parameters.use_lns_only = True
     return solver.objective_value if solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE) else horizon
 
 
@@ -138,8 +158,6 @@ class Shortlist(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def trained_peer(seconds: float) -> Callable[[Path], float]:
     """MaskablePPO with our own rollout sizes and discount, and a rate that falls to 0 as the time runs out."""
-    import time
-
     import torch
 
     from benchmarks.timing import Stopwatch
@@ -187,6 +205,8 @@ def main(folder: str, baseline: str, argument: str = "0") -> None:
         players = {name: partial(best_of_rule, priority, 0) for name, priority in RULES.items()}
     elif baseline == "noisy":
         players = {"tuned, with noise": partial(best_of_rule, RULES["tuned"], int(argument))}
+    elif baseline == "tabu":
+        players = {baseline: partial(tabu, float(argument))}
     else:
         players = {baseline: trained_peer(float(argument)) if baseline == "peer" else partial(cp_sat, float(argument))}
     for name, makespan in players.items():
