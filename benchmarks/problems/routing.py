@@ -13,11 +13,16 @@ import numpy as np
 from numba import njit
 
 from pipeline.games.routing import Routing
-from pipeline.games.routing.files import Problem, read_instance
+from pipeline.games.routing.files import ROUNDING, Problem, read_instance
 
 SCALE = 10**4
 """Rounding then moves a length by about a hundredth of a percent. Larger ones outweigh PyVRP's penalties."""
 MOST_EXACT = 20
+
+
+def distance_matrix(problem: Problem) -> np.ndarray:
+    """The distances between stops, [n, n], rounded as the environment rounds them."""
+    return np.vectorize(ROUNDING[problem.kind], otypes=[float])(np.abs(problem.places[:, None] - problem.places))
 
 
 @njit(cache=True)
@@ -49,7 +54,7 @@ def reference(path: Path, seconds: float) -> float:
     """The optimum of a small tour, and otherwise the best that PyVRP finds."""
     problem = read_instance(path)
     if len(problem.places) <= MOST_EXACT and not problem.demands.any():
-        return held_karp(np.floor(np.abs(problem.places[:, None] - problem.places) + 0.5))
+        return held_karp(distance_matrix(problem))
     import pyvrp
 
     data = pyvrp.read(path, "round")

@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from benchmarks.problems.routing import distance_matrix
 from pipeline.envs.external.instance_files import read_references
 from pipeline.games.routing.environment import DEPOT, FEATURES, Routing, nearest_neighbour
-from pipeline.games.routing.files import ROUNDING, Problem, read_instance
+from pipeline.games.routing.files import Problem, read_instance
 
 Rule = Callable[[Mapping[str, np.ndarray], np.ndarray], int]
 """From an observation and its action mask to the next stop."""
@@ -62,11 +63,6 @@ def play(rule: Rule, path: Path) -> float:
     while not info:
         observation, *_, info = env.step(rule(observation, env.action_masks()))
     return info["length"]
-
-
-def distance_matrix(problem: Problem) -> np.ndarray:
-    """[n, n], rounded as the environment and the references round them."""
-    return np.vectorize(ROUNDING[problem.kind], otypes=[float])(np.abs(problem.places[:, None] - problem.places))
 
 
 def tour_length(distances: np.ndarray, tour: np.ndarray) -> float:

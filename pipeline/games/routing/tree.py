@@ -10,10 +10,13 @@ _kernel: Any = njit(cache=True)
 
 @_kernel
 def spanning_tree(distances: np.ndarray) -> np.ndarray:
-    """The tree by Prim's algorithm, rooted at point 0, as five rows with a column for each point.
+    """The minimum spanning tree, by Prim's algorithm and rooted at point 0, as five rows with a column for each point.
 
-    The rows are its edge towards the root, its way to the root, the length of all that hangs from it, the longest
-    way down from it, and its number of edges.
+    edge    the length of the edge to the point's parent
+    depth   the length of its path to the root
+    branch  the total length of its subtree
+    height  the length of the longest path down from it
+    degree  its number of edges
     """
     count = len(distances)
     rows = np.zeros((5, count))
