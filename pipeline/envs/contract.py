@@ -24,6 +24,11 @@ SEED_BLOCK = 2**20
 SEED_LIMIT = 2**31
 """Episodes' seeds lie below the limit: a block for evaluation, a block for validation, and the rest for training."""
 Split = Literal["train", "validation", "test"]
+Information = Literal["perfect", "hidden", "unknown"]
+"""perfect  every seat sees the whole state, and nothing is left to chance once the game has begun
+hidden   some of the state or the chance to come is unseen, and the batch can redraw it: see `HiddenInformation`
+unknown  neither is promised
+"""
 
 
 class Unsupported(NotImplementedError):
@@ -197,6 +202,12 @@ class Environment(ABC):
     spec: EnvSpec
     experts: tuple[str, ...] = ()
     """Scripted experts by name. The best on validation seeds is cloned."""
+
+    opponents: tuple[str, ...] = ()
+    """Further scripted players, which `Experts` serves too. They play only where a setting names them."""
+
+    information: Information = "unknown"
+    """What a copy of the state holds beyond what the seat to act sees. Tree search depends on it."""
 
     mask_baseline: Path | None = None
     """The mask baseline that ships with the environment."""

@@ -57,6 +57,16 @@ class Snapshots(Protocol):
         """Put a snapshot from any row of an equally configured batch into this row."""
 
 
+class HiddenInformation(Protocol):
+    """Lets tree search look ahead in a game with hidden cards or dice, without reading them."""
+
+    def resample_hidden(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        """Redraw all that the seat to act cannot see, the chance to come included.
+
+        The result depends on what that seat sees and on the row's seed alone. Its observation and mask stay.
+        """
+
+
 class Histories(Protocol):
     """Lets training keep its best episode."""
 

@@ -61,12 +61,18 @@ class League:
         if settings.random:
             self.players[Role.RANDOM] = RandomPlayer(env, rules, rng)
 
-    def seat(self, rows: np.ndarray) -> None:
-        """For new episodes, draw one kind of opponent and the learner's seat among them."""
+    def seat(self, rows: np.ndarray, groups: np.ndarray | None = None) -> None:
+        """For new episodes, draw one kind of opponent and the learner's seat among them.
+
+        Rows with the same value in `groups`, int [n], get the same draw.
+        """
         if not self.players:
             return
         self.roles[rows] = self.rng.choice(len(Role), (len(rows), 1), p=self.shares)
         self.roles[rows, self.rng.integers(self.roles.shape[1], size=len(rows))] = Role.LEARNER
+        if groups is not None:
+            _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+            self.roles[rows] = self.roles[rows[first[group]]]
         for player in self.players.values():
             player.reset_state(rows)
 
