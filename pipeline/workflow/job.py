@@ -162,9 +162,6 @@ class Job:
     def _require_groups(self) -> None:
         ppo = self.config.ppo
         rows = ppo.num_envs // self.config.trainer.ranks
-        require(
-            not (ppo.grouped and self.spec.competitive), "ppo.group_size is for one agent or a team, and not rivals"
-        )
         require(rows > 1 or not ppo.grouped, "a group needs two environments on each rank: raise ppo.num_envs")
 
 

@@ -64,7 +64,6 @@ def test_a_run_in_groups_resumes_exactly_in_a_users_environment(workdir):
     ("env", "changes", "cause"),
     [
         (Queue, {"ppo.group_rule": "best"}, "needs a group_size"),
-        ("tictactoe_v3", {"ppo.group_size": 4}, "not rivals"),
         ("tictactoe_v3", {"search.samples": 4}, "are rivals"),
         (Queue, {"bc.dagger_rounds": 1}, "needs an expert"),
         (Queue, {"env.minimise": True}, "name one in env.objective"),
