@@ -89,7 +89,15 @@ ppo:
   group_rule: mean # the group's mean is the baseline; or best, to imitate its best play
   validations: ${by_effort:2,8,12}
   validation_episodes: ${by_effort:32,256,256}
-  opponents: {latest: 0.4, past: 0.4, expert: 0.0, random: 0.2, pool_size: 8, snapshot_every: 5}
+  opponents:
+    latest: 0.4
+    past: 0.4 # the pool: the learner's snapshots, and `players`
+    expert: 0.0
+    random: 0.2
+    players: [] # saved policies, functions or scripted players that stay in the pool
+    pool_size: 8
+    snapshot_every: 5
+    random_opening: 0.0 # games begin with random moves, for up to this share of a game's length
   hindsight: {enabled: true, every: 100, batch_size: 32, capacity: 2_048, coef: 0.05, ent_coef: 0.1}
   init: null
   resume: null

@@ -10,3 +10,5 @@ flat_grid_cells: 64
 encoder: null
 item_table: auto # the observation field whose row i describes action i; or none
 attention: 0 # layers of attention among items or points
+board_blocks: 0 # residual blocks over a game's board, where the observation has one
+board_channels: 32

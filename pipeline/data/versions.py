@@ -6,10 +6,20 @@ from pipeline.data.upgrades import checkpoint_to_version_2, weights_to_version_2
 from pipeline.envs.external import codec
 from pipeline.formats import Format, Upgrade
 
-ADDED_POLICY_SETTINGS: dict[str, Any] = {"policy.item_table": "none", "policy.attention": 0}
+ADDED_POLICY_SETTINGS: dict[str, Any] = {
+    "policy.item_table": "none",
+    "policy.attention": 0,
+    "policy.board_blocks": 0,
+    "policy.board_channels": 32,
+}
 """Keys of `policy` and `multi_action` that the first release lacked, with the values that give its behaviour."""
 
-ADDED_TRAINING_SETTINGS: dict[str, Any] = {"ppo.group_size": 1, "ppo.group_rule": "mean"}
+ADDED_TRAINING_SETTINGS: dict[str, Any] = {
+    "ppo.group_size": 1,
+    "ppo.group_rule": "mean",
+    "ppo.opponents.players": [],
+    "ppo.opponents.random_opening": 0.0,
+}
 """The same for the keys of `ppo` and `trainer` that a checkpoint stores."""
 
 _ADDED_TO_CHECKPOINTS = {

@@ -71,6 +71,12 @@ class Match:
         )
 
 
+def share_beaten(scores: np.ndarray, mine: np.ndarray) -> np.ndarray:
+    """[n]: the share of its rivals that a seat outscored, where a tie counts half. `mine`, bool [n, S], marks it."""
+    margins = scores[mine][:, None] - scores
+    return 0.5 + 0.5 * np.sign(margins).sum(1) / (scores.shape[1] - 1)
+
+
 def play_match(
     env: BatchEnv,
     challenger: Player,

@@ -12,20 +12,16 @@ from pipeline.learn.carry_over import CarryOver
 from pipeline.learn.gae import Timeline
 from pipeline.learn.groups import GroupCollector
 from pipeline.learn.league import Role
-from pipeline.learn.ranks import Ranks
 from pipeline.learn.rollout import Collector, RolloutBuffer, Samples, chunks
 from pipeline.learn.settings import PPOSettings
 from pipeline.policy.decoder import Decoder
 
 
-def make_collector(
-    env: BatchEnv, decoder: Decoder, settings: PPOSettings, seed: int, expert: str | None, ranks: Ranks
-) -> Collector:
+def collector_type(env: BatchEnv, settings: PPOSettings) -> type[Collector]:
     """The simplest collector that serves the environment."""
     if settings.grouped:
-        return GroupCollector(env, decoder, settings, seed, expert, ranks)
-    kind = LaggingCollector if optional(env, Lagging) else MultiAgentCollector if env.spec.seats[1:] else Collector
-    return kind(env, decoder, settings, seed, expert, ranks)
+        return GroupCollector
+    return LaggingCollector if optional(env, Lagging) else MultiAgentCollector if env.spec.seats[1:] else Collector
 
 
 class FinalValues(NamedTuple):

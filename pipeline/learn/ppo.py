@@ -11,10 +11,11 @@ from torch.nn.functional import mse_loss
 
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.protocols import TrainingMetrics, optional, set_progress
+from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.auxiliary import AuxiliaryLoss, loss_terms
 from pipeline.learn.clone_kl import CloneKL
-from pipeline.learn.collectors import make_collector
+from pipeline.learn.collectors import collector_type
 from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.reward_scale import divergence_error, explained_variance, standardise
@@ -41,7 +42,7 @@ class PPO:
 
     A step of several picks is one action, with one probability ratio.
     From `pretrained` weights it warms up the critic, then adds a decaying KL penalty toward them.
-    `expert` names the scripted opponent of a competitive game.
+    `expert` names the scripted opponent of a competitive game, and `pool_players` join its opponent pool.
     Among several `ranks`, `env` is this one's share of the environments, and each minibatch is shared out too.
     """
 
@@ -57,6 +58,7 @@ class PPO:
         *,
         pretrained: bool = False,
         expert: str | None = None,
+        pool_players: Sequence[Player] = (),
         auxiliary_losses: Sequence[AuxiliaryLoss] = (),
         ranks: Ranks = ALONE,
     ) -> None:
@@ -67,6 +69,7 @@ class PPO:
         self.seed = ranks.seed(seed)
         self.pretrained = pretrained
         self.expert = expert
+        self.pool_players = pool_players
         self.user_losses = tuple(auxiliary_losses)
         self.ranks = ranks
         self.auxiliary_losses = list(auxiliary_losses)
@@ -84,7 +87,9 @@ class PPO:
             *self.user_losses,
         ]
         set_progress(self.env, 0.0)
-        self.collector = make_collector(self.env, self.decoder, self.settings, self.seed, self.expert, self.ranks)
+        self.collector = collector_type(self.env, self.settings)(
+            self.env, self.decoder, self.settings, self.seed, self.expert, self.ranks, self.pool_players
+        )
         return self
 
     @property

@@ -1,6 +1,6 @@
 """Rollouts: the policy plays for a fixed number of steps, and its decisions become training samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from pipeline.actions.picks import count_picks
 from pipeline.envs.contract import BatchEnv, EpisodeStats, StepResult
 from pipeline.envs.protocols import observe_for, refiner
 from pipeline.errors import EnvironmentFault
-from pipeline.evaluation.players import no_picks, only
+from pipeline.evaluation.players import Player, no_picks, only
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
 from pipeline.learn.batches import Batches, Sequences
 from pipeline.learn.best_episode import keep_best
@@ -119,7 +119,14 @@ class Collector:
     """
 
     def __init__(
-        self, env: BatchEnv, decoder: Decoder, settings: PPOSettings, seed: int, expert: str | None, ranks: Ranks
+        self,
+        env: BatchEnv,
+        decoder: Decoder,
+        settings: PPOSettings,
+        seed: int,
+        expert: str | None,
+        ranks: Ranks,
+        pool_players: Sequence[Player] = (),
     ) -> None:
         self.env = env
         self.network = decoder.network
@@ -129,7 +136,8 @@ class Collector:
         self.rng = stream(seed, Stream.EPISODES)
         self.generator = torch.Generator(self.network.device)
         self.generator.manual_seed(int(stream(seed, Stream.SAMPLING).integers(2**62)))
-        self.league = League(env, decoder, settings.opponents, expert, stream(seed, Stream.OPPONENTS), self.generator)
+        opponents_rng = stream(seed, Stream.OPPONENTS)
+        self.league = League(env, decoder, settings.opponents, expert, pool_players, opponents_rng, self.generator)
         self.actor = Actor(decoder, env.size, self.seats, env.spec.name)
         self.first_reward = FirstReward(self.network.critic.head, ranks, enabled=settings.normalise_returns)
         self.best_episode: Episode | None = None
@@ -230,6 +238,7 @@ class Collector:
 
     def _note_results(self, rows: np.ndarray, stats: RolloutStats) -> EpisodeStats:
         results = self.env.results(rows)
+        self.league.record(rows, results.scores)
         mine = self.league.roles[rows] == Role.LEARNER
         stats.scores.append((results.scores * mine).sum(1) / (mine.sum(1) if self.env.spec.competitive else 1))
         for name in results.measures:

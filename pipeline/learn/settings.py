@@ -37,17 +37,27 @@ class CloningSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Opponents(Settings):
-    """Relative shares of the episodes of a competitive game, by who fills the other seats."""
+    """Who fills the other seats of a competitive game in training.
+
+    latest, past, expert, random  relative shares of the episodes. `past` is the pool's
+    players                       named players that stay in the pool
+    pool_size                     how many of the learner's snapshots are in it besides
+    snapshot_every                the updates between two snapshots
+    random_opening                a game begins with random moves, for up to this share of the last game's length
+    """
 
     latest: float = ranged(0.4, 0)
     past: float = ranged(0.4, 0)
     expert: float = ranged(0.0, 0)
     random: float = ranged(0.2, 0)
+    players: str | tuple[str, ...] = ()
     pool_size: int = ranged(8, 1, 1_000)
     snapshot_every: int = ranged(5, 1)
+    random_opening: float = ranged(0.0, 0, 0.9)
 
     def check(self) -> None:
         require(self.latest + self.past + self.expert + self.random > 0, "at least one share must be above 0")
+        require(self.past or not self.players, "players join the pool, whose share is 0: raise ppo.opponents.past")
 
 
 @dataclass(frozen=True, kw_only=True)

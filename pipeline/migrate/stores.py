@@ -114,6 +114,12 @@ class _Converter:
                 f"this policy reads {items}. Those actions can be renamed, but only the further ones can move",
             )
         actions = replace(old.header.spec.actions, layout=migration.new)
+        if board := old.network.board:
+            require(
+                self.rows.origins[: board.placed] == tuple((index,) for index in range(board.placed))
+                and replace(board, actions=migration.new.size).placement == board.placement,
+                f"this policy reads {board}. Actions on the board can be renamed, but neither moved nor added",
+            )
         if actions.per_segment:
             actions = environment.spec.actions
         self.header = replace(Header.of(environment), spec=replace(environment.spec, actions=actions))

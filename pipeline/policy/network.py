@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import ObservationSpec, scores_points
+from pipeline.policy.boards import BoardEncoder, BoardHead, ResidualBlock
 from pipeline.policy.encoders import EncodedPoints, PointEncoder, Trunk
 from pipeline.policy.fields import Grid
 from pipeline.policy.heads import PickHead, TypeHead
@@ -17,6 +18,8 @@ from pipeline.policy.layers import MLP, ActionRows, Normalizer, full_precision
 from pipeline.policy.settings import PolicySettings
 from pipeline.policy.value_head import ValueHead
 from pipeline.settings import require
+
+LogitModule = TypeHead | ItemHead | BoardHead | PickHead | PointEncoder
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Network(nn.Module):
         self.observations = observations
         self.actions = actions
         self.items = settings.items(observations, actions)
+        self.board = settings.board(observations, actions)
         self.settings = replace(settings, item_table=self.items.table) if self.items else settings
         types = actions.layout.size
         self.has_points = scores_points(observations, actions)
@@ -97,6 +101,7 @@ class Network(nn.Module):
             self.item_head = ItemHead(self.items, settings)
         else:
             self.type_head = TypeHead(observations, types, settings)
+        self.board_head = BoardHead(self.board, settings) if self.board else None
         self.critic = Critic(observations, actions, settings)
 
     @classmethod
@@ -127,7 +132,8 @@ class Network(nn.Module):
             return Encoded(context, points, None, state)
         if self.items:
             return Encoded(context, None, self.item_head(context, points), state)
-        return Encoded(context, None, self.type_head(context, inputs.observation.features, inputs.legal_types), state)
+        logits = self.type_head(context, inputs.observation.features, inputs.legal_types)
+        return Encoded(context, None, logits if self.board_head is None else logits + self.board_head(points), state)
 
     def update_obs_stats(self, inputs: PolicyInput) -> None:
         """Update the actor's input statistics. This changes the policy, so never call it within an update."""
@@ -152,20 +158,24 @@ class Network(nn.Module):
     def compile_layers(self) -> None:
         """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
         for module in self.modules():
-            if isinstance(module, MLP | Grid):
+            if isinstance(module, MLP | Grid | ResidualBlock):
                 module.compile(dynamic=True)
 
-    def _logit_modules(self) -> Iterator[tuple[str, TypeHead | ItemHead | PickHead | PointEncoder]]:
+    def _logit_modules(self) -> Iterator[tuple[str, LogitModule]]:
         for path, module in self.named_modules():
-            if isinstance(module, TypeHead | ItemHead | PickHead | PointEncoder):
+            if isinstance(module, LogitModule):
                 yield path, module
 
 
-def _make_trunk(observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> Trunk | ItemEncoder:
+def _make_trunk(
+    observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings
+) -> Trunk | ItemEncoder | BoardEncoder:
     if items := settings.items(observations, actions):
         return ItemEncoder(items, settings)
     points = scores_points(observations, actions)
     require(points or not settings.attention, "policy.attention needs items or points, and this environment has none")
+    if board := settings.board(observations, actions):
+        return BoardEncoder(board, settings)
     return Trunk(observations, actions.layout.size, settings, points=points)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+from pipeline.actions.boards import Board
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.items import Items
 from pipeline.actions.layout import ActionSpec
@@ -28,6 +29,8 @@ class PolicySettings(Settings):
     encoder: str | None = None
     item_table: str = "auto"
     attention: int = ranged(0, 0, 16)
+    board_blocks: int = ranged(0, 0, 64)
+    board_channels: int = ranged(32, 1, 1_024)
 
     def check(self) -> None:
         require(
@@ -39,6 +42,11 @@ class PolicySettings(Settings):
     def items(self, observations: ObservationSpec, actions: ActionSpec) -> Items | None:
         """The items that a network with these settings reads, if any. A user's encoder reads none."""
         return None if self.encoder else Items.find(observations, actions, self.item_table)
+
+    def board(self, observations: ObservationSpec, actions: ActionSpec) -> Board | None:
+        """The board that a network with these settings reads, if any. Items and a user's encoder come first."""
+        wanted = self.board_blocks and not self.encoder and not self.items(observations, actions)
+        return Board.find(observations, actions) if wanted else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,6 +104,8 @@ def announce_hardware(job: Job, logs: Logs, network: Network) -> None:
     say(f"Training on {hardware.device} in {hardware.precision}.")
     if network.items:
         say(f"The policy reads {network.items}. If that is wrong, set policy.item_table=none.")
+    if network.board:
+        say(f"The policy reads {network.board}. If that is wrong, set policy.board_blocks=0.")
     tags: dict[str, Any] = {"device": hardware.device, "precision": hardware.precision}
     if hardware.note:
         say(hardware.note, "yellow")
