@@ -11,7 +11,7 @@ from pipeline.actions.constraints import ActionMask, PickRules
 from pipeline.actions.layout import ActionSpec
 from pipeline.actions.observations import Observation, TimeStep
 from pipeline.actions.picks import NO_PICK, TYPE
-from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
+from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult, Unsupported
 from pipeline.errors import IllegalActionError
 from pipeline.games.mahjong import moves
 from pipeline.games.mahjong.critic import fill_summaries
@@ -23,11 +23,12 @@ from pipeline.games.mahjong.invariants import violations
 from pipeline.games.mahjong.layouts import CODECS, Action
 from pipeline.games.mahjong.legality import fill_masks, permits
 from pipeline.games.mahjong.observe import fill_views
+from pipeline.games.mahjong.resample import resample
 from pipeline.games.mahjong.settings import MahjongSettings
 from pipeline.games.mahjong.state import BIG_HANDS, GAME, NO_SEAT, SEATS
 from pipeline.games.mahjong.study import STUDY
 from pipeline.games.mahjong.tables import tables
-from pipeline.games.mahjong.tiles import COPIES, TILES
+from pipeline.games.mahjong.tiles import COPIES, KINDS, TILES
 from pipeline.settings import require
 
 EXPERT = "scripted"
@@ -188,6 +189,15 @@ class MahjongBatch(BatchEnv):
 
     def restore(self, row: int, snapshot: dict[str, np.ndarray]) -> None:
         self._bytes[row] = snapshot["game"]
+
+    def resample_hidden(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        """Redraw the other hands, their concealed kongs and claims, the wall and the chance to come."""
+        if self._hidden_share < 1:
+            raise Unsupported("phases 1 and 2 show the other hands and the wall, so only phase 3 can redraw them")
+        rows = self._rows[rows]  # kernels do not check bounds
+        seeds = np.array(seeds, np.int64)
+        require(rows.shape == seeds.shape, f"{len(rows)} rows need as many seeds, got {len(seeds)}")
+        resample(self.games, tables(), rows, seeds, np.zeros(KINDS, np.uint8), np.zeros(TILES, np.int8))
 
     def violations(self, row: int) -> list[str]:
         return violations(self.games[row : row + 1], self.masks()[row : row + 1], self.codec.layout)

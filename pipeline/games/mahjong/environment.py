@@ -11,8 +11,8 @@ from pipeline.actions.layout import ActionLayout
 from pipeline.actions.migration import Migration
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import TYPE
-from pipeline.envs.contract import Environment, Unsupported
-from pipeline.games.mahjong.batch import EXPERT, MahjongBatch, env_spec
+from pipeline.envs.contract import Environment, Information, Unsupported
+from pipeline.games.mahjong.batch import EXPERT, PHASES, MahjongBatch, env_spec
 from pipeline.games.mahjong.layouts import CODECS
 from pipeline.games.mahjong.migration import changes_since_211
 from pipeline.games.mahjong.records import record_hand
@@ -26,11 +26,14 @@ class Mahjong(Environment):
     settings_type = MahjongSettings
     settings: MahjongSettings
     experts = (EXPERT,)
+    information: Information = "hidden"
     mask_baseline = Path(__file__).with_name("mask_baseline.json")
 
     def __init__(self, settings: MahjongSettings) -> None:
         super().__init__(settings)
         self.spec = env_spec(settings.layout, settings.hints)
+        if settings.training_phase < PHASES:  # such observations may show the wall, so it cannot be redrawn unnoticed
+            self.information = "unknown"
         version = self.spec.actions.layout.version
         self.earlier_layouts = tuple(codec.layout for codec in CODECS.values() if codec.layout.version < version)
 

@@ -52,7 +52,8 @@ ALL_LEGAL = -1
 
 
 @inner
-def _gain(game: Game, seat: int, tile: int) -> None:
+def gain(game: Game, seat: int, tile: int) -> None:
+    """Put a tile into a seat's hand."""
     game.hands[seat, tile] += 1
     if is_special(game, tile):
         game.spares[seat] += tile != game.wild
@@ -61,7 +62,8 @@ def _gain(game: Game, seat: int, tile: int) -> None:
 
 
 @inner
-def _lose(game: Game, seat: int, tile: int) -> None:
+def lose(game: Game, seat: int, tile: int) -> None:
+    """Take a tile out of a seat's hand."""
     game.hands[seat, tile] -= 1
     if is_special(game, tile):
         game.spares[seat] -= tile != game.wild
@@ -79,7 +81,7 @@ def deal(game: Game, table: Tables) -> None:
     for seat in range(SEATS):
         game.keys[seat, HONOUR_GROUP] = HONOUR_KEYS
     for place in range(TURNED_PLACE):
-        _gain(game, seat_after(game.dealer, place // HAND_SIZE), np.int64(game.wall[place]))
+        gain(game, seat_after(game.dealer, place // HAND_SIZE), np.int64(game.wall[place]))
     game.front = TURNED_PLACE + 1
     game.back = TILES
     game.stage = AFTER_DRAW
@@ -113,7 +115,7 @@ def _draw(game: Game, seat: int, replacement: bool) -> None:
     else:
         game.tile = game.wall[game.front]
         game.front += 1
-    _gain(game, seat, game.tile)
+    gain(game, seat, game.tile)
     game.stage = AFTER_DRAW
     game.replacement = replacement
     game.turn = game.actor = seat
@@ -133,7 +135,7 @@ def _count_doublings(game: Game, seat: int) -> None:
 
 @inner
 def _show(game: Game, seat: int, tile: int) -> None:
-    _lose(game, seat, tile)
+    lose(game, seat, tile)
     game.shown[tile] += 1
 
 
@@ -159,7 +161,7 @@ def _take_discard(game: Game) -> None:
     lowest = game.tile - claim if chow else game.tile
     game.river_size -= 1
     game.shown[game.tile] -= 1
-    _gain(game, seat, game.tile)
+    gain(game, seat, game.tile)
     for member in range(3 + kong):
         tile = lowest + member * chow
         _show(game, seat, tile)
@@ -238,7 +240,7 @@ def _win(game: Game, table: Tables) -> None:
     if is_asked(game):
         game.river_size -= game.stage == ON_DISCARD
         game.shown[game.tile] -= 1
-        _gain(game, game.actor, game.tile)
+        gain(game, game.actor, game.tile)
     game.stage = OVER
 
 
@@ -252,7 +254,7 @@ def _lay_down(game: Game, tile: int) -> None:
         _count_doublings(game, seat)
     else:
         for _ in range(COPIES):
-            _lose(game, seat, tile)
+            lose(game, seat, tile)
         _add_meld(game, seat, np.int64(KONG_CONCEALED), tile)
     _draw(game, seat, np.bool_(True))
 
