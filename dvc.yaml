@@ -131,7 +131,9 @@ stages:
           - ppo
           - sources.ppo
           - evaluation.opponent
+          - evaluation.openings
           - evaluation.greedy
+          - sources.evaluation
     outs:
       - ${out_dir}/policy
       - ${out_dir}/last_policy
@@ -163,6 +165,7 @@ stages:
           - trainer
           - effort
           - evaluation
+          - sources.evaluation
           - search
           - dependencies
           - tracking

@@ -47,7 +47,7 @@ mask_regression:
 
 collect:
   episodes: ${by_effort:48,500,500}
-  policy: null # demonstrations from a saved policy,
+  policy: null # demonstrations from a saved policy or any other player,
   minari: null # a Minari dataset,
   trajectories: null # or a stored trajectory set, in place of the environment's expert
 
@@ -105,13 +105,15 @@ ppo:
 evaluation:
   episodes: ${by_effort:32,500,1000}
   bound_episodes: ${by_effort:1,8,8}
-  opponent: auto
+  opponent: auto # or a player, or a list of them: see docs/games.md
+  openings: true # random first moves against a deterministic opponent
   greedy: true
 
 search: # a further player, and how `maskwright plan` looks for its solution
   samples: 0
   rounds: 1
   beam: 0
+  simulations: 0 # tree search, in a game between rivals
   temperature: 1.0
   episodes: 32
 

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from pipeline.envs.external.pick_space import PickSpace
     from pipeline.errors import CheckFailed, EnvironmentFault, InputError
     from pipeline.learn.auxiliary import AuxiliaryLoss
-    from pipeline.library.calls import check, evaluate, plan, train
+    from pipeline.library.calls import check, evaluate, plan, tournament, train
     from pipeline.library.results import CheckResult, TrainResult
+    from pipeline.library.searcher import Searcher
     from pipeline.search.solutions import Solution
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "InputError",
     "PickSpace",
     "Policy",
+    "Searcher",
     "Solution",
     "TrainResult",
     "assert_valid",
@@ -35,6 +37,7 @@ __all__ = [
     "evaluate",
     "load_policy",
     "plan",
+    "tournament",
     "train",
 ]
 __getattr__ = exported(
@@ -47,6 +50,7 @@ __getattr__ = exported(
         "InputError": "errors",
         "PickSpace": "envs.external.pick_space",
         "Policy": "deploy.policy",
+        "Searcher": "library.searcher",
         "Solution": "search.solutions",
         "TrainResult": "library.results",
         "assert_valid": "checks.testing",
@@ -54,6 +58,7 @@ __getattr__ = exported(
         "evaluate": "library.calls",
         "load_policy": "deploy.policy",
         "plan": "library.calls",
+        "tournament": "library.calls",
         "train": "library.calls",
     },
     __name__,

@@ -11,7 +11,12 @@ COMMANDS = {
     "baseline": ("check", "[overrides]", "Record or accept the mask baseline."),
     "evaluate": ("saved_policies", "policy=PATH [overrides]", "Evaluate a saved policy, with no training."),
     "plan": ("saved_policies", "policy=PATH | solver=true [overrides]", "Search for the best solution, and write it."),
-    "play": ("saved_policies", "policy=PATH [seat=N] [seed=N] [record=FILE]", "Play against a policy in the terminal."),
+    "play": (
+        "saved_policies",
+        "policy=PATH [seat=N] [seed=N] [record=FILE] [overrides]",
+        "Play against a policy in the terminal.",
+    ),
+    "tournament": ("tournament", "PLAYER PLAYER... [overrides]", "Play a round robin, and rate the players."),
     "export": (
         "export",
         "policy=PATH onnx=FILE | trajectories=PATH minari=ID",

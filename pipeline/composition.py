@@ -116,7 +116,7 @@ def for_hydra(overrides: Iterable[str]) -> list[str]:
         elif (conf_dir() / name).is_dir() and not value.startswith("{"):
             require(not value.startswith("["), f"{name} takes one name, got {value}")
             groups[name] = f"{key}={literal(value) if value == 'null' or _reads_as_data(value) else value}"
-        elif takes_text(Config, name) and _reads_as_data(value):
+        elif takes_text(Config, name, value) and _reads_as_data(value):
             values.append(f"++{name}={literal(value)}")
         else:
             values.append(f"++{name}={_quoted_if_needed(value)}")

@@ -48,11 +48,16 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def takes_text(kind: Any, key: str) -> bool:
-    """Whether the dotted `key` of a dataclass is declared as text, such as a path or a name, and not as a number."""
+def takes_text(kind: Any, key: str, typed: str = "") -> bool:
+    """Whether the dotted `key` of a dataclass is declared as text, such as a path or a name, and not as a number.
+
+    Where it may also be a list, what was `typed` in square brackets is one.
+    """
     for name in key.split("."):
         kind = get_type_hints(kind).get(name) if is_dataclass(kind) else None
     options = set(get_args(kind)) if isinstance(kind, UnionType) else {kind}
+    if typed.startswith("[") and tuple[str, ...] in options:
+        return False
     return str in options and options.isdisjoint({int, float, bool})
 
 

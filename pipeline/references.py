@@ -1,5 +1,6 @@
 """`module:name` references, by which settings and stored files name Python code."""
 
+import inspect
 import sys
 from importlib import import_module
 from typing import Any
@@ -24,6 +25,31 @@ def locate(reference: str, key: str) -> Any:
     except Exception as error:
         raise InputError(f"{key}: cannot import {reference}: {type(error).__name__}: {error}") from error
     return found
+
+
+def locate_player(reference: str, *other_types: type) -> Any:
+    """Import a function from (observation, mask) to an action, or an instance of one of `other_types`."""
+    found = locate(reference, "a player")
+    if not isinstance(found, other_types):
+        require_player_function(found, reference, "a player")
+    return found
+
+
+def require_player_function(function: Any, name: str, key: str) -> None:
+    """Refuse what cannot be called with (observation, mask). `key` is the setting that named it."""
+    if not callable(function):
+        raise InputError(f"{key} must name a function, but {name} is a {type(function).__name__}")
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # compiled code may have no signature
+        return
+    try:
+        signature.bind("observation", "mask")
+    except TypeError as error:
+        raise InputError(
+            f"{key} is called with (observation, mask) and returns an action, but {name} takes {signature}: "
+            f"{error}. Wrap it in a function of those two arguments"
+        ) from None
 
 
 def is_registered(reference: str) -> bool:

@@ -17,3 +17,4 @@ workers: auto             # processes: 0, a count, each (one an instance), or au
 single_instance: false    # only one instance may be open at a time; found out by trying, where a second one raises
 timeout: 60.0             # seconds that one call into the environment may take
 seats: rivals             # rivals are scored one by one; the scores of a team add up
+information: auto         # perfect promises no hidden cards and no dice, which allows tree search; unknown forbids it

@@ -5,8 +5,23 @@ defaults:
 
 experiment: pettingzoo
 
-# Pure self-play forgets the positions that only a weak opponent leads to.
+policy:
+  board_blocks: 2
+
+# Random openings and the entropy bonus keep self-play in the positions that other opponents lead to.
 ppo:
-  gamma: 0.98
-  gae_lambda: 0.8
-  opponents: {latest: 0.2, past: 0.2, random: 0.6}
+  total_steps: ${by_effort:16_384,400_000,3_200_000}
+  num_envs: ${by_effort:64,256,256}
+  num_steps: ${by_effort:64,32,32}
+  update_epochs: 2
+  minibatch_size: 256
+  lr: 1e-3
+  gamma: 0.9
+  gae_lambda: 0.5
+  ent_coef: 0.06
+  opponents:
+    latest: 0.8
+    past: 0.2
+    random: 0.0
+    snapshot_every: ${by_effort:5,5,20}
+    random_opening: 0.3

@@ -55,20 +55,17 @@ def plan(arguments: list[str]) -> None:
 
 
 def play(arguments: list[str]) -> None:
-    from pipeline.policy.actor import Actor
-
-    record, seat = take(arguments, "record"), take_integer(arguments, "seat", 0, 1_000)
+    """Seat a person against a policy, in the game's own terminal if it is built in."""
+    record = take(arguments, "record")
+    seat = take_integer(arguments, "seat", 0, 1_000)
     seed = take_integer(arguments, "seed", secrets.randbelow(SEED_LIMIT), SEED_LIMIT)
     job, policy = open_job(Path(take_required(arguments, "policy")), arguments, "play")
     require(seat < len(job.spec.seats), f"seat must be below {len(job.spec.seats)}, got {seat}")
-    actor, row = Actor(policy.decoder(), 1, len(job.spec.seats), job.spec.name), np.array([0])
+
+    from pipeline.workflow.playing import play_against
+
     with _supported("play"):
-        job.environment.play(
-            lambda timestep: actor.probabilities(timestep, row)[0],
-            seed=seed,
-            seat=seat,
-            record_path=Path(record) if record else None,
-        )
+        play_against(job, policy, seed=seed, seat=seat, record_path=Path(record) if record else None)
 
 
 def open_job(folder: Path, arguments: list[str], command: str) -> tuple[Job, "SavedPolicy"]:

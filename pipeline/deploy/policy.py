@@ -87,7 +87,7 @@ class Policy:
     def __init__(self, saved: SavedPolicy, seed: int = 0) -> None:
         self.spec = saved.header.spec
         self.network = saved.network
-        self._saved = saved
+        self.saved = saved
         self._codec = Codec.from_json(saved.codec) if saved.codec else None
         self._generator = torch.Generator().manual_seed(seed)
         self._single = _Episodes(saved, self._codec, 1)
@@ -119,7 +119,7 @@ class Policy:
         if not count:
             return []
         if self._batch is None or self._batch.size != count:
-            self._batch = _Episodes(self._saved, self._codec, count)
+            self._batch = _Episodes(self.saved, self._codec, count)
         rows = np.arange(count)
         if self.network.has_points:  # each mask brings its own constraints and callback
             return [self._decide(self._batch, row, observations, masks, seats, greedy)[0] for row in rows[:, None]]
@@ -147,7 +147,7 @@ class Policy:
             not self.spec.observations.critic_features,
             f"the critic of {self.spec.name} reads state that an agent's observation lacks, so it cannot value one",
         )
-        require(self._saved.training.get("stage") != "bc", "this policy is a clone, whose critic was never trained")
+        require(self.saved.training.get("stage") != "bc", "this policy is a clone, whose critic was never trained")
         return float(self._single.actor.value(self._peek(observation, mask, seat), _ROW))
 
     def reset(self, done: Any = None) -> None:
@@ -162,7 +162,7 @@ class Policy:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder for `load_policy`. It replaces a saved policy that is there, and never other files."""
-        self._saved.save(Path(path).expanduser())
+        self.saved.save(Path(path).expanduser())
 
     def onnx_inputs(self, observation: Any, mask: Any, *, seat: Seat = 0) -> dict[str, np.ndarray]:
         """What the exported model takes, as a batch of one. A recurrent model also takes its `state`."""

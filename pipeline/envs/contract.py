@@ -281,8 +281,19 @@ class Environment(ABC):
         """The episode that `picks`, [steps, K, 2], play from `seed`, in the environment's own JSON format."""
         raise Unsupported("the environment has no format for records")
 
-    def play(self, advise: Callable[[TimeStep], np.ndarray], *, seed: int, seat: int, record_path: Path | None) -> None:
-        """Seat a person in the terminal. `advise` gives a policy's probabilities, [T], for a batch of one."""
+    def play(
+        self,
+        advise: Callable[[TimeStep], np.ndarray],
+        *,
+        seed: int,
+        seat: int,
+        record_path: Path | None,
+        search: Callable[[BatchEnv], int] | None = None,
+    ) -> None:
+        """Seat a person in the terminal. `advise` gives a policy's probabilities, [T], for a batch of one.
+
+        `search` gives tree search's action in a batch of one. It is passed only with `search.simulations`.
+        """
         raise Unsupported("the environment cannot be played in the terminal")
 
     def export_plan(self, seed: int, picks: np.ndarray, folder: Path) -> str:

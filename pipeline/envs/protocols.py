@@ -4,8 +4,9 @@ A batch has an ability if it defines the protocol's methods, with or without inh
 One that knows only at run time, as an adapter does, raises `Unsupported` from the method.
 """
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from pipeline.actions.observations import TimeStep
 from pipeline.envs.contract import BatchEnv, Unsupported
 
 P = TypeVar("P")
+Copying = Literal["hooks", "attributes", "replay"]
+"""How a user's game is copied: by its own `save_snapshot`, attribute by attribute, or by playing its moves again."""
 
 
 class Experts(Protocol):
@@ -55,6 +58,16 @@ class Snapshots(Protocol):
 
     def restore(self, row: int, snapshot: Any) -> None:
         """Put a snapshot from any row of an equally configured batch into this row."""
+
+
+class StateCopies(Protocol):
+    """Lets tree search branch in an unchanged game. A batch without it is branched by its `Snapshots`."""
+
+    def copy_states(self, rows: np.ndarray, copying: Copying) -> list[Any]:
+        """The state of each of these games, which are in play."""
+
+    def load_states(self, rows: np.ndarray, states: Sequence[Any]) -> None:
+        """Put states from any equally configured batch into these rows. A row that is given None sits out."""
 
 
 class HiddenInformation(Protocol):
@@ -114,6 +127,13 @@ class Drawing(Protocol):
 
     def draw(self, row: int) -> str:
         """One frame: HTML or SVG with inline styles, no scripts and all text escaped."""
+
+
+class TextRendering(Protocol):
+    """The game's own picture for `maskwright play`."""
+
+    def text(self, row: int) -> str:
+        """One frame, which may hold ANSI colours."""
 
 
 class Descriptions(Protocol):

@@ -46,6 +46,8 @@ def _summarise(environment: Environment, match: Match, bounds: np.ndarray) -> di
         summary["share_of_bound"] = float(match.scores[: len(bounds)].sum() / bounds[: len(match.scores)].sum())
     if environment.spec.actions.has_stop:
         summary["picks_per_step"] = float(match.mix.sum() / max(match.decisions, 1))
+    if match.parts:
+        summary["opponents"] = {name: _summarise(environment, part, bounds) for name, part in match.parts.items()}
     metrics = dict(match.metrics)
     if "first_place" in metrics:
         summary["first_place"] = float(metrics.pop("first_place").mean())

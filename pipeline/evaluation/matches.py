@@ -1,8 +1,8 @@
 """Plays given seeds to the end. Among rivals, each seed is played with the challenger in every seat."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +13,7 @@ from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.contract import BatchEnv, EpisodeStats
 from pipeline.envs.protocols import observe_for, refiner
 from pipeline.evaluation.digests import digest_decisions, extend
+from pipeline.evaluation.openings import play_opening
 from pipeline.evaluation.players import Player, ask, no_picks, only
 
 WHOLE_TEAM = -1
@@ -32,6 +33,8 @@ class Match:
     measures                               the names of those that are the user's own
     digests  uint64 [seeds, seats taken]   equal for episodes with the same observations, masks, picks and rewards
     mix      sparse int [steps, types]     how often each type was picked at each step of an episode
+    outcomes [seeds]                       among rivals: the share of them that it outscored, where a tie counts half
+    parts                                  where it met several opponents, the match against each
     """
 
     scores: np.ndarray
@@ -42,6 +45,29 @@ class Match:
     decisions: int
     illegal_actions: int
     measures: tuple[str, ...] = ()
+    outcomes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    parts: Mapping[str, "Match"] = field(default_factory=dict)
+
+    @classmethod
+    def pooled(cls, parts: Mapping[str, "Match"]) -> "Match":
+        """Matches on the same seeds as one, in which a seed's score is its mean over the opponents."""
+        first, *others = matches = list(parts.values())
+        if not others:
+            return first
+        for match in matches:
+            match.mix.resize(max(each.mix.shape for each in matches))
+        return replace(
+            first,
+            scores=np.mean([match.scores for match in matches], 0),
+            metrics={name: np.concatenate([match.metrics[name] for match in matches]) for name in first.metrics},
+            digests=np.hstack([match.digests for match in matches]),
+            mix=sum((match.mix for match in others), first.mix),
+            episodes=sum(match.episodes for match in matches),
+            decisions=sum(match.decisions for match in matches),
+            illegal_actions=sum(match.illegal_actions for match in matches),
+            outcomes=np.mean([match.outcomes for match in matches], 0),
+            parts=parts,
+        )
 
     @property
     def distinct_episodes(self) -> int:
@@ -68,6 +94,7 @@ class Match:
             decisions=self.decisions // played * seeds,
             illegal_actions=self.illegal_actions // played * seeds,
             measures=self.measures,
+            outcomes=self.outcomes[:1].repeat(seeds),
         )
 
 
@@ -83,6 +110,7 @@ def play_match(
     seeds: np.ndarray,
     opponent: Player | None = None,
     *,
+    opening: int = 0,
     audit: bool = True,
     advance: Callable[[float], None] | None = None,
     note_picks: Callable[[np.ndarray, np.ndarray], None] | None = None,
@@ -90,6 +118,7 @@ def play_match(
     """Play every seed to the end of its episode, `env.size` episodes at a time.
 
     `opponent` fills the other seats of a competitive game. Without one, the challenger takes all at once.
+    The first `opening` moves are random, and the same in each of a seed's episodes.
 
     `audit` tests every pick against its mask, and digests every episode.
     `note_picks` is told at each step the numbers of the episodes under way, [n], and their picks, [n, K, 2].
@@ -118,12 +147,15 @@ def play_match(
         observed_seats = np.where(challenger_seats, challenger.reads_observations, opponent_reads)
         timestep = observe_for(env, observed_seats)
         picks = no_picks(env.size, env)
-        challenger_acts = active & challenger_seats[np.arange(env.size), timestep.seat]
+        deciding = active & (step >= opening)
+        for row in np.flatnonzero(active & ~deciding).tolist():
+            play_opening(env, timestep, row, seeds[episode[row] // len(seats)], step[row], picks)
+        challenger_acts = deciding & challenger_seats[np.arange(env.size), timestep.seat]
         rows = np.flatnonzero(challenger_acts)
         live = np.flatnonzero(active)
         ask(challenger, timestep, rows, picks)
         if opponent is not None:
-            ask(opponent, timestep, np.flatnonzero(active & ~challenger_acts), picks)
+            ask(opponent, timestep, np.flatnonzero(deciding & ~challenger_acts), picks)
         if note_picks:
             note_picks(episode[live], picks[live])
         if audit:
@@ -191,9 +223,11 @@ class _Tally:
         """The finished match, from the challenger's side."""
         scores = self.scores
         metrics = self.metrics
+        outcomes = np.empty(0)
         if self.seat[0] != WHOLE_TEAM:
             mine = np.arange(scores.shape[1]) == self.seat[:, None]
             metrics = {name: values[mine][:, None] for name, values in metrics.items()}
+            outcomes = share_beaten(scores, mine).reshape(seeds, -1).mean(1)
             best_rival = np.where(mine, -np.inf, scores).max(1, keepdims=True)
             scores = scores[mine][:, None]
             metrics["first_place"] = (scores > best_rival).astype(float)
@@ -206,6 +240,7 @@ class _Tally:
             decisions=self.decisions,
             illegal_actions=self.illegal_actions,
             measures=tuple(self.measures),
+            outcomes=outcomes,
         )
 
     def _mix(self) -> csr_array:

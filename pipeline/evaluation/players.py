@@ -1,6 +1,7 @@
 """Whatever can act in evaluation: random play, a scripted expert, a policy or a fixed plan."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from pipeline.actions.picks import NO_PICK, POINT, TYPE
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.protocols import Experts, refiner, required
 from pipeline.errors import EnvironmentFault
+from pipeline.evaluation.seeds import Stream, stream
 
 if TYPE_CHECKING:
     import torch
@@ -108,6 +110,27 @@ class PlanPlayer(Player):
     def reset_state(self, rows: np.ndarray) -> None:
         for row in rows:
             self._following[row] = iter(next(self._waiting))
+
+
+PlayerFactory = Callable[[BatchEnv, int], Player]
+"""Makes a player for a batch. The number seeds any random choices that it makes."""
+
+
+def random_player(env: BatchEnv, seed: int) -> Player:
+    """A `PlayerFactory` of uniformly random legal actions."""
+    return RandomPlayer(env, PickRules.of(env.spec.actions), stream(seed, Stream.MATCH))
+
+
+def scripted_player(name: str, env: BatchEnv, seed: int) -> Player:
+    """With `name` bound, a `PlayerFactory` of one of the environment's scripted players."""
+    return ExpertPlayer(env, name, PickRules.of(env.spec.actions))
+
+
+def policy_player(decoder: "Decoder", greedy: bool, env: BatchEnv, seed: int) -> PolicyPlayer:
+    """With `decoder` and `greedy` bound, a `PlayerFactory` of a policy."""
+    import torch
+
+    return PolicyPlayer(env, decoder, None if greedy else torch.Generator(decoder.network.device).manual_seed(seed))
 
 
 def only(timestep: TimeStep, rows: np.ndarray) -> TimeStep:

@@ -12,9 +12,19 @@ import numpy as np
 from pipeline.envs.contract import BatchEnv, Unsupported
 from pipeline.envs.external.randomness import draws_random_numbers, resets_to_one_state
 from pipeline.evaluation.matches import Match, play_match
+from pipeline.evaluation.openings import opening_length
 from pipeline.evaluation.players import ExpertPlayer, Player
+from pipeline.evaluation.seeds import validation_seeds
 
 TRIAL_SEEDS = 3
+OPENING_TRIALS = 4
+
+
+def opening_for(*players: Player) -> int:
+    """How many random moves their games begin with: none, unless one of them always plays itself the same game."""
+    env = players[0].env
+    repeating = any(play_match(env, player, validation_seeds(OPENING_TRIALS)).only_repeats for player in players)
+    return opening_length(env) if repeating else 0
 
 
 class RepeatFinder:

@@ -22,6 +22,7 @@ class Stream(IntEnum):
     SAMPLING = 6
     MATCH = 7
     DAGGER = 8
+    OPENINGS = 9
 
 
 def stream(seed: int, purpose: Stream) -> np.random.Generator:

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
@@ -34,6 +34,17 @@ class Training:
     best_step: int = 0
 
 
+class Ranking(Protocol):
+    """Ratings of the networks that were validated so far. If it `chooses`, they decide which weights are kept."""
+
+    chooses: bool
+
+    @property
+    def latest_is_best(self) -> bool: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
 class PPOModule(LightningModule):
     """Runs the updates of `ppo`, validates, keeps the best weights and writes checkpoints.
 
@@ -45,7 +56,12 @@ class PPOModule(LightningModule):
     signals: Postponed
 
     def __init__(
-        self, ppo: PPO, validate: Callable[[], float], report: Report, checkpoints: Checkpoints | None = None
+        self,
+        ppo: PPO,
+        validate: Callable[[], float],
+        report: Report,
+        checkpoints: Checkpoints | None = None,
+        ladder: Ranking | None = None,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -53,11 +69,13 @@ class PPOModule(LightningModule):
         self.network = ppo.network
         self.auxiliary = nn.ModuleList(loss for loss in ppo.user_losses if isinstance(loss, nn.Module))
         self.checkpoints = checkpoints
+        self.ladder = ladder
         self.record = Training()
         self.has_callbacks = False
         self._validate = validate
         self._report = report
         self._saved: dict[str, Any] | None = None
+        self._saved_ladder: dict[str, Any] | None = None
 
     @property
     def steps(self) -> int:
@@ -80,6 +98,8 @@ class PPOModule(LightningModule):
             self._add_row({VALIDATION_SCORE: self._keep_best()})
             return
         start_from(self.ppo, self._saved)
+        if self.ladder and self._saved_ladder:
+            self.ladder.load_state_dict(self._saved_ladder)
         for row in self.record.history:
             self._report(int(row["step"]), self.ppo.progress, {name: row[name] for name in row if name != "step"})
 
@@ -134,12 +154,14 @@ class PPOModule(LightningModule):
             "ppo": state,
             "ranks": self.ppo.ranks.gather(without_networks(state))[1:],
             "training": asdict(self.record),
+            "ladder": self.ladder and self.ladder.state_dict(),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.pop("loops", None)  # `UpdateNumbers` knows where the run stands
         rank = self.ppo.ranks.rank
         self.record = Training(**checkpoint["training"])
+        self._saved_ladder = checkpoint.get("ladder")
         self._saved = with_networks(checkpoint["ranks"][rank - 1], checkpoint["ppo"]) if rank else checkpoint["ppo"]
 
     def _optimizer_step(self, loss: Tensor) -> None:
@@ -166,7 +188,8 @@ class PPOModule(LightningModule):
         record = self.record
         score = self._validate()
         actor_unchanged = 0 < self.ppo.updates <= self.ppo.warmup
-        if score >= record.best_score and not actor_unchanged:
+        best = self.ladder.latest_is_best if self.ladder and self.ladder.chooses else score >= record.best_score
+        if best and not actor_unchanged:
             record.best_weights = copy.deepcopy(self.network.state_dict())
             record.best_score = score
             record.best_step = self.steps

@@ -10,7 +10,7 @@ from lightning.pytorch.loggers import Logger
 from pipeline.interrupts import Postponed
 from pipeline.learn.auxiliary import AuxiliaryLoss, require_auxiliary_losses
 from pipeline.learn.ppo import PPO
-from pipeline.learn.ppo_module import PPOModule, Training
+from pipeline.learn.ppo_module import PPOModule, Ranking, Training
 from pipeline.learn.runtime import Checkpoints, Report, lightning_trainer
 from pipeline.learn.settings import TrainerSettings
 from pipeline.settings import require
@@ -38,6 +38,7 @@ class TrainingRun:
     """One run of PPO under a Lightning `Trainer`. After `fit`, the network holds the last weights.
 
     `validate` scores the network as it is, and `report` is told each update's metrics.
+    In a game, `validate` also adds the network to the `ladder`.
     `record` holds the history and the best weights, even if `fit` raised.
     """
 
@@ -49,8 +50,9 @@ class TrainingRun:
         validate: Callable[[], float] = lambda: 0.0,
         report: Report = lambda *_: None,
         checkpoints: Checkpoints | None = None,
+        ladder: Ranking | None = None,
     ) -> None:
-        self.module = PPOModule(ppo, validate, report, checkpoints)
+        self.module = PPOModule(ppo, validate, report, checkpoints, ladder)
         self.settings = trainer
 
     @property

@@ -15,12 +15,13 @@ from pipeline.envs.loading import describe_environment, load_environment
 from pipeline.errors import InputError
 from pipeline.parsing import flatten
 from pipeline.project import conf_dir
-from pipeline.references import importable_name, register
+from pipeline.references import importable_name, is_registered, register
 from pipeline.settings import require
 
 Expert = Callable[[Any, Any], Any]
 """From an observation and its action mask to an action."""
 
+_PLAYER_KEYS = {"collect.policy", "ppo.opponents.players", "evaluation.opponent"}
 _ADAPTERS = ("gym", "pettingzoo")
 """The experiments that take a user's environment. The others bring their own."""
 
@@ -52,6 +53,11 @@ def set_up(env: Any, settings: Mapping[str, Any], beneath: Mapping[str, Any] | N
     if callable(encoder := settings.get("policy.encoder")):
         by_name = importable_name(encoder) is not None
         settings["policy.encoder"] = register(encoder)
+    for key in _PLAYER_KEYS & settings.keys():
+        several = isinstance(settings[key], list | tuple)
+        names = [player and player_name(player) for player in (settings[key] if several else [settings[key]])]
+        by_name &= not any(name and is_registered(name.partition("@")[0]) for name in names)
+        settings[key] = names if several else names[0]
     if _is_built_in(env):
         require(
             not callable(settings.get("env.expert")), f"{env} has its own experts: expert= is for your own environment"
@@ -75,6 +81,11 @@ def set_up(env: Any, settings: Mapping[str, Any], beneath: Mapping[str, Any] | N
     others = {key: value for key, value in settings.items() if not key.startswith("env.")}
     config = replace(_compose({"experiment": adapter} | others), env=describe_environment(environment))
     return Setup(config, environment, by_name)
+
+
+def player_name(player: Any) -> str:
+    """The name by which a setting knows a player that may be a path, a function or a `Policy`."""
+    return os.fspath(player) if isinstance(player, str | os.PathLike) else register(player)
 
 
 def _is_built_in(env: Any) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.console import printing
-from pipeline.data.headers import read_manifest
+from pipeline.data.headers import Header, read_manifest
+from pipeline.envs.contract import Environment
 from pipeline.errors import CheckFailed, EnvironmentFault
 from pipeline.files import read_json
 from pipeline.interrupts import Terminated
-from pipeline.library.arguments import Expert, Setup, merge_settings, set_up
+from pipeline.library.arguments import Expert, Setup, merge_settings, player_name, set_up
 from pipeline.library.caller import caller_left_alone
 from pipeline.library.results import CheckResult, TrainResult
 from pipeline.parsing import flatten
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from pipeline.deploy.policy import Policy
     from pipeline.learn.auxiliary import AuxiliaryLoss
     from pipeline.search.solutions import Solution
+
+    PlayerLike = Policy | Expert | str | os.PathLike[str]
 
 PathLike = str | os.PathLike[str]
 
@@ -195,6 +198,33 @@ def plan(
         return solution_of(environment, episode)
 
 
+def tournament(
+    players: "Sequence[PlayerLike] | Mapping[str, PlayerLike]",
+    env: Any,
+    episodes: int | None = None,
+    *,
+    config: Mapping[str, Any] | None = None,
+    out_dir: PathLike | None = None,
+    verbose: bool = True,
+) -> dict[str, Any]:
+    """Play a round robin and rate the players, as `maskwright tournament` does. Returns `tournament.json`'s content.
+
+    Args:
+        players: A list, or a dict by label. Each is a `Policy`, a function from (observation, mask) to an action,
+            or a name: a saved policy's folder, a checkpoint, "random", "lookahead", or "FOLDER@128" to search.
+        env: As for `train`.
+        episodes: The seeds that each pair plays from every seat. The default is 500.
+    """
+    require(isinstance(players, Mapping | list | tuple), f"players must be a list or a dict, got {players!r:.80}")
+    given = {"evaluation.episodes": episodes, "out_dir": out_dir}
+    with caller_left_alone(), printing(verbose), _folder(merge_settings(config, given)) as (settings, kept):
+        from pipeline.workflow.tournament import hold_tournament
+
+        names = [player_name(player) for player in (players.values() if isinstance(players, Mapping) else players)]
+        labels = map(str, players) if isinstance(players, Mapping) else names
+        return hold_tournament(_job(set_up(env, settings), "tournament", kept), dict(zip(labels, names, strict=True)))
+
+
 def _job(setup: Setup, name: str, keeps_files: bool) -> Job:
     return Job(setup.config, setup.environment, Call(name, keeps_files, setup.by_name))
 
@@ -223,12 +253,14 @@ def _saved(policy: "Policy | PathLike") -> Iterator[Path]:
 
 def _settings_of(folder: Path, env: Any) -> dict[str, Any]:
     """What a saved policy was trained under: its network, its pick rules, and how its environment was read."""
-    from pipeline.envs.contract import Environment
-
     header, manifest = read_manifest(folder, "policy")
+    return flatten({key: manifest[key] for key in ("policy", "multi_action")}) | reading_settings(header, env)
+
+
+def reading_settings(header: Header, env: Any) -> dict[str, Any]:
+    """The `env` settings by which a saved policy's environment was read. One that is built already takes none."""
     reading = {key: value for key, value in header.env.items() if key not in _NAMING_THE_ENVIRONMENT}
-    stored = {key: manifest[key] for key in ("policy", "multi_action")}
-    return flatten(stored if isinstance(env, Environment) else stored | {"env": reading})
+    return {} if isinstance(env, Environment) else flatten({"env": reading})
 
 
 def _check_result(job: Job) -> CheckResult:

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.migration import Migration
-from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
+from pipeline.data.checkpoints import NETWORK, policy_of_checkpoint, read_checkpoint, write_checkpoint
 from pipeline.data.headers import Header
-from pipeline.data.policies import SavedPolicy, network_with
+from pipeline.data.policies import SavedPolicy
 from pipeline.data.trajectories import Steps, Trajectories
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import load_environment
@@ -25,16 +25,13 @@ from pipeline.learn.optimizer import MOMENTS, parameter_groups
 from pipeline.migrate.distil import States, distil, fidelity
 from pipeline.migrate.steps import convert_steps
 from pipeline.migrate.weights import RowMap
-from pipeline.parsing import parse
 from pipeline.policy.network import Network
-from pipeline.policy.settings import MultiActionSettings, PolicySettings
 from pipeline.settings import require
 
 MOST_STATES = 60_000
 MOST_STATE_BYTES = 2**27
 HELD_OUT_EVERY = 4
 """Every fourth episode is kept from distillation, to measure it."""
-_NETWORK = "network."
 
 
 def migrate_trajectories(source: Path, target: Path, environment: Environment, migration: Migration) -> int:
@@ -72,22 +69,20 @@ def migrate_checkpoint(
     """Convert every network in a checkpoint. Adam's moments follow their rows. Episodes under way are dropped."""
     header, content = read_checkpoint(source)
     require("ppo" in content, f"{source} is a checkpoint of cloning: migrate its trajectories, and clone those")
-    config = content["header"]["config"]
     learner = content["ppo"]
-    settings = parse(PolicySettings, config["policy"], f"{source}: policy")
-    state_dict = content["state_dict"]  # auxiliary losses may have weights in it too
-    stored = {name.removeprefix(_NETWORK): value for name, value in state_dict.items() if name.startswith(_NETWORK)}
-    network = network_with(stored, header, settings, source)
-    multi_action = parse(MultiActionSettings, config["multi_action"], f"{source}: multi_action")
-    converter = _Converter(SavedPolicy(header, network, multi_action), environment, migration, states)
+    old = policy_of_checkpoint(header, content, source)
+    network = old.network
+    converter = _Converter(old, environment, migration, states)
 
     def converted(weights: dict[str, Tensor] | None) -> dict[str, Tensor] | None:
         return None if weights is None else converter.convert(weights).network.state_dict()
 
     new = converter.convert(network.state_dict())
-    state_dict |= new.network.state_dict(prefix=_NETWORK)
+    content["state_dict"] |= new.network.state_dict(prefix=NETWORK)
     content["training"]["best_weights"] = converted(content["training"]["best_weights"])
     learner["league"]["pool"] = [converted(weights) for weights in learner["league"]["pool"]]
+    if ladder := content.get("ladder"):
+        ladder["kept"] = {index: converted(weights) for index, weights in ladder["kept"].items()}
     learner |= {"clone": converted(learner["clone"]), "episodes": None, "best_episode": "null"}
     names = [name for group in parameter_groups(network) for name in group]
     for index, moments in content["optimizer_states"][0]["state"].items():

@@ -59,6 +59,16 @@ class Actor:
         return network.critic(inputs, network(inputs, self.memory(timestep, rows)).context)
 
     @torch.no_grad()
+    def logits_and_values(self, timestep: TimeStep) -> tuple[np.ndarray, np.ndarray]:
+        """[n, T] and [n], from one pass of a feed-forward policy without points. Illegal actions' logits are noise."""
+        network = self.decoder.network
+        on_device = self._upload(timestep)
+        inputs, _ = self.decoder.preprocess(on_device.observation, on_device.action_mask)
+        encoded = network(inputs)
+        assert encoded.logits is not None, "a policy that scores points has no flat logits"
+        return encoded.logits.cpu().double().numpy(), network.critic(inputs, encoded.context).cpu().double().numpy()
+
+    @torch.no_grad()
     def probabilities(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         """[n, T]: the probability that the first pick is of each type."""
         on_device = self._upload(timestep)

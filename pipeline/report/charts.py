@@ -33,6 +33,7 @@ BLUE = "#2563a8"
 ORANGE = "#d9822b"
 WIDTH = 10.0
 MAX_GROUPS = 12
+LONGEST_LABEL = 60
 ENV_PREFIX = "env_"
 PPO_PANELS = {
     "episode_score": "Training score (sampled play)",
@@ -97,6 +98,29 @@ def progress_chart(validation: Rows, cloning: Rows) -> str:
                 _curve(axes[1], cloning, "held_out_loss", label="held out", color=ORANGE)
             axes[1].set(title="Cloning: loss", xlabel="expert steps seen")
             axes[1].legend()
+    return chart.svg
+
+
+def rating_chart(validation: Rows) -> str:
+    """A game's rating over training, or nothing for any other run."""
+    rows = [row for row in validation if "rating" in row]
+    if not rows:
+        return ""
+    chart = Chart()
+    with chart.panels(1, 1, 2.6) as (axes,):
+        _curve(axes, rows, "rating", marker="o", markersize=3)
+        steps, low, high = ([row[name] for row in rows] for name in ("step", "rating_low", "rating_high"))
+        axes.fill_between(steps, low, high, color=BLUE, alpha=0.18, linewidth=0)
+        axes.set(title="Elo rating over training, with 95% intervals. Random play has 0", xlabel="environment steps")
+    return chart.svg
+
+
+def ratings_chart(ratings: dict[str, dict[str, float]]) -> str:
+    """A tournament's ratings, by player."""
+    chart = Chart()
+    with chart.panels(1, 1, 1 + 0.3 * len(ratings)) as (axes,):
+        rows = {f"{rank}. {name[-LONGEST_LABEL:]}": row for rank, (name, row) in enumerate(ratings.items(), 1)}
+        _intervals(axes, "With 95% intervals", {label: row | {"mean": row["rating"]} for label, row in rows.items()})
     return chart.svg
 
 

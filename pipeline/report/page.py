@@ -15,7 +15,7 @@ from pipeline.report.origins import TRAINED, Origin
 from pipeline.report.wording import findings_in_words, number, span
 
 MOST_COVERAGE_CELLS = 2_000
-_IN_MAIN_COLUMNS = ("mean", "ci_low", "ci_high")
+_IN_MAIN_COLUMNS = ("mean", "ci_low", "ci_high", "opponents")
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ def _charts(content: Content) -> dict[str, str]:
     }
     if content.curves:
         drawn["progress"] = charts.progress_chart(content.curves["validation"], content.curves["bc"])
+        drawn["rating"] = charts.rating_chart(content.curves["validation"])
         drawn["diagnostics"] = charts.diagnostics_chart(content.curves["ppo"])
         drawn["environment"] = charts.environment_chart(content.curves["ppo"])
     return drawn

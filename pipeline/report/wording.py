@@ -34,6 +34,7 @@ def findings_in_words(
         return [] if masked else [NO_MASK]
     sentences = [
         *_comparisons(metrics, objective),
+        *_opponents(metrics, origin.labels),
         *_searches(metrics),
         *_gaps(metrics),
         *_repeats(metrics, origin.labels),
@@ -67,10 +68,22 @@ def _comparisons(metrics: dict[str, Any], objective: Objective | None) -> Iterat
         yield "PPO trails random play. Greedy play may be stuck in a loop: train for longer."
 
 
+def _opponents(metrics: dict[str, Any], labels: dict[str, str]) -> Iterator[str]:
+    for name in ("ppo" if "ppo" in metrics else "bc", "search"):
+        for opponent, row in metrics.get(name, {}).get("opponents", {}).items():
+            yield (
+                f"{labels[name]} against {opponent}: {number(row['mean'])} "
+                f"(95% interval {span(row['ci_low'], row['ci_high'])}), first in {row['first_place']:.1%} of games."
+            )
+
+
 def _searches(metrics: dict[str, Any]) -> Iterator[str]:
     for name in ("search", "search_bound"):
         if row := metrics.get(name):
-            yield f"Search played the first {row['episodes']:,} of the seeds, in {number(row['seconds'])} s each."
+            played = (
+                f"{row['episodes']:,} games" if "first_place" in row else f"the first {row['episodes']:,} of the seeds"
+            )
+            yield f"Search played {played}, in {number(row['seconds'])} s each."
     if "search_bound" in metrics:
         yield (
             "This environment may draw random numbers as it goes, and search foresees a seed's. "

@@ -1,11 +1,13 @@
 """The `collect` and `pretrain` stages."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from pipeline.console import progress_bar, say
 from pipeline.data.trajectories import Steps, Trajectories
+from pipeline.envs.contract import BatchEnv
 from pipeline.evaluation.arena import best_expert
 from pipeline.evaluation.players import ExpertPlayer, Player, PolicyPlayer
 from pipeline.evaluation.seeds import Stream, stream, training_seeds
@@ -102,12 +104,10 @@ def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:
     settings, rules = job.config.collect, job.decoding.rules
     seeds = training_seeds(stream(job.config.seed, Stream.DEMONSTRATIONS), settings.episodes)
     expert = None if settings.policy else best_expert(job.environment, rules)
-    with job.environment.make(recording_size(job.environment, len(seeds))) as env:
+    with job.environment.make(recording_size(job.environment, len(seeds))) as env, ExitStack() as stack:
         player: Player
         if settings.policy:
-            from pipeline.workflow.policies import open_policy
-
-            player = PolicyPlayer(env, open_policy(job, Path(settings.policy)).decoder())
+            player = _teacher(job, env, stack)
             source = f"policy {settings.policy}"
         else:
             player = ExpertPlayer(env, str(expert), rules)
@@ -119,6 +119,19 @@ def _record(job: Job, advance: Callable[[float], None]) -> Trajectories:
                 yield shard
 
         return Trajectories.write(job.outputs.trajectories, job.header, source, seeds.tolist(), shards())
+
+
+def _teacher(job: Job, env: BatchEnv, stack: ExitStack) -> Player:
+    """The player of `collect.policy`. One that searches samples its moves, so that its games differ."""
+    from pipeline.tournament.roster import Roster
+    from pipeline.workflow.policies import limit_threads, open_policy
+
+    (name,) = job.players["collect.policy"]
+    if name.is_plain_policy:
+        return PolicyPlayer(env, open_policy(job, Path(name.target)).decoder())
+    limit_threads(job)
+    roster = stack.enter_context(Roster(job.environment, env.size))
+    return roster.factory(name, greedy=not name.simulations)(env, job.config.seed)
 
 
 def _skip(folder: Path, reason: str, logs: Logs) -> None:

@@ -14,12 +14,15 @@ from pipeline.files import file_digest, fingerprint
 from pipeline.project import project_root
 from pipeline.references import is_registered, locate
 from pipeline.settings import require
+from pipeline.tournament.names import PlayerName
 
+Players = Mapping[str, list[PlayerName]]
+"""The players that a config names, by the key that names them."""
 MOST_FILES = 100_000
 _NOT_DATA = frozenset({".git", ".dvc", ".venv", "__pycache__", ".ipynb_checkpoints"})
 
 
-def find_sources(config: Config, environment: Environment) -> dict[str, list[Path]]:
+def find_sources(config: Config, environment: Environment, players: Players) -> dict[str, list[Path]]:
     """The files and folders that each section of the config names."""
     collect = config.collect
     regression = config.mask_regression
@@ -31,8 +34,9 @@ def find_sources(config: Config, environment: Environment) -> dict[str, list[Pat
     named = {
         "mask_regression": [_module_file(regression.migration, "mask_regression.migration"), regression.baseline],
         "policy": [_module_file(config.policy.encoder, "policy.encoder")],
-        "collect": [collect.policy, collect.trajectories],
-        "ppo": [config.ppo.init, config.ppo.resume],
+        "collect": [collect.trajectories, *_player_files(players, "collect.policy")],
+        "ppo": [config.ppo.init, config.ppo.resume, *_player_files(players, "ppo.opponents.players")],
+        "evaluation": list(_player_files(players, "evaluation.opponent")),
         "dependencies.include": config.dependencies.include,
     }
     files = {section: [Path(name) for name in names if name] for section, names in named.items()}
@@ -86,6 +90,11 @@ def _files_in(folder: Path, skipped: set[Path]) -> list[Path]:
             "List it in dependencies.exclude",
         )
     return found
+
+
+def _player_files(players: Players, key: str) -> Iterator[str | None]:
+    for name in players[key]:
+        yield name.target if name.kind == "stored" else _module_file(name.target, key) if name.kind == "code" else None
 
 
 def _module_file(reference: str | None, key: str) -> str | None:

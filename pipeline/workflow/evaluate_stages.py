@@ -1,5 +1,6 @@
 """The `solve` and `evaluate` stages, and the evaluation of a saved policy."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -77,14 +78,14 @@ def evaluate_policies(
 
     solved = read_json(job.outputs.solutions)["solved"][: job.config.evaluation.episodes]
     with progress_bar("evaluate") as advance:
-        matches, replay = _play(job, policies, [np.array(entry["plan"]) for entry in solved], advance)
+        matches, replay, timing = _play(job, policies, [np.array(entry["plan"]) for entry in solved], advance)
     experts = {name: matches.pop(f"expert {name}") for name in job.environment.experts}
     if experts:
         # The bar to clear is the strongest expert on these very seeds.
         strongest = max(experts, key=lambda name: experts[name].scores.mean())
         matches = {"random": matches.pop("random"), "expert": experts[strongest], **matches}
     environment = job.environment.split("test")
-    timing = _search(job, policies, matches)
+    timing |= _search(job, policies, matches)
     metrics = compare(environment, matches, np.array([entry["bound"] for entry in solved]))
     for name, seconds in timing.items():
         metrics[name]["seconds"] = seconds
@@ -161,16 +162,21 @@ def _tags(metrics: dict[str, Any], origin: Origin) -> dict[str, str]:
 
 def _play(
     job: Job, policies: dict[str, "SavedPolicy"], plans: list[np.ndarray], advance: Callable[..., None]
-) -> tuple[dict[str, Match], Replay]:
+) -> tuple[dict[str, Match], Replay, dict[str, float]]:
+    """Each player's match, a replay of the last policy's, and the seconds an episode of any tree search."""
     from pipeline.learn.devices import choose_device
+    from pipeline.tournament.roster import Roster
+    from pipeline.workflow.opponents import evaluation_opponents
 
     environment = job.environment.split("test")
     settings = job.config.evaluation
     device = choose_device(job.config.trainer)
     seeds = evaluation_seeds(episode_count(environment, settings.episodes))
     rival = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
-    with environment.make(batch_size(environment, len(seeds), job.config.ppo.num_envs)) as env:
-        arena = Arena(env, seeds, settings, rival)
+    search = job.config.search
+    size = batch_size(environment, len(seeds), job.config.ppo.num_envs)
+    with environment.make(size) as env, Roster(environment, size) as roster:
+        arena = Arena(env, seeds, settings, rival, evaluation_opponents(job, roster))
         players: dict[str, Player] = {"random": arena.random()}
         players |= {f"expert {name}": arena.expert(name) for name in environment.experts}
         # One network under two names plays once.
@@ -179,12 +185,21 @@ def _play(
             network.to(device)
             players[name] = shown = arena.policy(policies[name].decoder())
         matches = {}
+        if search.simulations:
+            players["search"] = roster.searching([*policies.values()][-1], search.simulations)(env, 0)
+        timing = {}
         for done, (name, player) in enumerate(players.items()):
-            matches[name] = arena.play(player, advance=partial(_advance, advance, done, len(players), name))
+            began = time.perf_counter()
+            count = search.episodes if name == "search" else None
+            matches[name] = arena.play(
+                player, seeds=count, advance=partial(_advance, advance, done, len(players), name)
+            )
+            if count:
+                timing[name] = (time.perf_counter() - began) / matches[name].episodes
         matches |= {name: matches[owners[policy.network]] for name, policy in policies.items()}
         if plans:
             matches["solver"] = play_match(env, PlanPlayer(env, plans), seeds[: len(plans)])
-        return matches, play_episode(env, shown, arena.opponent(), int(seeds[0]))
+        return matches, play_episode(env, shown, arena.opponent(), int(seeds[0])), timing
 
 
 def _advance(advance: Callable[..., None], done: int, total: int, name: str, share: float) -> None:

@@ -16,7 +16,8 @@ from pipeline.envs.protocols import allow_lag
 from pipeline.parsing import plain
 from pipeline.policy.settings import Decoding, PolicySettings
 from pipeline.settings import require
-from pipeline.workflow.dependencies import digest, find_sources
+from pipeline.tournament.names import parse_names
+from pipeline.workflow.dependencies import Players, digest, find_sources
 from pipeline.workflow.memory import require_memory
 from pipeline.workflow.outputs import Outputs
 
@@ -88,9 +89,21 @@ class Job:
         return {key: self.resolved[key] for key in ("policy", "multi_action")} | {"ppo": ppo, "trainer": ranks}
 
     @cached_property
+    def players(self) -> Players:
+        """The players that the config names, by key. Only rivals have opponents."""
+        config = self.config
+        rivals = self.spec.competitive
+        given = {
+            "collect.policy": config.collect.policy or (),
+            "ppo.opponents.players": config.ppo.opponents.players if rivals else (),
+            "evaluation.opponent": config.evaluation.named_opponents if rivals else (),
+        }
+        return {key: parse_names(names, self.environment, key) for key, names in given.items()}
+
+    @cached_property
     def sources(self) -> dict[str, list[Path]]:
         """The users' files and folders, by the section that names them."""
-        return find_sources(self.config, self.environment)
+        return find_sources(self.config, self.environment, self.players)
 
     def require_trainable(self, jobs: int = 1) -> None:
         """Everything that would otherwise fail only after the checks, or after cloning. `jobs` share the machine."""
@@ -98,9 +111,6 @@ class Job:
         if self.spec.competitive:
             require(
                 experts or not config.ppo.opponents.expert, "ppo.opponents.expert is above 0, but there is no expert"
-            )
-            require(
-                experts or config.evaluation.opponent != "expert", "evaluation.opponent=expert, but there is no expert"
             )
         require(
             config.trainer.ranks == 1 or self.call is None or self.call.by_name,
@@ -129,17 +139,23 @@ class Job:
         self.decoding.require_exact_sampler(unlocks=timestep.action_mask.requires is not None)
         require_memory(config, self.spec, timestep, jobs)
 
-        from pipeline.workflow.preflight import require_usable_hardware, require_usable_stores
+        from pipeline.workflow.preflight import require_usable_hardware, require_usable_players, require_usable_stores
 
         require_usable_hardware(config, self.spec)
         require_usable_stores(config, self.spec, self.training_settings)
+        require(
+            not (config.search.simulations and config.policy.recurrent),
+            "tree search cannot use a recurrent policy: unset search.simulations or policy.recurrent",
+        )
+        require_usable_players(self.environment, self.players, config.search)
 
     def require_searchable(self) -> None:
         """Search plays every seat, and a beam needs as many instances as it is wide."""
         search = self.config.search
         require(
             not (search.enabled and self.spec.competitive),
-            f"search.samples and search.beam choose every seat's actions, but the seats of {self.spec.name} are rivals",
+            f"search.samples and search.beam choose every seat's actions, but the seats of {self.spec.name} are "
+            "rivals. Set search.simulations",
         )
         most = self.environment.most_rows(max(search.beam, 1))
         require(
@@ -162,6 +178,10 @@ class Job:
     def _require_groups(self) -> None:
         ppo = self.config.ppo
         rows = ppo.num_envs // self.config.trainer.ranks
+        require(
+            not (ppo.grouped and ppo.opponents.random_opening),
+            "the plays of a group must begin alike: set ppo.opponents.random_opening=0, or ppo.group_size=1",
+        )
         require(rows > 1 or not ppo.grouped, "a group needs two environments on each rank: raise ppo.num_envs")
 
 

@@ -38,6 +38,9 @@ SIGNATURES = {
 }
 """Each output, and a pattern that ours match. A folder is known by its manifest."""
 
+TOURNAMENT_SIGNATURES = {"tournament.json": _STAMPED, "tournament.html": rb"<title>Maskwright tournament: "}
+"""A run leaves these where they are."""
+
 RESULTS = ("trajectories", "clone", "policy", "last_policy", "checkpoint.ckpt", "metrics.json")
 """An earlier run that left one of these is kept. One that left only the checks' findings is replaced."""
 
@@ -109,4 +112,4 @@ def _is_ours(path: Path, name: str, trusted: bool = False) -> bool:
     if trusted or not path.is_file():
         return trusted
     with path.open("rb") as stream:
-        return re.search(SIGNATURES[name], stream.read(BYTES_READ)) is not None
+        return re.search((SIGNATURES | TOURNAMENT_SIGNATURES)[name], stream.read(BYTES_READ)) is not None

@@ -15,14 +15,14 @@ from pipeline.workflow.job import Job
 
 
 def fresh_decoder(job: Job) -> Decoder:
-    _limit_threads(job)
+    limit_threads(job)
     network = Network.seeded(job.spec.observations, job.spec.actions, job.config.policy, job.config.seed)
     return Decoder(network, job.decoding)
 
 
 def open_policy(job: Job, folder: Path) -> SavedPolicy:
     """Refused unless it fits the job's environment, whose limits on picks then apply."""
-    _limit_threads(job)
+    limit_threads(job)
     policy = SavedPolicy.load(folder)
     items = policy.network.items
     if items and resizes(items, job.spec):
@@ -53,6 +53,7 @@ def save_policy(
     SavedPolicy(header, network, job.config.multi_action, codec.to_json() if codec else None, training).save(folder)
 
 
-def _limit_threads(job: Job) -> None:
+def limit_threads(job: Job) -> None:
+    """Apply `trainer.threads`."""
     if job.config.trainer.threads:
         torch.set_num_threads(job.config.trainer.threads)

@@ -7,12 +7,15 @@ from pipeline.config import Config
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest, resizes
 from pipeline.data.named_code import announce_code
-from pipeline.envs.contract import EnvSpec
+from pipeline.envs.contract import Environment, EnvSpec
 from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.parsing import flatten, parse
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
+from pipeline.search.settings import SearchSettings
 from pipeline.settings import require
+from pipeline.tournament.roster import Roster
+from pipeline.workflow.dependencies import Players
 
 
 def require_usable_hardware(config: Config, spec: EnvSpec) -> None:
@@ -21,11 +24,23 @@ def require_usable_hardware(config: Config, spec: EnvSpec) -> None:
     Network.seeded(spec.observations, spec.actions, config.policy, seed=0)
 
 
+def require_usable_players(environment: Environment, players: Players, search: SearchSettings) -> None:
+    """Every named player must load and fit the game, and a game that is to be searched must allow it."""
+    with Roster(environment, games=1) as roster:
+        for key, names in players.items():
+            for name in names:
+                if key != "collect.policy" or not name.is_plain_policy:  # that one may be of another size
+                    roster.factory(name)
+        if search.simulations:
+            _ = roster.simulator
+
+
 def require_usable_stores(config: Config, spec: EnvSpec, training_settings: dict[str, Any]) -> None:
     """Each policy, trajectory set and checkpoint that the config names must fit the environment."""
     collect = config.collect
     ppo = config.ppo
-    for name, kind in ((collect.policy, "policy"), (collect.trajectories, "trajectories"), (ppo.init, "policy")):
+    teacher = collect.policy if collect.policy and Path(collect.policy).is_dir() else None
+    for name, kind in ((teacher, "policy"), (collect.trajectories, "trajectories"), (ppo.init, "policy")):
         if name:
             header, manifest = read_manifest(Path(name), kind)
             items = kind == "policy" and parse(PolicySettings, manifest["policy"]).items(

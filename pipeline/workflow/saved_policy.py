@@ -9,6 +9,7 @@ from pipeline.settings import require
 from pipeline.workflow import evaluate_stages
 from pipeline.workflow.job import Job
 from pipeline.workflow.policies import open_policy
+from pipeline.workflow.preflight import require_usable_players
 from pipeline.workflow.session import Session
 from pipeline.workflow.stages import EVALUATE, SOLVE
 
@@ -28,6 +29,7 @@ def evaluate_saved(job: Job, policy: SavedPolicy, folder: Path | None) -> None:
     )
     job.require_searchable()
     job.require_splits(policy.network.settings, "test")
+    require_usable_players(job.environment, job.players, job.config.search)
     session = Session(job, "evaluate", inputs=[folder] if folder else [])
     with terminable(), session.claimed(), session.tracked():
         with session.stage(SOLVE) as logs:

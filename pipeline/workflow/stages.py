@@ -47,6 +47,7 @@ class Stage:
 
 _ENV = ("env", "sources.env")
 _LEARNER = (*_ENV, "experiment", "seed", "multi_action", "trainer")
+_VALIDATION = ("evaluation.opponent", "evaluation.openings", "evaluation.greedy", "sources.evaluation")
 CHECKS = (
     Stage("validate", "check_stages", (*_ENV, "seed", "checks"), ("checks/validate.json",)),
     Stage(
@@ -78,7 +79,7 @@ PRETRAIN = Stage(
 TRAIN = Stage(
     "train",
     "train_stage",
-    reads=(*_LEARNER, "policy", "sources.policy", "ppo", "sources.ppo", "evaluation.opponent", "evaluation.greedy"),
+    reads=(*_LEARNER, "policy", "sources.policy", "ppo", "sources.ppo", *_VALIDATION),
     writes=("policy", "last_policy", "curves/ppo.json", "curves/validation.json"),
     after=PRETRAIN,
     checkpoint="checkpoint.ckpt",
@@ -87,7 +88,7 @@ TRAIN = Stage(
 EVALUATE = Stage(
     "evaluate",
     "evaluate_stages",
-    reads=(*_LEARNER, "effort", "evaluation", "search", "dependencies", "tracking"),
+    reads=(*_LEARNER, "effort", "evaluation", "sources.evaluation", "search", "dependencies", "tracking"),
     after=TRAIN,
     needs=(*_VERDICTS, *SOLVE.writes, *PRETRAIN.writes, *TRAIN.writes),
 )

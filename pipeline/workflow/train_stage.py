@@ -23,8 +23,11 @@ from pipeline.learn.training import Extensions, TrainingRun
 from pipeline.parsing import flatten, plain
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import Network
+from pipeline.tournament.ratings import Rating
+from pipeline.tournament.roster import Roster
 from pipeline.workflow.checkpoints import checkpoints_of
 from pipeline.workflow.job import Job
+from pipeline.workflow.opponents import evaluation_opponents, make_ladder, pool_players
 from pipeline.workflow.outputs import skip_reason
 from pipeline.workflow.policies import fresh_decoder, open_policy, save_policy
 from pipeline.workflow.stages import TRAIN, Logs
@@ -52,14 +55,18 @@ def train(job: Job, logs: Logs) -> None:
         job.launcher.launched(plan) if job.launcher else nullcontext(),
         environment.make(settings.num_envs // config.trainer.ranks) as env,
         nullcontext(env) if environment.single_instance else validation.make(size) as held_out,
+        Roster(environment, settings.num_envs) as roster,
         progress_bar("train") as advance,
     ):
-        ppo = _ppo(job, env, decoder, expert, rank=0)
-        arena = Arena(held_out, seeds, config.evaluation, expert)
+        ppo = _ppo(job, env, decoder, expert, roster, rank=0)
+        arena = Arena(held_out, seeds, config.evaluation, expert, evaluation_opponents(job, roster))
+        ladder = make_ladder(job, roster, held_out, decoder) if job.spec.competitive else None
         scores = []
 
         def validate() -> float:
             score = arena.fitness(arena.policy(decoder))
+            if ladder:
+                ladder.add(ppo.steps)
             if held_out is env:  # the episode under way had to make room
                 ppo.collector.restart(np.arange(env.size))
             return score
@@ -68,9 +75,10 @@ def train(job: Job, logs: Logs) -> None:
             logs.stage.metrics(metrics, steps)
             if "validation_score" in metrics:
                 scores.append(metrics["validation_score"])
-            advance(share, f"{steps:,} steps, best validation score {max(scores):,.6g}")
+            rating = f", rating {ladder.latest_rating:,.0f}" if ladder else ""
+            advance(share, f"{steps:,} steps, best validation score {max(scores):,.6g}{rating}")
 
-        run = TrainingRun(ppo, config.trainer, validate=validate, report=report, checkpoints=checkpoints)
+        run = TrainingRun(ppo, config.trainer, validate=validate, report=report, checkpoints=checkpoints, ladder=ladder)
         try:
             run.fit(extensions.callbacks, extensions.loggers, flatten(plain(config)))
         except KeyboardInterrupt as interrupt:
@@ -87,15 +95,16 @@ def train(job: Job, logs: Logs) -> None:
             fault.add_note(f"The best policy so far, from step {run.record.best_step:,}, is in {place}")
             raise
     _save_policies(job, ppo, run.record)
-    _write_curves(job, run.record)
+    _write_curves(job, run.record, ladder.ratings() if ladder else {})
 
 
 def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
     """The part of a rank other than the first: it plays and learns, and neither validates, logs nor writes."""
     config = job.config
     checkpoints = Checkpoints(job.outputs.checkpoint, {}, plan["resume"] and Path(plan["resume"]))
-    with job.environment.make(config.ppo.num_envs // config.trainer.ranks) as env:
-        ppo = _ppo(job, env, _first_decoder(job), plan["expert"], rank)
+    size = config.ppo.num_envs // config.trainer.ranks
+    with job.environment.make(size) as env, Roster(job.environment, size) as roster:
+        ppo = _ppo(job, env, _first_decoder(job), plan["expert"], roster, rank)
         TrainingRun(ppo, config.trainer, checkpoints=checkpoints).fit()
 
 
@@ -142,7 +151,7 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
-def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, rank: int) -> PPO:
+def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: Roster, rank: int) -> PPO:
     config = job.config
     if not config.ppo.grouped:
         allow_lag(env, config.ppo.num_steps)
@@ -154,6 +163,7 @@ def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, rank: in
         config.seed,
         pretrained=_start(job) is not None,
         expert=expert,
+        pool_players=pool_players(job, roster, env, ranks.seed(config.seed)),
         auxiliary_losses=_extensions(job).auxiliary_losses,
         ranks=ranks,
     )
@@ -175,12 +185,13 @@ def _final_metrics(training: Training) -> dict[str, float]:
     }
 
 
-def _write_curves(job: Job, training: Training) -> None:
+def _write_curves(job: Job, training: Training, ratings: dict[int, Rating]) -> None:
     """Timings stay out of these files, so that equal runs give equal outputs."""
     left_out = ("steps_per_second", "validation_score")
     updates = [{name: value for name, value in row.items() if name not in left_out} for row in training.history[1:]]
     scored = [row for row in training.history if "validation_score" in row]
     write_json(job.outputs.curve("ppo"), updates)
-    write_json(
-        job.outputs.curve("validation"), [{name: row[name] for name in ("step", "validation_score")} for row in scored]
-    )
+    validations = [{name: row[name] for name in ("step", "validation_score")} for row in scored]
+    for row in validations:
+        row |= dict(zip(("rating", "rating_low", "rating_high"), ratings.get(int(row["step"]), ()), strict=False))
+    write_json(job.outputs.curve("validation"), validations)

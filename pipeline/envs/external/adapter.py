@@ -1,6 +1,5 @@
 """What the adapters of Gymnasium and PettingZoo share: detection, and the making of batches."""
 
-import inspect
 import os
 import pickle
 import time
@@ -18,14 +17,16 @@ import numpy as np
 from pipeline.actions.constraints import PickRules, random_picks
 from pipeline.envs.contract import BatchEnv, Environment, Unsupported
 from pipeline.envs.external import builders
+from pipeline.envs.external.branching_batch import BranchingBatch
 from pipeline.envs.external.codec import Codec
 from pipeline.envs.external.detection import detect_blueprint
 from pipeline.envs.external.drivers import Driver, GymDriver, drive
 from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
 from pipeline.envs.external.guard import ConstructionError, Guard
+from pipeline.envs.external.information import declared_information
 from pipeline.envs.external.local_batch import EXPERT, LocalBatch
 from pipeline.envs.external.randomness import draws_random_numbers, resets_to_one_state
-from pipeline.envs.external.settings import MAX_WORKERS, GymSettings
+from pipeline.envs.external.settings import MAX_WORKERS, GymSettings, PettingZooSettings
 from pipeline.envs.external.source_files import user_files
 from pipeline.envs.external.stepping_batch import Seeding
 from pipeline.envs.external.torch_modes import UserModes
@@ -33,7 +34,7 @@ from pipeline.envs.external.worker_batch import WorkerBatch
 from pipeline.envs.external.worker_process import Worker, start_workers
 from pipeline.envs.protocols import refiner
 from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
-from pipeline.references import locate
+from pipeline.references import locate, require_player_function
 from pipeline.settings import require
 
 TRIAL_STEPS = 64
@@ -115,7 +116,8 @@ class ExternalEnvironment(Environment):
             self._build = self._builder()
             self._expert = locate(settings.expert, "env.expert") if settings.expert else self._passed.expert
             if self._expert is not None:
-                _require_expert(self._expert, settings.expert or getattr(self._expert, "__name__", "the expert"))
+                name = settings.expert or getattr(self._expert, "__name__", "the expert")
+                require_player_function(self._expert, name, "env.expert")
             for module in self._modules:  # known in a worker, which imports them once for all of its forks
                 with suppress(ImportError):
                     import_module(module)
@@ -129,6 +131,8 @@ class ExternalEnvironment(Environment):
                 driver = self._driver()
                 opened.callback(self._close, driver)
                 self.blueprint = detect_blueprint(driver, self.settings, guard)
+            if isinstance(self.settings, PettingZooSettings):
+                self.information = declared_information(driver, self.settings.information)
             self._modules = [type(layer).__module__ for layer in driver.layers]
             return None if self.settings.single_instance else self._refusal_of_second()
 
@@ -222,7 +226,9 @@ class ExternalEnvironment(Environment):
 
         limit = self.settings.max_episode_steps
         try:
-            batch = LocalBatch(self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit)
+            batch = BranchingBatch(
+                self.blueprint, build, guard, size=size, strict=strict, seeding=seeding, max_steps=limit
+            )
         except ConstructionError as error:
             raise InputError(
                 f"{error}. An earlier instance was built without this error. If instances get in each other's way, "
@@ -291,18 +297,3 @@ class ExternalEnvironment(Environment):
     def sources(self) -> list[Path]:
         names = (self.settings.id, self.settings.factory, self.settings.expert)
         return user_files([*self._modules, *(name.partition(":")[0] for name in names if name and ":" in name)])
-
-
-def _require_expert(expert: Any, name: str) -> None:
-    require(callable(expert), "env.expert must name a function")
-    try:
-        signature = inspect.signature(expert)
-    except ValueError:  # compiled code may have no signature
-        return
-    try:
-        signature.bind("observation", "mask")
-    except TypeError as error:
-        raise InputError(
-            f"env.expert is called with (observation, mask) and returns an action, but {name} takes {signature}: "
-            f"{error}. Wrap it in a function of those two arguments"
-        ) from None

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import Space
 
+from pipeline.envs.contract import Unsupported
 from pipeline.envs.external import old_api
 from pipeline.envs.external.array_checks import Malformed
 from pipeline.envs.external.spaces import walk
@@ -61,6 +62,10 @@ class Driver(ABC):
     @abstractmethod
     def step(self, action: Any) -> DriverStep:
         """Play the raw action of the agent to act."""
+
+    def look(self) -> None:
+        """Read who is to act and what it sees, in a state that no `reset` or `step` of this driver led to."""
+        raise Unsupported("only a turn-based PettingZoo game can be asked what its agent sees")
 
     def in_game(self, seat: int) -> bool:
         """Whether the seat would play on, if the episode were not cut short."""
@@ -188,7 +193,7 @@ class AecDriver(ZooDriver):
 
     def reset(self, seed: int) -> None:
         self._reset_env(seed)
-        self._read_observation(self.env.agent_selection)
+        self.look()
 
     def step(self, action: Any) -> DriverStep:
         env = self.env
@@ -218,6 +223,9 @@ class AecDriver(ZooDriver):
 
     def observation_of(self, seat: int) -> Any:
         return self.observation if seat == self.seat else self.env.observe(self._agents[seat])
+
+    def look(self) -> None:
+        self._read_observation(self.env.agent_selection)
 
     def _read_observation(self, agent: Any) -> None:
         self.seat = self._seat_of[agent]

@@ -17,6 +17,7 @@ from pipeline.envs.external.generators import preserve_global_rngs, seed_globals
 from pipeline.envs.external.history import Episode
 from pipeline.envs.external.instance_loader import InstanceLoader
 from pipeline.envs.external.stepping_batch import Row, SteppingBatch
+from pipeline.references import locate_player
 
 EXPERT = "user"
 STEP_STRIDE = 1_000_003
@@ -63,16 +64,18 @@ class LocalBatch(SteppingBatch):
     """The user's expert."""
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
-        if self.user_expert is None or name != EXPERT:
+        """`name` may also be any function's `module:callable`, which then plays as an expert would."""
+        function = locate_player(name) if ":" in name else self.user_expert if name == EXPERT else None
+        if function is None:
             raise Unsupported(f"the environment has no expert {name!r}: set env.expert=module:callable")
         picks = np.full((len(rows), self.spec.actions.max_picks, 2), NO_PICK, np.int64)
         with preserve_global_rngs(self._scratch), self._guard:
             for position in np.flatnonzero(self._live[rows]):
                 row = self._rows[rows[position]]
-                self._guard.at("the expert", row.seed, row.steps)
+                self._guard.at("the expert" if name == EXPERT else f"the player {name}", row.seed, row.steps)
                 # Its random draws are apart from the environment's, so its episodes replay without it.
                 seed_globals(row.seed + STEP_STRIDE * (row.steps * len(self.spec.seats) + row.driver.seat + 1))
-                action = self.user_expert(row.driver.observation, self._masks.raw(row.index))
+                action = function(row.driver.observation, self._masks.raw(row.index))
                 picks[position] = self._codec.picks(action)
         return picks if self.spec.actions.per_segment else picks[:, : rules.max_picks]
 
@@ -117,10 +120,16 @@ class LocalBatch(SteppingBatch):
             self._read_mask(own)
 
     def draw(self, row: int) -> str:
+        return self._render(row, rendering.draw)
+
+    def text(self, row: int) -> str:
+        return self._render(row, rendering.text)
+
+    def _render(self, row: int, render: Callable[[Any], str]) -> str:
         own = self._rows[row]
         with preserve_global_rngs(self._scratch), self._guard:
             self._guard.at("render()", own.seed, own.steps)
-            return rendering.draw(own.driver.layers[-1])
+            return render(own.driver.layers[-1])
 
     def transcript(self, row: int) -> tuple[list[Any], Any]:
         episode = self._history.episode(row)

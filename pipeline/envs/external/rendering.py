@@ -1,4 +1,4 @@
-"""An environment's SVG or text rendering as HTML."""
+"""An environment's SVG or text rendering."""
 
 import base64
 import io
@@ -16,11 +16,27 @@ IMAGE = '<img alt="" style="max-width:100%" src="data:image/svg+xml;base64,{data
 
 
 def draw(env: Any) -> str:
-    """Renders an unwrapped environment in its svg or ansi mode, whichever mode it was built with."""
-    modes = getattr(env, "metadata", {}).get("render_modes", ())
-    wanted = next((mode for mode in ("svg", "ansi") if mode in modes), None)
-    if wanted is None:
+    """An unwrapped environment's svg or ansi rendering, as HTML."""
+    if "svg" in _modes(env):  # as an image, it can run no script
+        return IMAGE.format(data=base64.b64encode(_render(env, "svg").encode()).decode())
+    console = Console(record=True, file=io.StringIO(), force_jupyter=False)
+    console.print(Text.from_ansi(text(env)), soft_wrap=True, end="")
+    return console.export_html(inline_styles=True, code_format=FRAME)
+
+
+def text(env: Any) -> str:
+    """Its ansi rendering. Colours are kept. Other escape codes are disarmed, since one would become a link."""
+    if "ansi" not in _modes(env):
         raise Unsupported("the environment has no svg or ansi render mode")
+    return NOT_A_COLOUR.sub("", _render(env, "ansi"))
+
+
+def _modes(env: Any) -> Any:
+    return getattr(env, "metadata", {}).get("render_modes", ())
+
+
+def _render(env: Any, wanted: str) -> str:
+    """Renders in this mode, whichever mode the environment was built with."""
     mode = getattr(env, "render_mode", None)
     env.render_mode = wanted
     try:
@@ -29,11 +45,4 @@ def draw(env: Any) -> str:
         env.render_mode = mode
     if not isinstance(frame, str | io.StringIO):
         raise Unsupported(f"the environment's {wanted} render mode returns no text")
-    frame = frame if isinstance(frame, str) else frame.getvalue()
-    if wanted == "svg":  # as an image, it can run no script
-        return IMAGE.format(data=base64.b64encode(frame.encode()).decode())
-    # Colours are kept. Other escape codes are disarmed, since one of them would become a link.
-    text = Text.from_ansi(NOT_A_COLOUR.sub("", frame))
-    console = Console(record=True, file=io.StringIO(), force_jupyter=False)
-    console.print(text, soft_wrap=True, end="")
-    return console.export_html(inline_styles=True, code_format=FRAME)
+    return frame if isinstance(frame, str) else frame.getvalue()

@@ -59,9 +59,10 @@ class GymSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class PettingZooSettings(GymSettings):
-    """`GymSettings`, and whether the agents are scored as rivals or as one team."""
+    """`GymSettings`, whether the agents are scored as rivals or as one team, and whether they see everything."""
 
     seats: Literal["rivals", "team"] = "rivals"
+    information: Literal["auto", "perfect", "unknown"] = "auto"
 
     def check(self) -> None:
         super().check()

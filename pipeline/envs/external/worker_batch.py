@@ -1,6 +1,6 @@
 """A batch whose rows are shared out among worker processes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,10 +12,11 @@ from pipeline.envs.blanks import blank_step_result
 from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult
 from pipeline.envs.external.history import Episode, History
 from pipeline.envs.external.worker_process import Worker
+from pipeline.envs.protocols import Copying
 from pipeline.errors import EnvironmentFault, MaskwrightError
 from pipeline.records import concat_padded
 
-CHANGING = frozenset({"open", "reset", "step", "place", "restore"})
+CHANGING = frozenset({"open", "reset", "step", "place", "restore", "load_states", "resample_hidden"})
 """A worker sends its new time step with its answer to these, which saves `observe` a round trip."""
 
 
@@ -139,6 +140,22 @@ class WorkerBatch(BatchEnv):
         self._live[row] = snapshot.live
         self._ask_row("restore", row, snapshot)
 
+    def copy_states(self, rows: np.ndarray, copying: Copying) -> list[Any]:
+        shares, order = self._split(rows)
+        parts = self._ask("copy_states", {index: (own, copying) for index, (own, _) in shares.items()})
+        states = [state for part in parts for state in part]
+        return [states[position] for position in order]
+
+    def load_states(self, rows: np.ndarray, states: Sequence[Any]) -> None:
+        self._history.begin(rows, np.full(len(rows), -1))
+        self._live[rows] = [state is not None for state in states]
+        shares, _ = self._split(rows)
+        self._ask("load_states", {index: (own, [states[each] for each in at]) for index, (own, at) in shares.items()})
+
+    def resample_hidden(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        self._history.begin(rows, np.full(len(rows), -1))
+        self._ask("resample_hidden", {index: (own, seeds[at]) for index, (own, at) in self._split(rows)[0].items()})
+
     def accepts(self, row: int, point: int, atype: int) -> bool:
         return self._ask_row("accepts", row, point, atype)
 
@@ -153,6 +170,9 @@ class WorkerBatch(BatchEnv):
 
     def draw(self, row: int) -> str:
         return self._ask_row("draw", row)
+
+    def text(self, row: int) -> str:
+        return self._ask_row("text", row)
 
     def close(self) -> None:
         try:

@@ -11,7 +11,7 @@ from pipeline.actions.layout import ActionLayout
 from pipeline.actions.migration import Migration
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import TYPE
-from pipeline.envs.contract import Environment, Information, Unsupported
+from pipeline.envs.contract import BatchEnv, Environment, Information, Unsupported
 from pipeline.games.mahjong.batch import EXPERT, PHASES, MahjongBatch, env_spec
 from pipeline.games.mahjong.layouts import CODECS
 from pipeline.games.mahjong.migration import changes_since_211
@@ -54,10 +54,18 @@ class Mahjong(Environment):
     def record(self, seed: int, picks: np.ndarray) -> dict[str, Any]:
         return record_hand(self.settings, seed, picks[:, 0, TYPE].tolist())
 
-    def play(self, advise: Callable[[TimeStep], np.ndarray], *, seed: int, seat: int, record_path: Path | None) -> None:
+    def play(
+        self,
+        advise: Callable[[TimeStep], np.ndarray],
+        *,
+        seed: int,
+        seat: int,
+        record_path: Path | None,
+        search: Callable[[BatchEnv], int] | None = None,
+    ) -> None:
         from pipeline.games.mahjong.terminal import play_hand
 
-        play_hand(self.settings, advise, seed=seed, seat=seat, record_path=record_path)
+        play_hand(self.settings, advise, seed=seed, seat=seat, record_path=record_path, search=search)
 
     def aggregate_metrics(self, metrics: dict[str, np.ndarray]) -> dict[str, float]:
         """Rates are per hand played. Shares are of the hands won, and big hands stack."""

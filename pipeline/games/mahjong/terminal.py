@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.actions.observations import TimeStep
-from pipeline.envs.contract import SEED_LIMIT
+from pipeline.envs.contract import SEED_LIMIT, BatchEnv
 from pipeline.errors import InputError
 from pipeline.files import write_json
 from pipeline.games.mahjong.batch import MahjongBatch, as_picks
@@ -33,13 +33,22 @@ from pipeline.games.mahjong.tiles import RANKS, RED, TILE_NAMES
 from pipeline.settings import require
 
 Advise = Callable[[TimeStep], np.ndarray]
+Search = Callable[[BatchEnv], int]
 
 GROUP_STYLES = ("bright_red", "bright_green", "bright_blue", "bold")
 ADVICE_LINES = 5
 HELP = "Type a move as listed, ? for the policy's advice, or quit. m: characters, s: bamboo, p: dots."
 
 
-def play_hand(settings: MahjongSettings, advise: Advise, *, seed: int, seat: int, record_path: Path | None) -> None:
+def play_hand(
+    settings: MahjongSettings,
+    advise: Advise,
+    *,
+    seed: int,
+    seat: int,
+    record_path: Path | None,
+    search: Search | None = None,
+) -> None:
     """Seat a person against the policy for one hand, and write its record if there is a path.
 
     Nobody sees hidden tiles, whatever the policy was trained on. A hand that is left is recorded so far.
@@ -48,7 +57,7 @@ def play_hand(settings: MahjongSettings, advise: Advise, *, seed: int, seat: int
     require(0 <= seed < SEED_LIMIT, f"seed must be from 0 to {SEED_LIMIT - 1}, got {seed}")
     if record_path is not None:
         _save(record_path, None)
-    hand = TerminalHand(replace(settings, training_phase=3, curriculum=False), advise, seed, seat)
+    hand = TerminalHand(replace(settings, training_phase=3, curriculum=False), advise, seed, seat, search)
     actions = hand.play()
     if record_path is not None:
         _save(record_path, record_hand(settings, seed, actions))
@@ -69,8 +78,11 @@ def _save(path: Path, record: dict | None) -> None:
 class TerminalHand:
     """One hand in the terminal. It shows the table, reads the person's moves, and plays the other seats."""
 
-    def __init__(self, settings: MahjongSettings, advise: Advise, seed: int, seat: int) -> None:
+    def __init__(
+        self, settings: MahjongSettings, advise: Advise, seed: int, seat: int, search: Search | None = None
+    ) -> None:
         self.advise = advise
+        self.search = search
         self.seat = seat
         self.console = Console(highlight=False, markup=False, emoji=False)
         self.say = self.console.print
@@ -86,7 +98,7 @@ class TerminalHand:
         self.say(f"You are seat {self.seat}. {HELP}")
         actions: list[int] = []
         while self.view.result is None:
-            index = self._ask() if self.view.actor == self.seat else int(self._probabilities().argmax())
+            index = self._ask() if self.view.actor == self.seat else self._policys_move()
             if index is None:
                 self.say("You left the table.")
                 return actions
@@ -99,6 +111,9 @@ class TerminalHand:
             + ", ".join(f"{self._name(number)} {seat.payment:+}" for number, seat in enumerate(self.view.seats))
         )
         return actions
+
+    def _policys_move(self) -> int:
+        return self.search(self.batch) if self.search else int(self._probabilities().argmax())
 
     def _probabilities(self) -> np.ndarray:
         timestep = self.batch.observe()
@@ -145,6 +160,8 @@ class TerminalHand:
         for index in np.argsort(-probabilities)[:ADVICE_LINES].tolist():
             if probabilities[index] >= 0:
                 self.say(f"{probabilities[index]:6.1%}  {self._command(index)}")
+        if self.search:
+            self.say(f"Search would play {self._command(self.search(self.batch))}.")
 
     def _command(self, index: int) -> str:
         """What a person types for a legal index."""

@@ -1,0 +1,1 @@
+"""Players by name, their ratings, and the matches that those come from."""

@@ -1,0 +1,37 @@
+"""The players that a job's settings name, for training, validation and evaluation."""
+
+from pipeline.envs.contract import BatchEnv
+from pipeline.evaluation.players import Player, PlayerFactory
+from pipeline.policy.decoder import Decoder
+from pipeline.search.fairness import search_obstacle
+from pipeline.tournament.ladder import Ladder
+from pipeline.tournament.names import EXPERT, LOOKAHEAD, RANDOM, PlayerName
+from pipeline.tournament.roster import Roster
+from pipeline.workflow.job import Job
+
+
+def evaluation_opponents(job: Job, roster: Roster) -> dict[str, PlayerFactory]:
+    """Those of `evaluation.opponent`, by name. There are none where it is auto."""
+    greedy = job.config.evaluation.greedy
+    return {name.text: roster.factory(name, greedy=greedy) for name in job.players["evaluation.opponent"]}
+
+
+def pool_players(job: Job, roster: Roster, env: BatchEnv, seed: int) -> list[Player]:
+    """Those of `ppo.opponents.players`, seated in the training batch."""
+    return [roster.factory(name)(env, seed) for name in job.players["ppo.opponents.players"]]
+
+
+def make_ladder(job: Job, roster: Roster, env: BatchEnv, decoder: Decoder) -> Ladder:
+    """Its anchors are random play, the expert, every named player, and `lookahead` where nothing is hidden.
+
+    It chooses the checkpoint unless the user has given an opponent to score against, or the game has an expert.
+    """
+    environment = job.environment
+    built_in = [RANDOM, *[EXPERT] * bool(environment.experts)]
+    named = job.players["evaluation.opponent"]
+    names = [PlayerName.parse(text, environment, "") for text in built_in]
+    anchors = {name.text: roster.factory(name) for name in (*names, *named, *job.players["ppo.opponents.players"])}
+    if environment.information == "perfect" and search_obstacle(environment) is None:
+        anchors.setdefault(LOOKAHEAD, roster.factory(PlayerName.parse(LOOKAHEAD, environment, "")))
+    games = job.config.ppo.validation_episodes // 2
+    return Ladder(env, decoder, anchors, games, chooses=not (named or environment.experts))
