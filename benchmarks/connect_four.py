@@ -1,13 +1,18 @@
-"""A connect-four policy beside a shallow minimax: `python -m benchmarks.connect_four outputs/pettingzoo/policy`."""
+"""Connect-four opponents to name in `evaluation.opponent`, and a policy's share of optimal moves.
+
+    python -m benchmarks.connect_four outputs/pettingzoo/policy
+
+That needs `pip install bitbully`, and the player `open_spiel_mcts` needs `pip install open_spiel`.
+"""
 
 import argparse
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pettingzoo.classic import connect_four_v3
+import pettingzoo
 
 import maskwright
 
@@ -17,9 +22,9 @@ STRIDE = ROWS + 1
 """A board is an integer with a bit for each cell, column by column from the bottom. A spare bit ends each column."""
 LINES = (1, STRIDE - 1, STRIDE, STRIDE + 1)
 CELL_BITS = 1 << (np.arange(COLUMNS) * STRIDE + np.arange(ROWS)[::-1, None])
-PLIES = (2, 4)
-Play = Callable[[dict, str], int]
-"""From PettingZoo's observation and the agent's name to a column."""
+MCTS_SIMULATIONS = 1_000
+POSITIONS = 1_000
+RANDOM_MOVES = 4
 
 
 def _has_four(board: int) -> bool:
@@ -54,49 +59,117 @@ def _value(mover: int, other: int, plies: int, enough: int) -> int:
     return worst if replies else 0
 
 
-def minimax(plies: int, rng: np.random.Generator, observation: dict, agent: str) -> int:
-    """Sees only wins and losses within `plies` moves, and chooses at random among equal columns."""
+def best_columns(plies: int, observation: dict) -> list[int]:
+    """By a minimax that sees only wins and losses within `plies` moves."""
     own, other = (int((observation["observation"][..., plane] * CELL_BITS).sum()) for plane in (0, 1))
     values = {column: _value(own | cell, other, plies - 1, -plies) for column, cell in _drops(own | other).items()}
-    return int(rng.choice([column for column, value in values.items() if value == max(values.values())]))
+    return [column for column, value in values.items() if value == max(values.values())]
 
 
-def _random(rng: np.random.Generator, observation: dict, agent: str) -> int:
-    return int(rng.choice(np.flatnonzero(observation["action_mask"])))
+def minimax(plies: int, observation: dict, mask: Any) -> int:
+    """Breaks ties at random."""
+    return int(np.random.choice(best_columns(plies, observation)))
 
 
-def match(player: Play, opponent: Play, seeds: int) -> Counter[int]:
-    """How often the player's reward was 1, 0 and -1. Each seed is played from both seats."""
-    env = connect_four_v3.env()
-    results = Counter[int]()
-    for seed in range(seeds):
-        for seat in env.possible_agents:
-            env.reset(seed=seed)
-            while not any(env.terminations.values()):
-                agent = env.agent_selection
-                env.step((player if agent == seat else opponent)(env.observe(agent), agent))
-            results[int(env.rewards[seat])] += 1
-    return results
+def centre_first(plies: int, observation: dict, mask: Any) -> int:
+    """The same minimax with one line of knowledge: of equal columns it takes the most central."""
+    return min(best_columns(plies, observation), key=lambda column: abs(column - COLUMNS // 2) + np.random.random() / 2)
+
+
+two_plies = partial(minimax, 2)
+four_plies = partial(minimax, 4)
+two_plies_centre = partial(centre_first, 2)
+four_plies_centre = partial(centre_first, 4)
+
+
+def open_spiel_mcts(observation: dict, mask: Any) -> int:
+    """OpenSpiel's compiled MCTS, with the settings of its own example: one random rollout a leaf, and the solver on."""
+    import pyspiel
+
+    game = pyspiel.load_game("connect_four")
+    state = game.new_initial_state()
+    for column in _moves_to(observation["observation"]):
+        state.apply_action(column)
+    seed = np.random.randint(2**31)
+    rollouts = pyspiel.RandomRolloutEvaluator(1, seed)
+    bot = pyspiel.MCTSBot(game, rollouts, 2.0, MCTS_SIMULATIONS, 1_000, True, seed, False)
+    return int(bot.step(state))
+
+
+def _moves_to(board: np.ndarray) -> list[int]:
+    """Some order of moves that builds the board, [6, 7, 2], which is found by taking stones off the top in turn."""
+    dead_ends = set()
+
+    def unplay(heights: tuple[int, ...], plane: int) -> list[int] | None:
+        if not any(heights):
+            return []
+        for column, height in enumerate(heights):
+            lower = (*heights[:column], height - 1, *heights[column + 1 :])
+            if height and board[ROWS - height, column, plane] and lower not in dead_ends:
+                if (earlier := unplay(lower, 1 - plane)) is not None:
+                    return [*earlier, column]
+                dead_ends.add(lower)
+        return None
+
+    moves = unplay(tuple(board.sum((0, 2)).tolist()), plane=1)
+    assert moves is not None, "no game leads to this board"
+    return moves
+
+
+def critical_positions() -> Iterator[tuple[Any, set[int]]]:
+    """Games in play, each with the columns that keep its value under perfect play, where some column does not.
+
+    They come from games of `four_plies` against itself after a random opening, so no policy has shaped them.
+    """
+    import bitbully
+
+    solver = bitbully.BitBully()
+    np.random.seed(0)
+    game = pettingzoo.make("aec", "classic/connect_four-v3")
+    while True:
+        game.reset()
+        played = ""
+        while not any(game.terminations.values()):
+            seen = game.last()[0]
+            if len(played) < RANDOM_MOVES:
+                column = np.random.randint(COLUMNS)
+            else:
+                values = {
+                    move: np.sign(score) for move, score in solver.score_all_moves(bitbully.Board(played)).items()
+                }
+                if len(set(values.values())) > 1:
+                    yield game, {move for move, value in values.items() if value == max(values.values())}
+                column = four_plies(seen, None)
+            game.step(column)
+            played += str(column)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("policy", type=Path, help="from `maskwright run experiment=pettingzoo env.id=connect_four_v3`")
-    parser.add_argument("--seeds", type=int, default=500)
-    given = parser.parse_args()
-    policy = maskwright.load_policy(given.policy)
-    rng = np.random.default_rng(0)
-    searches: dict[str, Play] = {f"{plies}-ply minimax": partial(minimax, plies, rng) for plies in PLIES}
-    players: dict[str, Play] = {
-        "policy": lambda seen, agent: int(policy.act(seen, seen["action_mask"], seat=agent)),
-        "random": partial(_random, rng),
-        **searches,
-    }
-    pairs = [(name, "random") for name in ("policy", *searches)] + [("policy", name) for name in searches]
-    for name, opponent in pairs:
-        results = match(players[name], players[opponent], given.seeds)
-        won, drawn, lost = (results[reward] / results.total() for reward in (1, 0, -1))
-        print(f"{name} against {opponent}: won {won:.1%}, drawn {drawn:.1%}, lost {lost:.1%}", flush=True)
+    policy = maskwright.load_policy(parser.parse_args().policy)
+
+    def by_sight(function: Callable[[dict, Any], int]) -> Callable[[Any], int]:
+        return lambda game: function(game.last()[0], game.last()[0]["action_mask"])
+
+    with maskwright.Searcher(policy, "connect_four_v3", simulations=128) as searcher:
+        players = {
+            "network": by_sight(policy.act),
+            "search": searcher.act,
+            "random": by_sight(lambda _, mask: np.random.choice(np.flatnonzero(mask))),
+            "two plies": by_sight(two_plies),
+            "four plies": by_sight(four_plies),
+            "two plies, centre first": by_sight(two_plies_centre),
+            "four plies, centre first": by_sight(four_plies_centre),
+        }
+        optimal = dict.fromkeys(players, 0)
+        for _, (game, best) in zip(range(POSITIONS), critical_positions(), strict=False):
+            state = np.random.get_state()  # so that the positions do not depend on who is asked
+            for name, player in players.items():
+                optimal[name] += player(game) in best
+            np.random.set_state(state)
+    for name, count in optimal.items():
+        print(f"{name}: {count / POSITIONS:.1%} of {POSITIONS:,} moves are optimal")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.console import err
 
-_CODE_KEYS = ("class", "factory", "expert", "encoder", "migration", "id")
+_CODE_KEYS = ("class", "factory", "expert", "encoder", "migration", "id", "players")
 """The settings whose values are imported, wherever in a file they stand."""
 
 
@@ -27,9 +27,11 @@ def named_code(data: Any) -> list[str]:
 
 
 def _texts(data: Any, key: str) -> Iterator[tuple[str, str]]:
-    """Every string in nested mappings, with its dotted key."""
+    """Every string in nested mappings and in lists of players, with its dotted key."""
     if isinstance(data, str):
         yield key, data
+    elif isinstance(data, list) and key.endswith("players"):
+        yield from ((key, value) for value in data if isinstance(value, str))
     elif isinstance(data, Mapping):
         for name, value in data.items():
             yield from _texts(value, f"{key}.{name}" if key else str(name))

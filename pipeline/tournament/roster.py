@@ -107,5 +107,5 @@ def _read(path: Path) -> SavedPolicy:
         announce_code({"policy": read_manifest(path, "policy")[1]["policy"]}, path)
         return SavedPolicy.load(path)
     header, content = read_checkpoint(path)
-    announce_code(content["header"]["config"], path)
+    announce_code({"policy": content["header"]["config"]["policy"]}, path)
     return policy_of_checkpoint(header, content, path)

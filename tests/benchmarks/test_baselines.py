@@ -1,9 +1,8 @@
 """That the cheap baselines are as strong as they claim to be."""
 
-from functools import partial
-
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 
 from benchmarks import connect_four, taxi_optimum
@@ -32,19 +31,21 @@ def board(*rows):
     ],
 )
 def test_minimax_plays_the_columns_that_win_or_do_not_lose(plies, rows, columns):
-    play = partial(connect_four.minimax, plies, np.random.default_rng(0), board(*rows), "player_0")
-    assert {play() for _ in range(40)} == columns
+    assert set(connect_four.best_columns(plies, board(*rows))) == columns
+    assert connect_four.centre_first(plies, board(*rows), None) in columns
 
 
-def test_a_match_credits_the_winner_in_either_seat():
-    def column(number):
-        return lambda observation, agent: number
-
-    def alternating(observation, agent):
-        return 5 + int(observation["observation"][..., 0].sum()) % 2
-
-    assert connect_four.match(column(0), alternating, seeds=2) == {1: 4}
-    assert connect_four.match(column(0), column(1), seeds=2) == {1: 2, -1: 2}
+def test_a_board_is_turned_back_into_moves_that_build_it():
+    game = pettingzoo.make("aec", "classic/connect_four-v3")
+    boards = []
+    moves = [3, 3, 2, 4, 3, 2, 2, 4, 4, 0, 0]
+    for _ in range(2):
+        game.reset()
+        for column in moves:
+            game.step(column)
+        boards.append(game.last()[0]["observation"])
+        moves = connect_four._moves_to(boards[0])
+    assert (boards[0] == boards[1]).all()
 
 
 def test_taxis_optimum_takes_the_shortest_way():

@@ -39,7 +39,7 @@ class Game(Corridor):
 
 make = Game
 """
-FOLLOWED = ("README.md", "checks.md", "city.md", "deployment.md", "storage.md")
+FOLLOWED = ("README.md", "checks.md", "city.md", "deployment.md", "games.md", "storage.md")
 """Pages whose later examples use what their commands made. The commands of the others are composed and not run."""
 FAST = {"city.md": ["env.months=6"]}
 

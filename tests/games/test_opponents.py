@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import maskwright
+from pipeline.composition import with_checkpoint_settings
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault, InputError
@@ -99,6 +100,11 @@ def test_a_run_is_rated_keeps_its_best_checkpoint_and_searches(nim_run):
     assert "Elo rating over training" in (nim_run / "report.html").read_text()
     assert metrics["search"]["episodes"] == 8
     assert metrics["search"]["win_rate"] >= 0.5
+
+
+def test_resuming_says_which_players_code_it_will_run(nim_run, capsys):
+    with_checkpoint_settings([f"ppo.resume={nim_run}/checkpoint.ckpt"])
+    assert f"ppo.opponents.players={PERFECT}" in capsys.readouterr().err
 
 
 def test_the_ladder_keeps_the_strongest_checkpoint_and_survives_a_restart():
