@@ -15,6 +15,7 @@ from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult, 
 from pipeline.errors import IllegalActionError
 from pipeline.games.mahjong import moves
 from pipeline.games.mahjong.critic import fill_summaries
+from pipeline.games.mahjong.defender import defend
 from pipeline.games.mahjong.drawing import draw_table
 from pipeline.games.mahjong.expert import choose
 from pipeline.games.mahjong.features import SUMMARY, VIEW, observation_spec
@@ -32,6 +33,9 @@ from pipeline.games.mahjong.tiles import COPIES, KINDS, TILES
 from pipeline.settings import require
 
 EXPERT = "scripted"
+DEFENDER = "defender"
+PLAYERS = {EXPERT: choose, DEFENDER: defend}
+"""The kernel of each scripted player. It is compiled when that player first moves."""
 SEAT_NAMES = tuple(f"player_{seat}" for seat in range(SEATS))
 PHASES = 3
 VEIL_STEEPNESS = 6
@@ -167,10 +171,10 @@ class MahjongBatch(BatchEnv):
         return EpisodeStats(scores, {name: values.astype(np.float64) for name, values in metrics.items()})
 
     def expert(self, name: str, rows: np.ndarray, rules: PickRules) -> np.ndarray:
-        require(name == EXPERT, f"mahjong has no expert called {name!r}. Its expert is {EXPERT!r}")
+        require(name in PLAYERS, f"mahjong has no expert called {name!r}. It has {EXPERT!r} and {DEFENDER!r}")
         rows = self._rows[rows]  # kernels do not check bounds
         chosen = np.full(len(rows), NO_PICK)
-        choose(self.games, tables(), self.codec.packed, self._study, rows, chosen)
+        PLAYERS[name](self.games, tables(), self.codec.packed, self._study, rows, chosen)
         return as_picks(chosen)
 
     def legal_actions(self, row: int) -> list[Action]:

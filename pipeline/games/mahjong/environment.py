@@ -12,7 +12,7 @@ from pipeline.actions.migration import Migration
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import TYPE
 from pipeline.envs.contract import BatchEnv, Environment, Information, Unsupported
-from pipeline.games.mahjong.batch import EXPERT, PHASES, MahjongBatch, env_spec
+from pipeline.games.mahjong.batch import DEFENDER, EXPERT, PHASES, MahjongBatch, env_spec
 from pipeline.games.mahjong.layouts import CODECS
 from pipeline.games.mahjong.migration import changes_since_211
 from pipeline.games.mahjong.records import record_hand
@@ -26,6 +26,7 @@ class Mahjong(Environment):
     settings_type = MahjongSettings
     settings: MahjongSettings
     experts = (EXPERT,)
+    opponents = (DEFENDER,)
     information: Information = "hidden"
     mask_baseline = Path(__file__).with_name("mask_baseline.json")
 

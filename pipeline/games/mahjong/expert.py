@@ -36,7 +36,7 @@ def _answer_offer(game: Game, codec: Any, study: Study) -> int:
 
 
 @spliced
-def _gives_up_wild(game: Game, study: Study, discard: int) -> bool:
+def gives_up_wild(game: Game, study: Study, discard: int) -> bool:
     """A wild goes when it is one too many, or when even a self-draw would miss the minimum payment."""
     if study.hand.wilds > SMALL_WIN_WILDS:
         return study.distance[WILD_ROW] <= study.distance[discard]
@@ -52,7 +52,7 @@ def _take_turn(game: Game, codec: Any, study: Study) -> int:
         if hand[tile] and is_special(game, tile) and tile != game.wild:
             return single_kong_index(game, codec, tile)
     discard = best_row(game, study)
-    if discard < 0 or _gives_up_wild(game, study, discard):
+    if discard < 0 or gives_up_wild(game, study, discard):
         return single_kong_index(game, codec, game.wild)
     for tile in range(KINDS):
         if among(study.kongs, tile) and study.kong_distance[tile] <= study.distance[discard]:

@@ -13,7 +13,7 @@ from pipeline.actions.constraints import PickRules
 from pipeline.actions.picks import TYPE
 from pipeline.envs.views import AECView, GymView, SingleGame
 from pipeline.errors import IllegalActionError
-from pipeline.games.mahjong.batch import EXPERT, MahjongBatch
+from pipeline.games.mahjong.batch import DEFENDER, EXPERT, PLAYERS, MahjongBatch
 from pipeline.games.mahjong.environment import Mahjong
 from pipeline.games.mahjong.layouts import Action, Codec
 from pipeline.games.mahjong.settings import MahjongSettings
@@ -23,7 +23,7 @@ from pipeline.settings import require
 
 Seen = dict[str, np.ndarray]
 Opponent = str | Callable[[Seen], Any]
-"""`"scripted"`, `"random"`, or a function from an observation to an action."""
+"""`"scripted"`, `"defender"`, `"random"`, or a function from an observation to an action."""
 
 
 def _environment(settings: dict[str, Any]) -> Mahjong:
@@ -57,10 +57,10 @@ class _Table:
         """The legal actions as (type id, parameter) pairs."""
         return self.batch.legal_actions(0)
 
-    def expert_action(self) -> int:
-        """What the scripted expert would play."""
+    def expert_action(self, name: str = EXPERT) -> int:
+        """What a scripted player would play: `"scripted"` or `"defender"`."""
         rules = PickRules.of(self.batch.spec.actions)
-        return int(self.batch.expert(EXPERT, np.array([0]), rules)[0, 0, TYPE])
+        return int(self.batch.expert(name, np.array([0]), rules)[0, 0, TYPE])
 
     def set_progress(self, progress: float) -> None:
         """The share of training that is done, for phase 2 and the curriculum. It starts at 0."""
@@ -113,8 +113,8 @@ class WuhanMahjongSeatEnv(WuhanMahjongEnv):
         require(seat in range(SEATS), f"seat must be from 0 to {SEATS - 1}, got {seat!r}")
         three = list(opponents) if isinstance(opponents, list | tuple) else [opponents] * (SEATS - 1)
         require(
-            len(three) == SEATS - 1 and all(callable(one) or one in (EXPERT, "random") for one in three),
-            f"opponents must be one or three of {EXPERT!r}, 'random' or a function, got {opponents!r}",
+            len(three) == SEATS - 1 and all(callable(one) or one in (*PLAYERS, "random") for one in three),
+            f"opponents must be one or three of {EXPERT!r}, {DEFENDER!r}, 'random' or a function, got {opponents!r}",
         )
         super().__init__(render_mode, training_phase, **settings)
         self.seat = seat
@@ -142,7 +142,9 @@ class WuhanMahjongSeatEnv(WuhanMahjongEnv):
     def _choice(self, opponent: Opponent) -> Any:
         if callable(opponent):
             return opponent(self.game.observation())
-        return self.expert_action() if opponent == EXPERT else self.np_random.choice(np.flatnonzero(self.game.mask))
+        if opponent in PLAYERS:
+            return self.expert_action(opponent)
+        return self.np_random.choice(np.flatnonzero(self.game.mask))
 
 
 class WuhanMahjongAECEnv(_Table, AECView):
