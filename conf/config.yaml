@@ -86,7 +86,7 @@ ppo:
   anchor_coef: 0.05
   anchor_until: 0.3
   group_size: 1 # above 1, each seed is played that often, and the plays are compared in place of using the critic
-  group_rule: mean # the group's mean is the baseline; or best, to imitate its best play
+  group_rule: mean # the group's mean is the baseline; best imitates its best play; branch replays single decisions
   validations: ${by_effort:2,8,12}
   validation_episodes: ${by_effort:32,256,256}
   opponents:

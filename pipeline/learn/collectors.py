@@ -8,6 +8,7 @@ import torch
 from pipeline.actions.observations import TimeStep
 from pipeline.envs.contract import BatchEnv, StepResult, Unsupported
 from pipeline.envs.protocols import FinalViews, Lagging, optional, required
+from pipeline.learn.branches import BranchCollector
 from pipeline.learn.carry_over import CarryOver
 from pipeline.learn.gae import Timeline
 from pipeline.learn.groups import GroupCollector
@@ -20,7 +21,7 @@ from pipeline.policy.decoder import Decoder
 def collector_type(env: BatchEnv, settings: PPOSettings) -> type[Collector]:
     """The simplest collector that serves the environment."""
     if settings.grouped:
-        return GroupCollector
+        return BranchCollector if settings.group_rule == "branch" else GroupCollector
     return LaggingCollector if optional(env, Lagging) else MultiAgentCollector if env.spec.seats[1:] else Collector
 
 

@@ -101,7 +101,7 @@ class PPOSettings(Settings):
     anchor_coef: float = ranged(0.05, 0)
     anchor_until: float = ranged(0.3, 0, 1, above=True)
     group_size: int = ranged(1, 1, 65_536)
-    group_rule: Literal["mean", "best"] = "mean"
+    group_rule: Literal["mean", "best", "branch"] = "mean"
     validations: int = ranged(8, 1)
     validation_episodes: int = ranged(256, 1, MAX_EPISODES)
     opponents: Opponents = field(default_factory=Opponents)
@@ -111,12 +111,12 @@ class PPOSettings(Settings):
 
     def check(self) -> None:
         require(
-            self.grouped or self.group_rule == "mean", "group_rule=best needs a group_size and num_envs of 2 or more"
+            self.grouped or self.group_rule != "best", "group_rule=best needs a group_size and num_envs of 2 or more"
         )
 
     @property
     def grouped(self) -> bool:
-        """Whether advantages come from several plays of each seed, and not from the critic."""
+        """Whether advantages come from several plays of each seed, and not from the critic alone."""
         return self.group_size > 1 and self.num_envs > 1
 
     @property
