@@ -81,13 +81,13 @@ class Decisions:
 class Branches(NamedTuple):
     """M decisions to take back. Arrays are [M].
 
-    index     the decision's place among the round's
+    decision  its place among the round's
     action    what the branch plays instead
     log_prob  that action's, under the policy
     weight    what makes the weighted differences of returns an unbiased policy gradient
     """
 
-    index: np.ndarray
+    decision: np.ndarray
     action: np.ndarray
     log_prob: np.ndarray
     weight: np.ndarray
@@ -180,7 +180,7 @@ class BranchCollector(GroupCollector):
 
         branches = self._choose_branches(samples, main.rows)
         other_returns, replayed = self._play_branches(branches, main, snapshots)
-        differences = main.lambda_returns(self.settings.gae_lambda, HORIZON)[branches.index] - other_returns
+        differences = main.lambda_returns(self.settings.gae_lambda, HORIZON)[branches.decision] - other_returns
         samples = self._with_pairs(samples, branches, branches.weight * differences)
         lone = self.env.size * self.seats + np.arange(len(differences))  # no decision follows a branch's own sample
         return [(samples, np.concatenate([main.rows * self.seats + main.seats, lone]))], played + replayed
@@ -211,14 +211,14 @@ class BranchCollector(GroupCollector):
 
     def _play_branches(self, branches: Branches, main: Decisions, snapshots: list[Any]) -> tuple[np.ndarray, int]:
         """Returns each branch's lambda-return, and the environment steps. A row plays one branch in each wave."""
-        rows = main.rows[branches.index]
-        waves = rank_within(rows, branches.index)  # late decisions first: branches of like length go together
+        rows = main.rows[branches.decision]
+        waves = rank_within(rows, branches.decision)  # late decisions first: branches of like length go together
         restore = required(self.env, Snapshots).restore
         returns = np.zeros(len(rows))
         played = 0
         for wave in np.unique(waves):
             members = np.flatnonzero(waves == wave)
-            index = branches.index[members]
+            index = branches.decision[members]
             for row, decision in zip(rows[members].tolist(), index.tolist(), strict=True):
                 restore(row, snapshots[decision])
                 if self.actor.state is not None:
@@ -269,7 +269,7 @@ class BranchCollector(GroupCollector):
 
     def _with_pairs(self, samples: Samples, branches: Branches, advantages: np.ndarray) -> Samples:
         """Give the actions taken these `advantages`, and add the branches' own actions with the opposite ones."""
-        index = torch.as_tensor(branches.index, device=self.network.device)
+        index = torch.as_tensor(branches.decision, device=self.network.device)
         gains = self._tensor(advantages)
         samples = replace(samples, advantages=torch.zeros_like(samples.values).index_put((index,), gains))
         others = samples.take(index)

@@ -63,9 +63,7 @@ def test_it_pays_less_than_the_expert_when_it_loses_the_same_deals():
 def test_it_beats_three_experts():
     batch = dealt(1_024)
     rules = PickRules.of(batch.spec.actions)
-    defender, expert = (
-        ExpertPlayer(batch, name, rules) for name in ("defender", "scripted")
-    )
+    defender, expert = (ExpertPlayer(batch, name, rules) for name in ("defender", "scripted"))
     scores = play_match(batch, defender, validation_seeds(2_000), expert, audit=False).scores
     assert scores.mean() > 2 * scores.std() / np.sqrt(len(scores))
 
