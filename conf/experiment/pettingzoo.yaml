@@ -10,7 +10,7 @@ policy:
 
 # Random openings and the entropy bonus keep self-play in the positions that other opponents lead to.
 ppo:
-  total_steps: ${by_effort:16_384,400_000,3_200_000}
+  total_steps: ${by_effort:16_384,300_000,2_200_000}
   num_envs: ${by_effort:64,256,256}
   num_steps: ${by_effort:64,32,32}
   update_epochs: 2
