@@ -16,7 +16,7 @@ ppo:
   update_epochs: 2
   minibatch_size: 256
   lr: 1e-3
-  gamma: 0.9
+  gamma: 0.98
   gae_lambda: 0.5
   ent_coef: 0.06
   opponents:

@@ -36,6 +36,11 @@ def search_obstacle(environment: Environment) -> str | None:
     return None
 
 
+def has_lookahead(environment: Environment) -> bool:
+    """Whether search with no network makes a useful opponent: it can run, and nothing is hidden."""
+    return environment.information == "perfect" and search_obstacle(environment) is None
+
+
 def open_simulator(environment: Environment, size: int) -> Simulator:
     """A simulator of up to `size` games, with the fastest way of copying that works. Raises `InputError` if none."""
     if obstacle := search_obstacle(environment):

@@ -1,5 +1,6 @@
 """A config together with what follows from it. Making one refuses every setting that cannot work."""
 
+import os
 import uuid
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pipeline.config import Config
-from pipeline.data.headers import Header
+from pipeline.data.headers import MANIFEST, Header
 from pipeline.envs.contract import Environment, Split
 from pipeline.envs.loading import load_environment
 from pipeline.envs.protocols import allow_lag
@@ -93,8 +94,11 @@ class Job:
         """The players that the config names, by key. Only rivals have opponents."""
         config = self.config
         rivals = self.spec.competitive
+        teacher = config.collect.policy
+        if teacher and Path(teacher, MANIFEST).is_file():  # a policy's folder may be called "expert"
+            teacher = os.path.join(os.curdir, teacher)  # noqa: PTH118
         given = {
-            "collect.policy": config.collect.policy or (),
+            "collect.policy": teacher or (),
             "ppo.opponents.players": config.ppo.opponents.players if rivals else (),
             "evaluation.opponent": config.evaluation.named_opponents if rivals else (),
         }
@@ -139,6 +143,7 @@ class Job:
         self.decoding.require_exact_sampler(unlocks=timestep.action_mask.requires is not None)
         require_memory(config, self.spec, timestep, jobs)
 
+        from pipeline.search.fairness import has_lookahead
         from pipeline.workflow.preflight import require_usable_hardware, require_usable_players, require_usable_stores
 
         require_usable_hardware(config, self.spec)
@@ -147,7 +152,9 @@ class Job:
             not (config.search.simulations and config.policy.recurrent),
             "tree search cannot use a recurrent policy: unset search.simulations or policy.recurrent",
         )
-        require_usable_players(self.environment, self.players, config.search)
+        require_usable_players(
+            self.environment, self.players, searched=bool(config.search.simulations) or has_lookahead(self.environment)
+        )
 
     def require_searchable(self) -> None:
         """Search plays every seat, and a beam needs as many instances as it is wide."""

@@ -3,7 +3,7 @@
 from pipeline.envs.contract import BatchEnv
 from pipeline.evaluation.players import Player, PlayerFactory
 from pipeline.policy.decoder import Decoder
-from pipeline.search.fairness import search_obstacle
+from pipeline.search.fairness import has_lookahead
 from pipeline.tournament.ladder import Ladder
 from pipeline.tournament.names import EXPERT, LOOKAHEAD, RANDOM, PlayerName
 from pipeline.tournament.roster import Roster
@@ -31,7 +31,7 @@ def make_ladder(job: Job, roster: Roster, env: BatchEnv, decoder: Decoder) -> La
     named = job.players["evaluation.opponent"]
     names = [PlayerName.parse(text, environment, "") for text in built_in]
     anchors = {name.text: roster.factory(name) for name in (*names, *named, *job.players["ppo.opponents.players"])}
-    if environment.information == "perfect" and search_obstacle(environment) is None:
+    if has_lookahead(environment):
         anchors.setdefault(LOOKAHEAD, roster.factory(PlayerName.parse(LOOKAHEAD, environment, "")))
     games = job.config.ppo.validation_episodes // 2
     return Ladder(env, decoder, anchors, games, chooses=not (named or environment.experts))

@@ -12,7 +12,6 @@ from pipeline.learn.devices import choose_device, choose_precision
 from pipeline.parsing import flatten, parse
 from pipeline.policy.network import Network
 from pipeline.policy.settings import PolicySettings
-from pipeline.search.settings import SearchSettings
 from pipeline.settings import require
 from pipeline.tournament.roster import Roster
 from pipeline.workflow.dependencies import Players
@@ -24,14 +23,14 @@ def require_usable_hardware(config: Config, spec: EnvSpec) -> None:
     Network.seeded(spec.observations, spec.actions, config.policy, seed=0)
 
 
-def require_usable_players(environment: Environment, players: Players, search: SearchSettings) -> None:
+def require_usable_players(environment: Environment, players: Players, *, searched: bool) -> None:
     """Every named player must load and fit the game, and a game that is to be searched must allow it."""
     with Roster(environment, games=1) as roster:
         for key, names in players.items():
             for name in names:
                 if key != "collect.policy" or not name.is_plain_policy:  # that one may be of another size
                     roster.factory(name)
-        if search.simulations:
+        if searched:
             _ = roster.simulator
 
 

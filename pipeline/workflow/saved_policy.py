@@ -29,7 +29,7 @@ def evaluate_saved(job: Job, policy: SavedPolicy, folder: Path | None) -> None:
     )
     job.require_searchable()
     job.require_splits(policy.network.settings, "test")
-    require_usable_players(job.environment, job.players, job.config.search)
+    require_usable_players(job.environment, job.players, searched=bool(job.config.search.simulations))
     session = Session(job, "evaluate", inputs=[folder] if folder else [])
     with terminable(), session.claimed(), session.tracked():
         with session.stage(SOLVE) as logs:

@@ -1,13 +1,14 @@
 """Named opponents in evaluation and training, openings, and the ladder."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
 
 import maskwright
-from pipeline.composition import with_checkpoint_settings
+from pipeline.composition import compose_config, with_checkpoint_settings
 from pipeline.data.checkpoints import read_checkpoint
 from pipeline.envs.external import wrap
 from pipeline.errors import EnvironmentFault, InputError
@@ -17,6 +18,7 @@ from pipeline.evaluation.players import policy_player, random_player, scripted_p
 from pipeline.learn.league import League, Role
 from pipeline.learn.settings import Opponents
 from pipeline.tournament.ladder import Ladder
+from pipeline.workflow.job import Job
 from tests.games import toys
 from tests.games.conftest import FAST, TINY
 from tests.games.test_tree_search import untrained
@@ -145,6 +147,12 @@ def test_the_pool_learns_who_is_hard_and_keeps_each_episode_with_its_opponent():
     assert league.pool.drawn.tolist() == [draws[-1]] * 4
     counts = np.bincount(draws[100:])
     assert counts[1] > 2 * counts[2] > 2 * counts[0] > 0
+
+
+def test_a_policy_folder_called_expert_is_still_cloned(nim_run, workdir):
+    shutil.copytree(nim_run / "policy", "expert")
+    job = Job(compose_config(["experiment=pettingzoo", "env.factory=tests.games.toys:Nim", "collect.policy=expert"]))
+    assert job.players["collect.policy"][0].is_plain_policy
 
 
 def test_search_can_be_the_expert_that_is_cloned(tmp_path):
