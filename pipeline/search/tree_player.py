@@ -12,6 +12,9 @@ from pipeline.evaluation.players import Player, no_picks
 from pipeline.search.simulator import Simulator
 from pipeline.search.tree import Node, Tree
 
+NODES_AT_ONCE = 200_000
+"""Each node holds a copy of the game, so with many simulations fewer games are searched side by side."""
+
 Guide = Callable[[TimeStep], tuple[np.ndarray, np.ndarray]]
 """From n positions to the logits of their moves, [n, T], and their values for the seat to act, [n]."""
 
@@ -41,7 +44,7 @@ class TreeSearch:
 
     def choose(self, states: Sequence[Any]) -> list[int]:
         """The action for the seat to act in each state."""
-        size = self.simulator.size
+        size = min(self.simulator.size, max(1, NODES_AT_ONCE // self.simulations))
         return [
             action for start in range(0, len(states), size) for action in self._choose(states[start : start + size])
         ]

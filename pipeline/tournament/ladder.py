@@ -16,7 +16,7 @@ from pipeline.evaluation.seeds import validation_seeds
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.layers import copy_of
 from pipeline.search.tree_player import TreePlayer
-from pipeline.tournament.ratings import Pairing, Rating, rate
+from pipeline.tournament.ratings import Pairing, Rating, fit, rate
 
 RECENT = 3
 """A new checkpoint meets this many of the latest ones, and the best."""
@@ -64,20 +64,19 @@ class Ladder:
             match = play_match(self.env, player, validation_seeds(count), opponent, opening=opening, audit=False)
             self.pairings.append(Pairing(first + latest, number, match.outcomes))
         self.steps.append(step)
-        ratings = list(self.ratings().values())
-        if ratings[latest].rating >= ratings[self.best].rating:
+        ratings = fit(self.pairings, anchor=0)[first:]
+        if ratings[latest] >= ratings[self.best]:
             self.best = latest
         self._kept[latest] = self._frozen()
         self._kept = {
             index: kept for index, kept in self._kept.items() if index == self.best or latest - index < RECENT
         }
-        self.latest_rating = ratings[latest].rating
+        self.latest_rating = float(ratings[latest])
 
     def ratings(self) -> dict[int, Rating]:
         """Each checkpoint's rating by its step, fitted to all the games so far."""
-        return (
-            dict(zip(self.steps, rate(self.pairings, anchor=0)[len(self.anchors) :], strict=True)) if self.steps else {}
-        )
+        ratings = rate(self.pairings, anchor=0)[len(self.anchors) :] if self.steps else []
+        return dict(zip(self.steps, ratings, strict=True))
 
     def state_dict(self) -> dict[str, Any]:
         """For a checkpoint."""

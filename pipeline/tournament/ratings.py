@@ -31,40 +31,43 @@ class Rating(NamedTuple):
     ci_high: float
 
 
-def rate(pairings: Sequence[Pairing], anchor: int | None = None) -> list[Rating]:
+def fit(pairings: Sequence[Pairing], anchor: int | None = None, rng: np.random.Generator | None = None) -> np.ndarray:
     """Each player's rating. The `anchor` has 0 or, without one, the mean is 0. The pairings must connect them all.
 
-    The intervals are a Bayesian bootstrap over seeds, so a seed's games, and its openings, stay together.
+    With `rng` it is one draw of a Bayesian bootstrap over seeds, in which a seed's games stay together.
     """
-    rng = np.random.default_rng(0)
-    weights = rng.exponential(size=(1 + RESAMPLES, max(len(pairing.outcomes) for pairing in pairings)))
-    priors = rng.gamma(PRIOR, size=(1 + RESAMPLES, len(pairings), 2))
-    weights[0] = 1  # the first fit is of the games as they were played
-    priors[0] = PRIOR
+    seeds = max(len(pairing.outcomes) for pairing in pairings)
+    weights = rng.exponential(size=seeds) if rng else np.ones(seeds)
+    priors = rng.gamma(PRIOR, size=(len(pairings), 2)) if rng else np.full((len(pairings), 2), PRIOR)
     players = 1 + max(max(pairing.first, pairing.second) for pairing in pairings)
-    wins = np.zeros((1 + RESAMPLES, players, players))
-    for index, (first, second, outcomes) in enumerate(pairings):
-        own = weights[:, : len(outcomes)]
-        wins[:, first, second] += own @ outcomes + priors[:, index, 0]
-        wins[:, second, first] += own @ (1 - outcomes) + priors[:, index, 1]
-    fits = ELO * _strengths(wins)
-    fits -= fits.mean(1, keepdims=True) if anchor is None else fits[:, [anchor]]
-    low, high = np.percentile(fits[1:], [2.5, 97.5], axis=0)
-    return [Rating(*row) for row in np.column_stack([fits[0], low, high]).tolist()]
+    wins = np.zeros((players, players))
+    for (first, second, outcomes), (won, lost) in zip(pairings, priors, strict=True):
+        own = weights[: len(outcomes)]
+        wins[first, second] += own @ outcomes + won
+        wins[second, first] += own @ (1 - outcomes) + lost
+    ratings = ELO * _log_strengths(wins)
+    return ratings - (ratings.mean() if anchor is None else ratings[anchor])
 
 
-def _strengths(wins: np.ndarray) -> np.ndarray:
-    """Newton's method, from [fits, players, players], how often each beat each, to log odds [fits, players]."""
-    games = wins + wins.transpose(0, 2, 1)
-    strengths = np.zeros(wins.shape[:2])
+def rate(pairings: Sequence[Pairing], anchor: int | None = None) -> list[Rating]:
+    """The ratings of `fit`, with their intervals."""
+    rng = np.random.default_rng(0)
+    low, high = np.percentile([fit(pairings, anchor, rng) for _ in range(RESAMPLES)], [2.5, 97.5], axis=0)
+    return [Rating(*row) for row in np.column_stack([fit(pairings, anchor), low, high]).tolist()]
+
+
+def _log_strengths(wins: np.ndarray) -> np.ndarray:
+    """Newton's method on the likelihood. `wins`, [players, players], says how often each beat each."""
+    games = wins + wins.T
+    strengths = np.zeros(len(wins))
     for _ in range(MOST_ITERATIONS):
-        expected = expit(strengths[:, :, None] - strengths[:, None])
-        grad = (wins - games * expected).sum(2)
+        expected = expit(strengths[:, None] - strengths)
+        grad = (wins - games * expected).sum(1)
         curvature = games * expected * (1 - expected)
-        hessian = curvature.sum(2)[:, :, None] * np.eye(wins.shape[1]) - curvature
-        step = np.linalg.solve(hessian + 1, grad[..., None])[..., 0]  # the 1 pins the mean, which no game decides
-        longest = np.abs(step).max(1, keepdims=True)
-        strengths += step / np.maximum(longest / LONGEST_STEP, 1)
-        if longest.max() < TOLERANCE:
+        hessian = np.diag(curvature.sum(1)) - curvature
+        step = np.linalg.solve(hessian + 1, grad)  # the 1 pins the mean, which no game decides
+        longest = np.abs(step).max()
+        strengths += step / max(longest / LONGEST_STEP, 1)
+        if longest < TOLERANCE:
             break
     return strengths

@@ -85,7 +85,7 @@ def test_a_policy_that_is_stuck_alike_from_every_start_of_taxi_still_plays_disti
 
 def test_forty_episodes_of_two_greedy_players_at_connect_four_are_two_games(monkeypatch):
     env = wrap("connect_four_v3", expert=in_order).make(4)
-    arena = Arena(env, np.arange(20), EvaluationSettings(), "user")
+    arena = Arena(env, np.arange(20), EvaluationSettings(openings=False), "user")
     finished, results = [], env.results
     monkeypatch.setattr(env, "results", lambda rows: (finished.extend(rows), results(rows))[1])
     match = arena.play(arena.policy(make_ppo(env).decoder))

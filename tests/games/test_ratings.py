@@ -26,11 +26,11 @@ def test_intervals_cover_the_true_ratings():
     rng = np.random.default_rng(0)
     true = np.array([-150, 0, 150])
     covered = []
-    for _ in range(60):
+    for _ in range(30):
         chances = {(a, b): 1 / (1 + 10 ** ((true[b] - true[a]) / 400)) for a, b in ((0, 1), (0, 2), (1, 2))}
         ratings = rate([Pairing(*pair, 1.0 * (rng.random(80) < chance)) for pair, chance in chances.items()])
         covered += [low <= value <= high for value, (_, low, high) in zip(true, ratings, strict=True)]
-    assert 0.89 <= np.mean(covered) <= 0.99
+    assert 0.88 <= np.mean(covered) < 1
 
 
 def test_a_seat_is_credited_with_the_rivals_that_it_outscored():

@@ -150,7 +150,7 @@ def test_only_the_learners_own_moves_are_learned_from():
     train(ppo, 3)
     rollout, roles = ppo.collect(), ppo.collector.league.roles
     assert ((roles == Role.LEARNER).sum(1) == 1).all()
-    assert set(roles.flatten()) == {Role.LEARNER, Role.PAST, Role.RANDOM}
+    assert set(roles.flatten()) == {Role.LEARNER, Role.POOL, Role.RANDOM}
     assert 0.35 < len(rollout.stream) / ppo.settings.steps_per_update < 0.6
     assert len(ppo.collector.league.pool) == 2
 
