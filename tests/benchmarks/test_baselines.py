@@ -5,13 +5,14 @@ import numpy as np
 import pettingzoo
 import pytest
 
-from benchmarks import connect_four, taxi_optimum
+from benchmarks import connect_four, taxi_optimum, tic_tac_toe
 from benchmarks.city_experts import Switching
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.games.city import City
 from pipeline.games.city.experts import LAST_PAYBACK_MONTH
+from tests.games import toys
 
 
 def board(*rows):
@@ -46,6 +47,14 @@ def test_a_board_is_turned_back_into_moves_that_build_it():
         boards.append(game.last()[0]["observation"])
         moves = connect_four._moves_to(boards[0])
     assert (boards[0] == boards[1]).all()
+
+
+def test_every_game_of_tic_tac_toe_finds_a_weak_player_out_and_never_beats_a_perfect_one():
+    def results(function):
+        return tic_tac_toe.every_game(lambda game: function(game.last()[0], game.last()[0]["action_mask"]))
+
+    assert results(toys.first_legal)[-1] > 0
+    assert set(results(toys.perfect_tic_tac_toe)) == {0, 1}
 
 
 def test_taxis_optimum_takes_the_shortest_way():
