@@ -77,16 +77,18 @@ TASKS = {
     ),
     "mahjong": Task(
         partial(Mahjong, MahjongSettings()),
-        PolicySettings(hidden=64, critic_hidden=96),
+        PolicySettings(hidden=64, critic="shared", critic_hidden=96),
         PPOSettings(
             total_steps=655_360,
             num_envs=2_048,
             num_steps=64,
             minibatch_size=1_024,
             critic_lr=2e-3,
-            gae_lambda=0.4,
-            ent_coef=0.0,
-            opponents=Opponents(latest=0.0, past=0.1, expert=0.9, random=0.0),
+            gae_lambda=0.7,
+            ent_coef=0.02,
+            group_size=9,
+            group_rule="branch",
+            opponents=Opponents(latest=0.0, past=0.0, expert=1.0, random=0.0),
         ),
     ),
     "taxi": Task(

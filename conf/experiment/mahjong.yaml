@@ -6,6 +6,7 @@ experiment: mahjong
 
 policy:
   hidden: 64
+  critic: shared
   critic_hidden: 96
 
 collect:
@@ -15,24 +16,27 @@ bc:
   epochs: 2
   batch_size: 256
 
-# A hand's result is mostly luck, and the expert leaves little to gain. So advantages lean on the critic,
-# which sees every hand; the clone is softened to explore; and the anchor lasts, to keep noise from moving it.
+# A hand's result is mostly luck. So decisions are taken back and played again on the same wall, and the critic,
+# which sees every hand, compares the two. The expert never keeps a red dragon or skin: learning when to
+# takes a large entropy bonus, which repays only a long run.
 ppo:
-  total_steps: ${by_effort:131_072,4_000_000,20_000_000}
+  total_steps: ${by_effort:131_072,5_000_000,80_000_000}
   num_envs: ${by_effort:512,2048,2048}
   num_steps: 64
   minibatch_size: 1024
   critic_lr: 2e-3
-  gae_lambda: 0.4
-  ent_coef: 0.0
-  critic_warmup: ${by_effort:0.25,0.2,0.06}
+  gae_lambda: 0.7
+  group_size: 9
+  group_rule: branch
+  ent_coef: ${by_effort:0.02,0.02,0.06}
+  critic_warmup: ${by_effort:0.25,0.1,0.01}
   clone_lr_scale: 1.0
   clone_lr_ramp: 0
-  clone_temperature: 3.0
-  anchor_coef: 0.01
-  anchor_until: 1.0
-  opponents: {latest: 0.0, past: 0.1, expert: 0.9, random: 0.0}
-  validations: ${by_effort:1,2,3}
+  clone_temperature: ${by_effort:3.0,3.0,4.0}
+  anchor_coef: 0.1
+  anchor_until: 0.05
+  opponents: {latest: 0.0, past: 0.0, expert: 1.0, random: 0.0}
+  validations: ${by_effort:1,1,3}
   validation_episodes: ${by_effort:128,4000,8000}
 
 evaluation:

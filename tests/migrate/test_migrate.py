@@ -21,7 +21,8 @@ from tests.folders import working_in
 from tests.policy.scenes import SMALL, make_decoder, random_state
 from tests.workflow.runs import read, run
 
-OLD, NEW = ("experiment=mahjong", "env.layout=211"), ("experiment=mahjong",)
+NEW = ("experiment=mahjong", "ppo.group_size=1")  # rollouts of a fixed length, with hands under way between them
+OLD = (*NEW, "env.layout=211")
 CLONE_WELL = ("collect.episodes=150", "bc.epochs=4", "bc.batch_size=64", "policy.hidden=16")
 WALKER = """
 import gymnasium

@@ -28,7 +28,11 @@ NAMES = [stage.name for stage in STAGES]
 TRAINING = ["ppo={total_steps:1200,num_envs:10,num_steps:15,validations:4}", "out_dir=out"]
 EXPERIMENTS = {
     "city": [*SHORT_CITY, "evaluation.bound_episodes=1", "policy.recurrent=true"],
-    "mahjong": ["experiment=mahjong", "ppo.opponents={latest:1,past:1,expert:1,random:1,snapshot_every:2}"],
+    "mahjong": [
+        "experiment=mahjong",
+        "ppo.group_size=1",  # the harder case: hands are under way at every checkpoint
+        "ppo.opponents={latest:1,past:1,expert:1,random:1,snapshot_every:2}",
+    ],
 }
 SAMPLED = ["checks.deterministic=false", "mask_regression.lockstep_steps=50", "evaluation.episodes=2"]
 """The small sample leaves out the slowest checks."""

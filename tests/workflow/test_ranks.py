@@ -22,6 +22,7 @@ COIN = [*coin.COIN, ON_CPU]
 MAHJONG = [
     ON_CPU,
     "experiment=mahjong",
+    "ppo.group_size=1",  # rollouts of a fixed length
     "policy.encoder=recording:Encoder",
     "checks.deterministic=false",
     "checks={steps:30,branch_steps:10,validator_calls:1,round_trips:1}",
