@@ -2,7 +2,7 @@
 
     python -m benchmarks.connect_four outputs/pettingzoo/policy
 
-That needs `pip install bitbully`, and the player `open_spiel_mcts` needs `pip install open_spiel`.
+That needs `pip install bitbully open_spiel`. Of the opponents, only `open_spiel_mcts` needs either.
 """
 
 import argparse
@@ -15,15 +15,13 @@ import numpy as np
 import pettingzoo
 
 import maskwright
+from benchmarks import alpha_beta
+from benchmarks.alpha_beta import COLUMNS, LINES, ROWS, STRIDE, bitboards
 
-ROWS = 6
-COLUMNS = 7
-STRIDE = ROWS + 1
-"""A board is an integer with a bit for each cell, column by column from the bottom. A spare bit ends each column."""
-LINES = (1, STRIDE - 1, STRIDE, STRIDE + 1)
-CELL_BITS = 1 << (np.arange(COLUMNS) * STRIDE + np.arange(ROWS)[::-1, None])
 MCTS_SIMULATIONS = 1_000
-POSITIONS = 1_000
+POSITIONS = 400
+KEPT_SHARE = 0.2
+"""Of a game's positions. Neighbours are much alike."""
 RANDOM_MOVES = 4
 
 
@@ -61,7 +59,7 @@ def _value(mover: int, other: int, plies: int, enough: int) -> int:
 
 def best_columns(plies: int, observation: dict) -> list[int]:
     """By a minimax that sees only wins and losses within `plies` moves."""
-    own, other = (int((observation["observation"][..., plane] * CELL_BITS).sum()) for plane in (0, 1))
+    own, other = bitboards(observation)
     values = {column: _value(own | cell, other, plies - 1, -plies) for column, cell in _drops(own | other).items()}
     return [column for column, value in values.items() if value == max(values.values())]
 
@@ -131,15 +129,13 @@ def critical_positions() -> Iterator[tuple[Any, set[int]]]:
         played = ""
         while not any(game.terminations.values()):
             seen = game.last()[0]
-            if len(played) < RANDOM_MOVES:
-                column = np.random.randint(COLUMNS)
-            else:
+            column = np.random.randint(COLUMNS) if len(played) < RANDOM_MOVES else four_plies(seen, None)
+            if len(played) >= RANDOM_MOVES and np.random.random() < KEPT_SHARE:
                 values = {
                     move: np.sign(score) for move, score in solver.score_all_moves(bitbully.Board(played)).items()
                 }
                 if len(set(values.values())) > 1:
                     yield game, {move for move, value in values.items() if value == max(values.values())}
-                column = four_plies(seen, None)
             game.step(column)
             played += str(column)
 
@@ -161,6 +157,9 @@ def main() -> None:
             "four plies": by_sight(four_plies),
             "two plies, centre first": by_sight(two_plies_centre),
             "four plies, centre first": by_sight(four_plies_centre),
+            "OpenSpiel's MCTS": by_sight(open_spiel_mcts),
+            "alpha-beta, shallow": by_sight(alpha_beta.shallow),
+            "alpha-beta, deep": by_sight(alpha_beta.deep),
         }
         optimal = dict.fromkeys(players, 0)
         for _, (game, best) in zip(range(POSITIONS), critical_positions(), strict=False):

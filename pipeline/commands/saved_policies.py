@@ -16,6 +16,7 @@ from pipeline.data.named_code import announce_code
 from pipeline.envs.contract import SEED_LIMIT, Unsupported
 from pipeline.errors import InputError
 from pipeline.settings import require
+from pipeline.tournament.names import stored_path
 from pipeline.workflow.job import Job
 
 if TYPE_CHECKING:
@@ -70,6 +71,10 @@ def play(arguments: list[str]) -> None:
 
 def open_job(folder: Path, arguments: list[str], command: str) -> tuple[Job, "SavedPolicy"]:
     """The policy in the environment that it was trained in, with both as the arguments change them."""
+    require(
+        stored_path(str(folder)) in (None, folder),
+        f"policy= takes the folder alone. For tree search, add search.simulations={str(folder).rpartition('@')[2]}",
+    )
     header, manifest = read_manifest(folder, "policy")
     stored = {key: manifest.get(key) for key in ("policy", "multi_action")}
     stored["experiment"] = manifest.get("training", {}).get("experiment")

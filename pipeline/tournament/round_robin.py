@@ -23,7 +23,7 @@ def round_robin(
     seeds: np.ndarray,
     *,
     openings: bool = True,
-    advance: Callable[[float], None] = lambda share: None,
+    advance: Callable[[float, str], None] = lambda share, note: None,
 ) -> dict[str, Any]:
     """Play it, and return the content of `tournament.json`.
 
@@ -35,14 +35,19 @@ def round_robin(
     opening = opening_for(*(make(env, 0) for make in factories)) if openings else 0
     pairs = list((combinations if len(env.spec.seats) == 2 else permutations)(range(len(names)), 2))
     matches: dict[tuple[int, int], Match] = {}
+
+    def report(share: float) -> None:
+        advance((len(matches) + share) / len(pairs), f"{names[first]} against {names[second]}")
+
     for first, second in pairs:
+        report(0)
         matches[first, second] = play_match(
             env,
             factories[first](env, 0),
             seeds,
             factories[second](env, OPPONENTS_SEED),
             opening=opening,
-            advance=lambda share: advance((len(matches) + share) / len(pairs)),
+            advance=report,
         )
     ratings = rate([Pairing(*pair, match.outcomes) for pair, match in matches.items()])
     ranked = sorted(zip(names, ratings, strict=True), key=lambda entry: -entry[1].rating)

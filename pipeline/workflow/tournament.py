@@ -35,7 +35,8 @@ def hold_tournament(job: Job, names: Mapping[str, str]) -> dict[str, Any]:
     root = job.outputs.root
     require(job.spec.competitive, f"a tournament needs a game between rivals, which {job.spec.name} is not")
     require(
-        2 <= len(names) <= MOST_PLAYERS, f"a tournament takes 2 to {MOST_PLAYERS} different players, got {len(names)}"
+        2 <= len(names) <= MOST_PLAYERS,
+        f"a tournament takes 2 to {MOST_PLAYERS} different players, got {len(names)}: {', '.join(names):.200}",
     )
     parsed = {label: PlayerName.parse(name, environment, "players") for label, name in names.items()}
     require_ours(root, (RESULTS, PAGE))

@@ -5,7 +5,7 @@ import numpy as np
 import pettingzoo
 import pytest
 
-from benchmarks import connect_four, taxi_optimum, tic_tac_toe
+from benchmarks import alpha_beta, connect_four, taxi_optimum, tic_tac_toe
 from benchmarks.city_experts import Switching
 from pipeline.evaluation.arena import Arena
 from pipeline.evaluation.seeds import validation_seeds
@@ -34,6 +34,7 @@ def board(*rows):
 def test_minimax_plays_the_columns_that_win_or_do_not_lose(plies, rows, columns):
     assert set(connect_four.best_columns(plies, board(*rows))) == columns
     assert connect_four.centre_first(plies, board(*rows), None) in columns
+    assert alpha_beta.shallow(board(*rows), np.ones(7)) in columns
 
 
 def test_a_board_is_turned_back_into_moves_that_build_it():

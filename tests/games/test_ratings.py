@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pipeline.evaluation.intervals import interval
 from pipeline.evaluation.matches import share_beaten
 from pipeline.learn.pool import hardness
 from pipeline.tournament.ratings import Pairing, rate
@@ -31,6 +32,10 @@ def test_intervals_cover_the_true_ratings():
         ratings = rate([Pairing(*pair, 1.0 * (rng.random(80) < chance)) for pair, chance in chances.items()])
         covered += [low <= value <= high for value, (_, low, high) in zip(true, ratings, strict=True)]
     assert 0.88 <= np.mean(covered) < 1
+
+
+def test_an_interval_that_ends_at_zero_does_not_end_just_above_it():
+    assert interval(np.array([0.1 + 0.2 - 0.3] * 9 + [1.0]))["ci_low"] == 0
 
 
 def test_a_seat_is_credited_with_the_rivals_that_it_outscored():

@@ -79,6 +79,11 @@ def test_a_person_gets_advice_is_corrected_and_wins(nim_run, monkeypatch, capsys
     assert "The end. Scores: first" in shown
 
 
+def test_play_says_how_to_ask_for_search(nim_run, capsys):
+    assert main(["play", f"policy={nim_run}/policy@8"]) == 2
+    assert "search.simulations=8" in capsys.readouterr().err
+
+
 def test_a_board_without_a_text_rendering_is_drawn(tmp_path, monkeypatch, capsys):
     untrained(wrap("tictactoe_v3")).save(tmp_path / "policy")
     shown = play(monkeypatch, capsys, "4\nquit\n", f"policy={tmp_path}/policy")
