@@ -15,8 +15,9 @@ from torch import Tensor
 
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
-from pipeline.envs.contract import BatchEnv, StepResult
-from pipeline.envs.protocols import Snapshots, optional, required
+from pipeline.envs.contract import BatchEnv, StepResult, Unsupported
+from pipeline.envs.protocols import Snapshots, required
+from pipeline.errors import InputError
 from pipeline.evaluation.players import no_picks
 from pipeline.learn.groups import GroupCollector, Step
 from pipeline.learn.rollout import RolloutStats, Samples, chunks
@@ -132,6 +133,15 @@ def other_actions(probs: np.ndarray, taken: np.ndarray, rng: np.random.Generator
     return drawn, doubt_of_drawn / (doubt + doubt_of_drawn)
 
 
+def _require_snapshots(env: BatchEnv) -> None:
+    """Take one: a wrapped environment has the method even where the game inside cannot serve it."""
+    env.reset(np.array([0]), np.array([0]))
+    try:
+        required(env, Snapshots).snapshot(0)
+    except Unsupported as lack:
+        raise InputError(f"ppo.group_rule=branch needs snapshots, but {lack}. Use group_rule=mean") from lack
+
+
 class BranchCollector(GroupCollector):
     """Plays rounds of whole episodes, each on a seed of its own, and then branches from some of their decisions.
 
@@ -149,10 +159,7 @@ class BranchCollector(GroupCollector):
             not (network.settings.recurrent and env.spec.competitive and settings.opponents.past),
             "ppo.group_rule=branch cannot take back the memory of recurrent past selves. Set ppo.opponents.past=0",
         )
-        require(
-            optional(env, Snapshots) is not None,
-            f"ppo.group_rule=branch needs snapshot() and restore(), which {env.spec.name} lacks. Use group_rule=mean",
-        )
+        _require_snapshots(env)
         super().__init__(env, decoder, settings, *others)
         self._snapshots: list[Any] | None = None  # during the main play: the state before each decision
         self._memories: list[Tensor] = []  # and a recurrent policy's hidden states after each
