@@ -9,15 +9,9 @@ import torch
 
 from pipeline.data.headers import Header
 from pipeline.data.manifests import checked_checkpoint
-from pipeline.data.policies import SavedPolicy, network_with
 from pipeline.data.versions import FORMATS
 from pipeline.errors import InputError
 from pipeline.files import replacing
-from pipeline.parsing import parse
-from pipeline.policy.settings import MultiActionSettings, PolicySettings
-
-NETWORK = "network."
-"""The prefix of the policy's weights. Auxiliary losses may have weights in a checkpoint too."""
 
 
 def write_checkpoint(path: Path, content: dict[str, Any]) -> None:
@@ -41,17 +35,6 @@ def read_checkpoint(path: Path) -> tuple[Header, dict[str, Any]]:
     header, data = Header.read(content.get("header") if isinstance(content, dict) else None, "checkpoint", path)
     del data["stored_version"]
     return header, upgrade_checkpoint(content, path) | {"header": data | checked_checkpoint(data, path)}
-
-
-def policy_of_checkpoint(header: Header, content: dict[str, Any], path: Path) -> SavedPolicy:
-    """The latest weights in what `read_checkpoint` gave, as a policy."""
-    config = content["header"]["config"]
-    weights = {
-        name.removeprefix(NETWORK): own for name, own in content["state_dict"].items() if name.startswith(NETWORK)
-    }
-    network = network_with(weights, header, parse(PolicySettings, config["policy"], f"{path}: policy"), path)
-    multi_action = parse(MultiActionSettings, config["multi_action"], f"{path}: multi_action")
-    return SavedPolicy(header, network, multi_action, training={"stage": "ppo" if "ppo" in content else "bc"})
 
 
 def upgrade_checkpoint(content: dict[str, Any], path: Path) -> dict[str, Any]:

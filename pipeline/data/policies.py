@@ -17,6 +17,8 @@ from pipeline.policy.network import Network
 from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
 
 WEIGHTS = "weights.safetensors"
+NETWORK = "network."
+"""The prefix of the policy's weights in a checkpoint, where auxiliary losses may have weights too."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,17 @@ class SavedPolicy:
         weights = FORMATS["policy"].arrays(stored, data["stored_version"], folder)
         network = network_with(weights, header, parse(PolicySettings, data["policy"]), folder)
         return cls(header, network, parse(MultiActionSettings, data["multi_action"]), data["codec"], data["training"])
+
+
+def policy_of_checkpoint(header: Header, content: dict[str, Any], path: Path) -> SavedPolicy:
+    """The latest weights in what `read_checkpoint` gave, as a policy."""
+    config = content["header"]["config"]
+    weights = {
+        name.removeprefix(NETWORK): own for name, own in content["state_dict"].items() if name.startswith(NETWORK)
+    }
+    network = network_with(weights, header, parse(PolicySettings, config["policy"], f"{path}: policy"), path)
+    multi_action = parse(MultiActionSettings, config["multi_action"], f"{path}: multi_action")
+    return SavedPolicy(header, network, multi_action, training={"stage": "ppo" if "ppo" in content else "bc"})
 
 
 def network_with(weights: dict[str, Any], header: Header, settings: PolicySettings, source: Path) -> Network:

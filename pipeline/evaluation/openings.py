@@ -20,7 +20,7 @@ def opening_length(env: BatchEnv) -> int:
     """How many random moves the games of this environment begin with, as measured in a few random games."""
     row = np.array([0])
     lengths = []
-    for seed in validation_seeds(TRIAL_GAMES):
+    for seed in validation_seeds(TRIAL_GAMES).tolist():
         env.reset(row, np.array([seed]))
         choices: list[int] = []
         done = False

@@ -155,10 +155,6 @@ class BranchCollector(GroupCollector):
             not (network.has_points or network.actions.per_segment),
             "ppo.group_rule=branch needs a Discrete action. Use group_rule=mean",
         )
-        require(
-            not (network.settings.recurrent and env.spec.competitive and settings.opponents.past),
-            "ppo.group_rule=branch cannot take back the memory of recurrent past selves. Set ppo.opponents.past=0",
-        )
         _require_snapshots(env)
         super().__init__(env, decoder, settings, *others)
         self._snapshots: list[Any] | None = None  # during the main play: the state before each decision
@@ -169,6 +165,11 @@ class BranchCollector(GroupCollector):
     def groups(self) -> np.ndarray:
         """A row plays its own branches, so it is a group by itself."""
         return np.arange(self.env.size)
+
+    @property
+    def _hidden_states(self) -> list[Tensor]:
+        """Those of a recurrent learner and of its past selves, each [B, S, H]."""
+        return [states for states in (self.actor.state, self.league.pool.memory) if states is not None]
 
     def _collect_round(self, stats: RolloutStats) -> tuple[list[tuple[Samples, np.ndarray]], int]:
         self._unfinished[:] = False
@@ -196,8 +197,8 @@ class BranchCollector(GroupCollector):
         decided = super()._act(timestep, rows, picks)
         if self._snapshots is not None:
             self._snapshots += map(required(self.env, Snapshots).snapshot, rows.tolist())
-            if self.actor.state is not None:
-                self._memories += self.actor.state[rows].unbind()
+            if self._hidden_states:
+                self._memories += torch.stack([states[rows] for states in self._hidden_states], 1).unbind()
         return decided
 
     def _choose_branches(self, samples: Samples, rows: np.ndarray) -> Branches:
@@ -228,8 +229,8 @@ class BranchCollector(GroupCollector):
             index = branches.decision[members]
             for row, decision in zip(rows[members].tolist(), index.tolist(), strict=True):
                 restore(row, snapshots[decision])
-                if self.actor.state is not None:
-                    self.actor.state[row] = self._memories[decision]
+                for owner, states in enumerate(self._hidden_states):
+                    states[row] = self._memories[decision][owner]
             returns[members], steps = self._play_wave(rows[members], main.seats[index], branches.action[members])
             played += steps
         return returns, played

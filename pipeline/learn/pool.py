@@ -43,7 +43,7 @@ class Pool:
         self.drawn = np.zeros(env.size, np.int64)
         self.current = 0
         self._learner = PolicyPlayer(env, decoder, generator)
-        self._memory = self._learner.actor.state  # a row has one opponent, so recurrent snapshots share one array
+        self.memory = self._learner.actor.state  # a row has one opponent, so recurrent snapshots share one array
 
     def __len__(self) -> int:
         return len(self.win_rates)
@@ -59,7 +59,7 @@ class Pool:
         learner = self._learner
         decoder = learner.actor.decoder
         snapshot = PolicyPlayer(learner.env, Decoder(copy_of(decoder.network), decoder.decoding), learner.generator)
-        snapshot.actor.state = self._memory
+        snapshot.actor.state = self.memory
         self.snapshots.append(snapshot)
         self.win_rates = np.append(self.win_rates, EVEN)
         return snapshot
@@ -83,7 +83,7 @@ class Pool:
         """For a checkpoint. A named player's memory and random numbers are left out."""
         return {
             "pool": [snapshot.actor.decoder.network.state_dict() for snapshot in self.snapshots],
-            "memory": None if self._memory is None else self._memory.cpu(),
+            "memory": None if self.memory is None else self.memory.cpu(),
             "win_rates": torch.from_numpy(self.win_rates),
             "drawn": torch.from_numpy(self.drawn),
         }
@@ -92,8 +92,8 @@ class Pool:
         """Undoes `state_dict`. The first release stored only `pool` and `memory`."""
         for weights in state["pool"]:
             self.add_snapshot().actor.decoder.network.load_state_dict(weights)
-        if self._memory is not None and state["memory"] is not None:
-            self._memory.copy_(state["memory"])
+        if self.memory is not None and state["memory"] is not None:
+            self.memory.copy_(state["memory"])
         if "win_rates" in state:
             self.win_rates = state["win_rates"].cpu().numpy()
             self.drawn = state["drawn"].cpu().numpy()

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from pipeline.actions.migration import Migration
-from pipeline.data.checkpoints import NETWORK, policy_of_checkpoint, read_checkpoint, write_checkpoint
+from pipeline.data.checkpoints import read_checkpoint, write_checkpoint
 from pipeline.data.headers import Header
-from pipeline.data.policies import SavedPolicy
+from pipeline.data.policies import NETWORK, SavedPolicy, policy_of_checkpoint
 from pipeline.data.trajectories import Steps, Trajectories
 from pipeline.envs.contract import Environment, Unsupported
 from pipeline.envs.loading import load_environment

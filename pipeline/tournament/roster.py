@@ -8,10 +8,10 @@ import numpy as np
 
 from pipeline.actions.constraints import PickRules
 from pipeline.actions.observations import TimeStep
-from pipeline.data.checkpoints import policy_of_checkpoint, read_checkpoint
+from pipeline.data.checkpoints import read_checkpoint
 from pipeline.data.headers import read_manifest
 from pipeline.data.named_code import announce_code
-from pipeline.data.policies import SavedPolicy
+from pipeline.data.policies import SavedPolicy, policy_of_checkpoint
 from pipeline.deploy.policy import Policy
 from pipeline.envs.contract import BatchEnv, Environment
 from pipeline.evaluation.arena import best_expert

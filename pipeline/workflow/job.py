@@ -189,7 +189,8 @@ class Job:
             not (ppo.grouped and ppo.opponents.random_opening),
             "the plays of a group must begin alike: set ppo.opponents.random_opening=0, or ppo.group_size=1",
         )
-        require(rows > 1 or not ppo.grouped, "a group needs two environments on each rank: raise ppo.num_envs")
+        side_by_side = ppo.grouped and ppo.group_rule != "branch"  # a row plays its own branches
+        require(rows > 1 or not side_by_side, "a group needs two environments on each rank: raise ppo.num_envs")
 
 
 def _with_one_instance(config: Config) -> Config:

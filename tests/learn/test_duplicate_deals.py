@@ -141,6 +141,25 @@ def test_a_recurrent_policy_branches_with_the_memory_that_it_had():
         torch.testing.assert_close(scores.log_prob, batch.log_prob)
 
 
+def test_a_branch_takes_back_the_memory_of_a_recurrent_past_self_too():
+    ppo = make_ppo(Wager(32), group_size=4, group_rule="branch", policy=replace(SMALL, recurrent=True)).start()
+    collector = ppo.collector
+    memory = collector.league.pool.memory
+    play_wave = collector._play_wave
+    found = []
+
+    def spoiling(rows, seats, actions):
+        found.append(memory[rows].clone())
+        results = play_wave(rows, seats, actions)
+        memory.fill_(torch.nan)
+        return results
+
+    collector._play_wave = spoiling
+    ppo.collect()
+    assert len(found) > 1
+    assert torch.cat(found).isfinite().all()
+
+
 def test_lambda_returns_worked_out_on_paper():
     """Seat 0 decides at steps 0, 2 and 3, and seat 1 at step 1. Each step pays seat 0 and halves what follows."""
     steps = [
@@ -166,7 +185,6 @@ def test_a_priority_sample_weighs_each_entry_by_its_size_on_average():
     [
         (Treadmill, {}, "needs snapshot"),
         (Buffet, {}, "needs a Discrete action"),
-        (Wager, {"policy": replace(SMALL, recurrent=True)}, "ppo.opponents.past=0"),
     ],
 )
 def test_what_cannot_branch_is_refused(env, settings, cause):
