@@ -16,10 +16,10 @@ LONGEST_SHARE = 1 / 3
 TRIAL_GAMES = 8
 
 
-def opening_length(env: BatchEnv) -> int:
-    """How many random moves the games of this environment begin with, as measured in a few random games."""
+def random_games(env: BatchEnv) -> list[list[int]]:
+    """For each of a few games of random play, how many legal actions each of its moves had."""
     row = np.array([0])
-    lengths = []
+    games = []
     for seed in validation_seeds(TRIAL_GAMES).tolist():
         env.reset(row, np.array([seed]))
         choices: list[int] = []
@@ -30,6 +30,14 @@ def opening_length(env: BatchEnv) -> int:
             play_opening(env, timestep, 0, seed, len(choices), picks)
             choices.append(max(timestep.action_mask.legal[0].sum(), 1))
             done = env.step(picks).done[0]
+        games.append(choices)
+    return games
+
+
+def opening_length(env: BatchEnv) -> int:
+    """How many random moves the games of this environment begin with."""
+    lengths = []
+    for choices in random_games(env):
         enough = np.searchsorted(np.log(choices).cumsum(), np.log(WANTED_LINES)) + 1
         lengths.append(min(enough, LONGEST_SHARE * len(choices)))
     return int(np.median(lengths))

@@ -31,16 +31,25 @@ class Ladder:
 
     Players are numbered: the anchors, of which the first is rated 0, and then the checkpoints.
     `chooses` says that the rating, and not the validation score, decides which checkpoint is kept.
+    A pairing has so many `games`, but one with a player that searches has at most `search_seeds` seeds.
     """
 
     def __init__(
-        self, env: BatchEnv, decoder: Decoder, anchors: Mapping[str, PlayerFactory], games: int, *, chooses: bool
+        self,
+        env: BatchEnv,
+        decoder: Decoder,
+        anchors: Mapping[str, PlayerFactory],
+        games: int,
+        *,
+        chooses: bool,
+        search_seeds: int = MOST_GAMES,
     ) -> None:
         self.env = env
         self.decoder = decoder
         self.anchors = list(anchors.values())
         self.chooses = chooses
         self.seeds = max(2, min(games, MOST_GAMES) // len(env.spec.seats))
+        self.search_seeds = max(1, min(self.seeds // SEARCH_DISCOUNT, search_seeds))
         self.steps: list[int] = []
         self.pairings: list[Pairing] = []
         self.best = 0
@@ -60,7 +69,7 @@ class Ladder:
         earlier = {first + index: partial(policy_player, kept, True) for index, kept in self._kept.items()}
         for number, make in (dict(enumerate(self.anchors)) | earlier).items():
             opponent = make(self.env, OPPONENTS_SEED + latest)
-            count = max(1, self.seeds // SEARCH_DISCOUNT) if isinstance(opponent, TreePlayer) else self.seeds
+            count = self.search_seeds if isinstance(opponent, TreePlayer) else self.seeds
             match = play_match(self.env, player, validation_seeds(count), opponent, opening=opening, audit=False)
             self.pairings.append(Pairing(first + latest, number, match.outcomes))
         self.steps.append(step)

@@ -1,11 +1,14 @@
 """The players that a job's settings name, for training, validation and evaluation."""
 
+import numpy as np
+
 from pipeline.envs.contract import BatchEnv
+from pipeline.evaluation.openings import random_games
 from pipeline.evaluation.players import Player, PlayerFactory
 from pipeline.policy.decoder import Decoder
 from pipeline.search.fairness import has_lookahead
 from pipeline.tournament.ladder import Ladder
-from pipeline.tournament.names import EXPERT, LOOKAHEAD, RANDOM, PlayerName
+from pipeline.tournament.names import EXPERT, LOOKAHEAD, LOOKAHEAD_SIMULATIONS, RANDOM, PlayerName
 from pipeline.tournament.roster import Roster
 from pipeline.workflow.job import Job
 
@@ -31,7 +34,15 @@ def make_ladder(job: Job, roster: Roster, env: BatchEnv, decoder: Decoder) -> La
     named = job.players["evaluation.opponent"]
     names = [PlayerName.parse(text, environment, "") for text in built_in]
     anchors = {name.text: roster.factory(name) for name in (*names, *named, *job.players["ppo.opponents.players"])}
-    if has_lookahead(environment):
+    search_seeds = _affordable_seeds(job, env) if has_lookahead(environment) else 0
+    if search_seeds:
         anchors.setdefault(LOOKAHEAD, roster.factory(PlayerName.parse(LOOKAHEAD, environment, "")))
     games = job.config.ppo.validation_episodes // 2
-    return Ladder(env, decoder, anchors, games, chooses=not (named or environment.experts))
+    return Ladder(env, decoder, anchors, games, chooses=not (named or environment.experts), search_seeds=search_seeds)
+
+
+def _affordable_seeds(job: Job, env: BatchEnv) -> int:
+    """How many `lookahead` can play with no more simulations than training has steps between two validations."""
+    ppo = job.config.ppo
+    moves = np.mean([len(game) for game in random_games(env)])  # its own, in a seed's games from all seats
+    return int(ppo.total_steps / ppo.validations / (moves * LOOKAHEAD_SIMULATIONS))

@@ -18,7 +18,9 @@ from pipeline.evaluation.players import policy_player, random_player, scripted_p
 from pipeline.learn.league import League, Role
 from pipeline.learn.settings import Opponents
 from pipeline.tournament.ladder import Ladder
+from pipeline.tournament.roster import Roster
 from pipeline.workflow.job import Job
+from pipeline.workflow.opponents import make_ladder
 from tests.games import toys
 from tests.games.conftest import FAST, TINY
 from tests.games.test_tree_search import untrained
@@ -107,6 +109,15 @@ def test_a_run_is_rated_keeps_its_best_checkpoint_and_searches(nim_run):
 def test_resuming_says_which_players_code_it_will_run(nim_run, capsys):
     with_checkpoint_settings([f"ppo.resume={nim_run}/checkpoint.ckpt"])
     assert f"ppo.opponents.players={PERFECT}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("steps", "anchors", "seeds"), [(100, 1, 1), (1_000, 2, 3), (100_000, 2, 8)])
+def test_lookahead_costs_a_validation_no_more_than_the_training_before_it(steps, anchors, seeds):
+    nim = ["experiment=pettingzoo", "env.factory=tests.games.toys:Nim", "env.information=perfect"]
+    job = Job(compose_config([*nim, "ppo.validations=1", f"ppo.total_steps={steps}"]))
+    with job.environment.make(1) as env, Roster(job.environment, 1) as roster:
+        ladder = make_ladder(job, roster, env, untrained(job.environment).decoder())
+    assert (len(ladder.anchors), ladder.search_seeds) == (anchors, seeds)  # a seed takes about 5 moves of 64
 
 
 def test_the_ladder_keeps_the_strongest_checkpoint_and_survives_a_restart():
