@@ -4,13 +4,14 @@ import io
 import json
 
 import pytest
+from mlflow import MlflowClient
 
 import maskwright
-from mlflow import MlflowClient
 from pipeline.cli import main
 from pipeline.envs.external import wrap
 from pipeline.errors import InputError
 from tests.games import toys
+from tests.games.conftest import FAST
 from tests.games.test_opponents import PERFECT
 from tests.games.test_tree_search import untrained
 
@@ -35,7 +36,7 @@ def test_the_command_rates_policies_checkpoints_and_functions(nim_run, tmp_path,
 def test_python_takes_objects_ranks_them_and_keeps_their_labels_as_text(nim_run, tmp_path):
     policy = maskwright.load_policy(nim_run / "policy")
     players = {"<b>sloppy": "random", "perfect": lambda seen, mask: toys.perfect_nim(seen, mask), "ours": policy}
-    config = {"evaluation.openings": False}
+    config = FAST | {"evaluation.openings": False}
     for _ in range(2):  # its own files may be replaced
         results = maskwright.tournament(players, toys.Nim, 40, config=config, out_dir=tmp_path, verbose=False)
     assert results["ratings"]["perfect"]["ci_low"] > results["ratings"]["<b>sloppy"]["ci_high"]
@@ -47,7 +48,7 @@ def test_python_takes_objects_ranks_them_and_keeps_their_labels_as_text(nim_run,
 
 def test_with_four_seats_each_pair_plays_both_ways():
     players = ["scripted", "random", toys.first_legal]
-    results = maskwright.tournament(players, "mahjong", 8, verbose=False)
+    results = maskwright.tournament(players, "mahjong", 8, config=FAST, verbose=False)
     assert len(results["matches"]) == 6
     assert not results["opening_moves"]
     assert next(iter(results["ratings"])) == "scripted"
