@@ -39,7 +39,7 @@ def opening_length(env: BatchEnv) -> int:
     lengths = []
     for choices in random_games(env):
         enough = np.searchsorted(np.log(choices).cumsum(), np.log(WANTED_LINES)) + 1
-        lengths.append(min(enough, LONGEST_SHARE * len(choices)))
+        lengths.append(min(int(enough), LONGEST_SHARE * len(choices)))
     return int(np.median(lengths))
 
 
