@@ -186,7 +186,7 @@ class Job:
         ppo = self.config.ppo
         rows = ppo.num_envs // self.config.trainer.ranks
         require(
-            not (ppo.grouped and ppo.opponents.random_opening),
+            not (ppo.grouped and self.spec.competitive and ppo.opponents.random_opening),
             "the plays of a group must begin alike: set ppo.opponents.random_opening=0, or ppo.group_size=1",
         )
         side_by_side = ppo.grouped and ppo.group_rule != "branch"  # a row plays its own branches

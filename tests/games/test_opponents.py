@@ -166,6 +166,13 @@ def test_a_policy_folder_called_expert_is_still_cloned(nim_run, workdir):
     assert job.players["collect.policy"][0].is_plain_policy
 
 
+def test_only_rivals_must_give_up_random_openings_to_train_in_groups():
+    grouped = ["experiment=pettingzoo", "env.factory=tests.games.toys:Nim", "ppo.group_size=4"]
+    Job(compose_config([*grouped, "env.seats=team"])).require_trainable()
+    with pytest.raises(InputError, match="random_opening=0"):
+        Job(compose_config(grouped)).require_trainable()
+
+
 def test_search_can_be_the_expert_that_is_cloned(tmp_path):
     config = {"env.information": "perfect", "env.kwargs.stones": 7, "collect.policy": "lookahead@100"}
     config |= {"collect.episodes": 16, "bc.epochs": 150, "bc.patience": 150, "bc.lr": 0.02}
