@@ -44,7 +44,7 @@ class BeliefEnvironment(Environment):
             _require_fit(self.graph, Hypergraph(shipped, type(settings.belief)()))
         self.grounder = None if settings.grounding.source == "parser" else Grounder(self.graph, settings.grounding)
         lexicon = Lexicon(load_encoder(settings.text))
-        self.featuriser = Featuriser(self.graph, lexicon, settings.text.name_width, name)
+        self.featuriser = self.make_featuriser(lexicon, name)
         segments = tuple(
             Segment(title, names) for title, names in zip(CLASSES, self.graph.sections, strict=False) if names
         )
@@ -53,6 +53,10 @@ class BeliefEnvironment(Environment):
     @abstractmethod
     def make_game(self, belief: Belief) -> Game:
         """A new game that writes what it perceives into `belief`."""
+
+    def make_featuriser(self, lexicon: Lexicon, name: str) -> Featuriser:
+        """What turns an episode into the policy's input. A game may supply its own."""
+        return Featuriser(self.graph, lexicon, self.settings.text.name_width, name)
 
     def make_episode(self) -> Episode:
         """A new game together with its belief and its gate, for one row of a batch."""

@@ -8,5 +8,6 @@ if not find_spec("scienceworld"):
     raise InputError('ScienceWorld needs the scienceworld extra: pip install "maskwright[scienceworld]"')
 
 from pipeline.games.scienceworld.environment import ScienceWorld
+from pipeline.games.scienceworld.full.environment import FullScienceWorld
 
-__all__ = ["ScienceWorld"]
+__all__ = ["FullScienceWorld", "ScienceWorld"]

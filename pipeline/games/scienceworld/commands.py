@@ -5,11 +5,13 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from pipeline.games.scienceworld.scene import Scene
+from pipeline.games.scienceworld.tracking import Tracker
 from pipeline.games.scienceworld.vocabulary import referent
 
 AMBIGUOUS = "Ambiguous request"
 UNPARSED = "No known action"
+LONG_WAIT_TICKS = 11
+"""The ticks that `wait` lets pass: its own, and the ten that it announces."""
 _CHOICE = re.compile(r"^(\d+):\s(.*)$", re.MULTILINE)
 
 
@@ -50,7 +52,7 @@ LINKS = {"open_other": "open", "start_other": "activate", "stop_other": "deactiv
 """Operators that macros use with other arguments or preconditions."""
 
 
-def send(say: Callable[[str], str], scene: Scene, operator: str, arguments: list[int]) -> str:
+def send(say: Callable[[str], str], scene: Tracker, operator: str, arguments: list[int]) -> str:
     """Say an operator with its arguments, and return the reply.
 
     If the game asks which thing was meant, that takes no time, so the question and the answer are one step.
@@ -80,14 +82,14 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[\w-]+", text.lower())
 
 
-def _name(scene: Scene, operator: str, entity: int) -> str:
+def _name(scene: Tracker, operator: str, entity: int) -> str:
     name = scene.belief.names[entity]
     if name in scene.rooms and entity not in scene.things:
         return f"door to {name}" if operator in ("open", "close") else name
     return referent(name)
 
 
-def _told_apart(scene: Scene, entity: int, name: str) -> str:
+def _told_apart(scene: Tracker, entity: int, name: str) -> str:
     """The game's question says where each namesake is, but not what is in it."""
     thing = scene.things.get(entity)
     if thing and "vessel" in thing.traits and sum(other.name == thing.name for other in scene.things.values()) > 1:
@@ -97,7 +99,7 @@ def _told_apart(scene: Scene, entity: int, name: str) -> str:
     return name
 
 
-def _in_full(scene: Scene, entity: int, name: str) -> str:
+def _in_full(scene: Tracker, entity: int, name: str) -> str:
     """As the game spells out a choice: `orange (in bowl, in counter, in kitchen)`."""
     if (thing := scene.things.get(entity)) is None:
         return name

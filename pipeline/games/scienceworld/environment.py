@@ -10,6 +10,7 @@ from pipeline.belief.environment import BeliefEnvironment
 from pipeline.envs.contract import SEED_BLOCK
 from pipeline.games.scienceworld.game import ScienceWorldGame
 from pipeline.games.scienceworld.jvm import find_java
+from pipeline.games.scienceworld.scored import ScoredGame
 from pipeline.games.scienceworld.settings import ScienceWorldSettings
 from pipeline.games.scienceworld.simulator import Simulator, Variation, World
 
@@ -23,10 +24,12 @@ class ScienceWorld(BeliefEnvironment):
     settings_type = ScienceWorldSettings
     settings: ScienceWorldSettings
     by_task = (*BeliefEnvironment.by_task, ("score", "game_score"))
+    name = "scienceworld"
+    hypergraph = Path(__file__).with_name("hypergraph.yaml")
 
     def __init__(self, settings: ScienceWorldSettings) -> None:
         find_java()
-        super().__init__(settings, "scienceworld", Path(__file__).with_name("hypergraph.yaml"), settings.task_names)
+        super().__init__(settings, self.name, self.hypergraph, settings.task_names)
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -46,7 +49,7 @@ class ScienceWorld(BeliefEnvironment):
         at = np.random.RandomState(0).permutation(len(numbers))[turn % len(numbers)]  # its stream is frozen
         return Variation(self.tasks[task], numbers[at], ",".join(self.settings.simplifications))
 
-    def make_game(self, belief: Belief) -> ScienceWorldGame:
+    def make_game(self, belief: Belief) -> ScoredGame:
         return ScienceWorldGame(belief, self._load, self.settings.max_steps)
 
     def _load(self, seed: int) -> World:

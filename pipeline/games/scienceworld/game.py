@@ -1,46 +1,33 @@
 """ScienceWorld as the belief layer plays it."""
 
 import re
-from collections.abc import Callable
 
-from pipeline.belief.atoms import Belief
-from pipeline.belief.game import Act, Ending, Game, Result, Task
+from pipeline.belief.game import Act, Result, Task
 from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
 from pipeline.games.scienceworld.commands import LINKS, TEMPLATES, send
 from pipeline.games.scienceworld.expert import Expert
 from pipeline.games.scienceworld.parser import read_list, read_room
 from pipeline.games.scienceworld.scene import Scene
-from pipeline.games.scienceworld.simulator import World
+from pipeline.games.scienceworld.scored import ScoredGame
 
-FULL_SCORE = 100
 _CHANGES_CONTENTS = {"move", "put_down", "pour", "dunk", "mix", "eat", "open", "close", "activate", "deactivate"}
 
 
-class ScienceWorldGame(Game):
+class ScienceWorldGame(ScoredGame):
     """One ScienceWorld episode after another, behind the belief layer.
 
     The room is seen after every command, as the package shows it. The inventory is not.
     """
 
-    def __init__(self, belief: Belief, load: Callable[[int], World], limit: int) -> None:
-        super().__init__(belief)
-        self._load = load
-        self._limit = limit
-
     def begin(self, seed: int) -> Task:
-        self.world = world = self._load(seed)
+        task = super().begin(seed)
+        world = self.world
         self.scene = Scene(self.belief, world.description, wiring="connect" in world.templates)
-        self.over = False
-        self.progress = 0.0
-        self._score = 0
-        self._best = 0
-        self._reply = ""
         self._look = world.look()
-        self._inventory = ""
         self._expert: Expert | None = None
         self.belief.tell(0, "can_teleport", "teleport" in world.templates)
-        return Task(world.variation.task, "solve", " ".join(world.description.split()), self._limit)
+        return task
 
     def perform(self, act: Act) -> Result:
         operator = LINKS.get(act.operator, act.operator)
@@ -73,14 +60,6 @@ class ScienceWorldGame(Game):
         self._inventory = self.world.inventory() if rummaged else ""
         return Result(1, refused=not done and not self.over)
 
-    def _step(self, command: str) -> str:
-        reply = self.world.step(command)
-        self._score = reply.score
-        self._best = max(self._best, reply.score)
-        self.over = reply.completed or reply.score < 0
-        self.progress = self._best / FULL_SCORE
-        return reply.text
-
     def _apply(self, operator: str, arguments: list[int]) -> None:
         """What no description shows."""
         scene = self.scene
@@ -106,19 +85,6 @@ class ScienceWorldGame(Game):
     def ground(self) -> None:
         if room := read_room(self._look):  # a simulator that has given up shows only its error
             self.scene.update(room, read_list(self._inventory) if self._inventory else None)
-
-    def text(self) -> str:
-        reply = "" if read_room(self._reply) else self._reply
-        return re.sub(" +", " ", "\n".join(filter(None, (reply, self._look.strip(), self._inventory.strip()))))
-
-    def screen(self) -> str:
-        return f"{self.text()}\n\nScore: {self._score}"
-
-    def ending(self) -> Ending:
-        """A failed task, which the simulator scores -100, counts 0. `best_score` is the highest that it had before."""
-        score = max(self._score, 0)
-        metrics = {"game_score": score, "best_score": self._best, "failure_rate": self._score < 0}
-        return Ending(score == FULL_SCORE, score, {name: float(value) for name, value in metrics.items()})
 
     def distance(self, first: int, second: int) -> float:
         """To a room: 0 here, 1 through a door, and else unknown."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pipeline.games.scienceworld.parser import read_things
 from pipeline.games.scienceworld.scene import Scene
 from pipeline.games.scienceworld.simulator import Meaning, World
+from pipeline.games.scienceworld.tracking import Thing, Tracker
 
 _VERBS = {
     "wait1": "wait",
@@ -56,14 +57,15 @@ def arguments_of(step: Step, world: World, scene: Scene) -> list[int] | None:
     """The entities that a step's words name, or None if they name nothing that is in the belief now."""
     if step.room in scene.rooms:
         return [scene.rooms[step.room]]
-    for names in _splits(step):
+    for names in splits(step):
         entities = [_entity(name, world, scene) for name in names]
         if None not in entities:
             return [entity for entity in entities if entity is not None]
     return None
 
 
-def _splits(step: Step) -> Iterator[list[str]]:
+def splits(step: Step) -> Iterator[list[str]]:
+    """Each way to cut a step's words into the names of its arguments."""
     if step.operator not in _BETWEEN:
         yield [step.words] if step.words else []
         return
@@ -78,22 +80,30 @@ def _entity(name: str, world: World, scene: Scene) -> int | None:
 def entity_of(meant: Meaning, scene: Scene) -> int | None:
     """The entity that best matches one of the simulator's objects, or None."""
     seen = read_things(meant.description)
+    for (_, name), entity in scene.terminals.items():
+        if seen and name == seen[0].name:
+            return entity
+    thing = thing_of(meant, scene)
+    return thing.entity if thing else None
+
+
+def thing_of(meant: Meaning, scene: Tracker) -> Thing | None:
+    """The thing within reach that best matches one of the simulator's objects, or None."""
+    seen = read_things(meant.description)
     around = read_things(meant.container)
     if not seen:
         return None
-    for (_, name), entity in scene.terminals.items():
-        if name == seen[0].name:
-            return entity
     parent = around[0].name if around else ""
     alike = [
         thing for thing in scene.things.values() if thing.name == seen[0].name and thing.room in (None, scene.room)
     ]
-    best = max(
+    return max(
         alike,
         key=lambda thing: (
             thing.sighting.looks == seen[0].looks,
             (thing.parent.name if thing.parent else "") == parent,
+            (thing.room is None) == ("inventory" in parent),
+            thing.parent is None,
         ),
         default=None,
     )
-    return best.entity if best else None

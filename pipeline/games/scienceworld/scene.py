@@ -1,12 +1,10 @@
-"""Follows things from one description to the next, and writes them into the belief."""
-
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+"""Writes the room and what is carried into the belief."""
 
 import numpy as np
 
 from pipeline.belief.atoms import Belief
 from pipeline.games.scienceworld.parser import Room, Sighting
+from pipeline.games.scienceworld.tracking import Thing, Tracker
 from pipeline.games.scienceworld.vocabulary import ROOMS, is_named, terminals_of, traits_of
 
 LOOKS = ("container", "openable", "closed", "device", "on", "burning", "filled", "several", "wet", "held")
@@ -17,60 +15,15 @@ _THING = LOOKS + KNOWN + PLACED
 _ROOM = ("here", "visited", "named", "door", "door_open")
 
 
-@dataclass(eq=False)
-class Thing:
-    """An object that is followed from step to step, as one entity. `room` is None for what is carried."""
-
-    entity: int
-    sighting: Sighting
-    parent: "Thing | None"
-    room: str | None
-    opened: bool = False
-
-    @property
-    def traits(self) -> set[str]:
-        """What is true of it, from its last sighting and from its name."""
-        traits = self.sighting.traits | traits_of(self.name)
-        if "lidded" in traits:
-            traits |= {"openable"} if self.opened else {"openable", "closed"}
-        return traits - {"device"} if "powered" in traits else traits
-
-    @property
-    def name(self) -> str:
-        return self.sighting.name
-
-    def around(self) -> Iterator["Thing"]:
-        """What it is in, from the inside out."""
-        parent = self.parent
-        while parent:
-            yield parent
-            parent = parent.parent
-
-
-_LIKENESSES: tuple[Callable[[Sighting, Thing | None], Hashable], ...] = (
-    lambda seen, parent: (seen.looks, parent),
-    lambda seen, parent: (seen.name, parent),
-    lambda seen, _: seen.name,
-    lambda seen, parent: (seen.name.partition(" in the ")[0].split()[-1], parent),  # it has melted, or grown
-)
-
-
-class Scene:
-    """The things in the room, those known to be carried, and the one in focus. The rest are forgotten.
-
-    Things that cannot be told apart, such as the seeds in a jar, are one entity.
-    """
+class Scene(Tracker):
+    """The things in the room, those known to be carried, and the one in focus. The rest are forgotten."""
 
     def __init__(self, belief: Belief, task: str, *, wiring: bool) -> None:
-        self.belief = belief
+        super().__init__(belief)
         self.task = task
         self.wiring = wiring
-        self.rooms = {name: belief.add("room", name) for name in ROOMS}
-        self.things: dict[int, Thing] = {}
         self.terminals: dict[tuple[Thing, str], int] = {}
         self.connected: set[int] = set()
-        self.focus: Thing | None = None
-        self.room = ""
         self._visited: set[str] = set()
         self._columns = {
             kind: np.array([belief.kinds.column(kind, name) for name in names])
@@ -78,11 +31,8 @@ class Scene:
         }
 
     def relocate(self, thing: Thing, into: Thing | None, room: str | None) -> None:
-        """Note that we have moved a thing, with all that is in it. That pulls out its wires."""
-        thing.parent = into
-        for other in self.things.values():
-            if other is thing or thing in other.around():
-                other.room = room
+        """Moving a thing pulls out its wires."""
+        super().relocate(thing, into, room)
         self.disconnect(thing)
 
     def disconnect(self, thing: Thing) -> None:
@@ -115,40 +65,6 @@ class Scene:
         self.belief.tell(0, "carries_focus", self.focus is not None and self.focus.room is None)
         if inventory is not None:
             self.belief.tell(0, "inventory_known", True)
-
-    def _follow(self, sightings: list[Sighting], room: str | None) -> list[Thing]:
-        """Level by level, so that a thing's parent is known before it is looked for."""
-        missing = [thing for thing in self.things.values() if thing.room == room]
-        level: list[tuple[Sighting, Thing | None]] = [(seen, None) for seen in sightings]
-        found: list[Thing] = []
-        while level := list({(seen.looks, parent): (seen, parent) for seen, parent in level}.values()):
-            things = [
-                self._place(known, *place, room) for known, place in zip(_match(level, missing), level, strict=True)
-            ]
-            found += filter(None, things)
-            level = [(inner, thing) for thing in things if thing for inner in thing.sighting.contents]
-        for thing in missing:
-            self._forget(thing)
-        return found
-
-    def _place(self, thing: Thing | None, seen: Sighting, parent: Thing | None, room: str | None) -> Thing | None:
-        """None for a new thing that the belief has no room for."""
-        if thing is None:
-            start, end = self.belief.kinds.span("thing")
-            if len(self.things) == end - start:
-                return None
-            entity = self.belief.add("thing", seen.name)
-            thing = self.things[entity] = Thing(entity, seen, parent, room)
-        thing.sighting = seen
-        thing.parent = parent
-        self.belief.rename(thing.entity, seen.name)
-        return thing
-
-    def _forget(self, thing: Thing) -> None:
-        self.belief.remove(thing.entity)
-        del self.things[thing.entity]
-        if thing is self.focus:
-            self.focus = None
 
     def _write_things(self, seen: set[Thing]) -> None:
         start, end = self.belief.kinds.span("thing")
@@ -199,17 +115,3 @@ class Scene:
             belief.tell(entity, "on_wire", name.endswith(" wire"))
             belief.tell(entity, "connected", entity in self.connected)
             belief.tell(entity, "named", is_named(thing.name, self.task))
-
-
-def _match(level: list[tuple[Sighting, Thing | None]], missing: list[Thing]) -> list[Thing | None]:
-    """The known thing that each sighting is, by the closest likeness first. It is taken out of `missing`."""
-    found: list[Thing | None] = [None] * len(level)
-    for likeness in _LIKENESSES:
-        if all(found) or not missing:
-            break
-        known = {likeness(thing.sighting, thing.parent): thing for thing in missing}
-        for at, place in enumerate(level):
-            if found[at] is None and (thing := known.pop(likeness(*place), None)):
-                found[at] = thing
-                missing.remove(thing)
-    return found

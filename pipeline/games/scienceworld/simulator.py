@@ -165,7 +165,7 @@ class World:
         self._calling = simulator.jvm.calling
         self._seed = seed
         self._steps = 0
-        self._simplifications: str = session.simplificationStr()
+        self.simplifications: str = session.simplificationStr()
         self.description: str = session.getTaskDescription()
         self.templates: str = session.actionHandler().actions().keys().mkString("\n")
 
@@ -174,7 +174,7 @@ class World:
         with self._calling():
             self._steps += 1
             chance = (self._seed << 24 | self._steps) * 0x9E3779B97F4A7C15 % 2**63
-            self._simulator.turn_to(self._simplifications, chance, BUILT_OBJECTS + self._steps * STEP_OBJECTS)
+            self._simulator.turn_to(self.simplifications, chance, BUILT_OBJECTS + self._steps * STEP_OBJECTS)
             if command.startswith(TELEPORT) and "teleport" in self.templates:
                 command = self._prepare_teleport(command.removeprefix(TELEPORT))
             reply = self._session.step(command)

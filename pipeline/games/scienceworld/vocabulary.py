@@ -23,8 +23,8 @@ _KINDS = {
     "flushable": r"(^| )toilet$",
     "tap": r"(^| )(sink|bathtub)$",
 }
-_POLARISED = re.compile(r"(battery|light bulb|motor|buzzer|generator|solar panel|switch)$")
-_UNSPOKEN = re.compile(r"(?<=stage) with an? .*|(?<=^recipe) .*|^\w+ (?=pillow$)")
+POLARISED = re.compile(r"(battery|light bulb|motor|buzzer|generator|solar panel|switch)$")
+_UNSPOKEN = re.compile(r"(?<=stage) with an? .*|(?<=^recipe) .*|^\w+ (?=pillow$)|^blank (?=paper$)")
 
 
 @lru_cache(maxsize=4_096)
@@ -35,7 +35,7 @@ def traits_of(name: str) -> frozenset[str]:
 
 def terminals_of(name: str, *, focused: bool) -> tuple[str, ...]:
     """The terminals that can be wired. Everything has some, but only components and the focus show them."""
-    if _POLARISED.search(name):
+    if POLARISED.search(name):
         return f"anode on {name}", f"cathode on {name}"
     return (f"terminal 1 on {name}", f"terminal 2 on {name}") if focused or name.endswith(" wire") else ()
 
