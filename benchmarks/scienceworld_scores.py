@@ -1,38 +1,98 @@
-"""A run's scores on all 30 tasks, as a Markdown table: `python -m benchmarks.scienceworld_scores --help`."""
+"""Players' scores on ScienceWorld's 30 tasks, as Markdown: `python -m benchmarks.scienceworld_scores --help`.
+
+    python -m benchmarks.scienceworld_scores gold outputs/scienceworld_all/policy outputs/no_gate/policy
+
+A saved policy plays under the settings that it was trained with, so policies of different settings can be compared.
+"""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.scienceworld_rule import RulePlayer
 from pipeline.composition import compose_config
 from pipeline.data.policies import SavedPolicy
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
-from pipeline.evaluation.seeds import evaluation_seeds
+from pipeline.evaluation.intervals import interval
+from pipeline.evaluation.players import Player
+from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.games.scienceworld.settings import TASKS
-from pipeline.workflow.outputs import Outputs
 
 ROWS = 8
+SEEDS = {"dev": validation_seeds, "test": evaluation_seeds}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One player's `scores` by seed, its share of queries, and the median number of options at its decisions."""
+
+    scores: np.ndarray
+    query_share: float
+    options: float
+
+
+class Counting(Player):
+    """Another player, and the number of options that it had at each decision."""
+
+    reads_observations = True
+
+    def __init__(self, player: Player) -> None:
+        super().__init__(player.env)
+        self.player = player
+        self.options: list[int] = []
+
+    def act(self, timestep, rows):
+        self.options += timestep.action_mask.legal[rows].sum((1, 2)).tolist()
+        return self.player.act(timestep, rows)
+
+    def reset_state(self, rows):
+        self.player.reset_state(rows)
+
+
+def play(name: str, seeds: np.ndarray, changes: dict[str, object]) -> Column:
+    """`name` is random, rule, gold or a policy's folder. `changes` replace keys of the `env` section."""
+    policy = None if name in ("random", "rule", "gold") else SavedPolicy.load(Path(name))
+    settings = policy.header.env if policy else compose_config(["experiment=scienceworld_all"]).env
+    environment = load_environment({**settings, "tasks": ["all"], **changes})
+    with environment.make(ROWS) as env:
+        arena = Arena(env, seeds, EvaluationSettings(), None)
+        players = {"random": arena.random, "rule": lambda: RulePlayer(env), "gold": lambda: arena.expert("scripted")}
+        player = Counting(arena.policy(policy.decoder()) if policy else players[name]())
+        match = arena.play(player)
+    return Column(match.scores, environment.aggregate_metrics(match.metrics)["query_share"], np.median(player.options))
+
+
+def table(names: Sequence[str], columns: Sequence[Column]) -> str:
+    """A row for each task, and the summaries. Consecutive seeds take the tasks in turn."""
+    by_task = [column.scores.reshape(-1, len(TASKS)).mean(0) for column in columns]
+    rows = [["Task", *names], ["---", *["---:"] * len(names)]]
+    rows += [[task, *(f"{score:.0f}" for score in scores)] for task, *scores in zip(TASKS, *by_task, strict=True)]
+    rows.append(["**Mean**", *(_with_interval(column.scores) for column in columns)])
+    rows.append(["Minus the first, paired", "", *(_with_interval(c.scores - columns[0].scores) for c in columns[1:])])
+    rows.append(["`query_share`", *(f"{column.query_share:.3f}" for column in columns)])
+    rows.append(["Median options", *(f"{column.options:.0f}" for column in columns)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _with_interval(values: np.ndarray) -> str:
+    return "{mean:.1f} ({ci_low:.1f} to {ci_high:.1f})".format(**interval(values))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="the out_dir of a run of experiment=scienceworld")
-    parser.add_argument("--episodes", type=int, default=2, help="test variations of each task")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("players", nargs="+", help="random, rule, gold, or the folder of a saved policy")
+    parser.add_argument("--split", choices=SEEDS, default="dev", help="the package's variations to play")
+    parser.add_argument("--episodes", type=int, default=10, help="of each task")
+    parser.add_argument("--simplifications", nargs="*", help="in place of the policy's own. Name none for none")
     given = parser.parse_args()
-    outputs, seeds = Outputs(given.run), evaluation_seeds(given.episodes * len(TASKS))
-    clone, trained = (SavedPolicy.load(folder).decoder() for folder in (outputs.clone, outputs.policy))
-    environment = load_environment(compose_config(["experiment=scienceworld", "env.tasks=[all]"]).env)
-    with environment.make(ROWS) as env:
-        arena = Arena(env, seeds, EvaluationSettings(), None)
-        players = {"Random": arena.random(), "Clone": arena.policy(clone), "PPO": arena.policy(trained)}
-        players["Expert"] = arena.expert("scripted")
-        # Consecutive seeds take the tasks in turn.
-        columns = [arena.play(player).scores.reshape(-1, len(TASKS)).mean(0) for player in players.values()]
-    print(f"| Task | {' | '.join(players)} |\n| --- |{' ---: |' * len(players)}")
-    for task, *scores in zip(TASKS, *columns, strict=True):
-        print(f"| {task} | {' | '.join(f'{score:.0f}' for score in scores)} |")
-    print(f"| **Mean** | {' | '.join(f'{column.mean():.1f}' for column in columns)} |")
+    seeds = SEEDS[given.split](given.episodes * len(TASKS))
+    changes = {} if given.simplifications is None else {"simplifications": given.simplifications}
+    print(table(given.players, [play(name, seeds, changes) for name in given.players]))
 
 
 if __name__ == "__main__":

@@ -8,22 +8,21 @@ experiment: scienceworld_all
 policy:
   point_hidden: 64
   attention: 1
-  recurrent: false
 
 checks:
   instances: 30
 
 collect:
-  episodes: ${by_effort:30,900,1_500}
+  episodes: ${by_effort:30,600,1_500}
 
 bc:
-  epochs: ${by_effort:2,16,30}
+  epochs: ${by_effort:2,24,30}
   batch_size: 64
   lr: 2e-3
   held_out: 0.05
 
 ppo:
-  total_steps: ${by_effort:128,8_192,24_576}
+  total_steps: ${by_effort:128,4_096,24_576}
   validations: ${by_effort:1,1,3}
   validation_episodes: ${by_effort:6,90,150}
 

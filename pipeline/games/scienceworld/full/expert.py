@@ -29,15 +29,21 @@ class Expert:
         self._world = world
         self._house = house
         self._plan = plan_of(world.gold_path(), first_room, self_watering="selfWatering" in world.simplifications)
-        self._at = -1
-        self._move_on()
+        self._at = 0
+        self._focus_name = ""
+        self._start_move()
 
     def _move_on(self) -> None:
+        finished = self._plan[self._at]
+        if self._house.focus and (finished.operator == "focus" or finished.for_focus):
+            self._focus_name = self._house.focus.name
         self._at += 1
+        self._start_move()
+
+    def _start_move(self) -> None:
         self._decisions = 0
         self._ticks = 0
         self._changed = False
-        self._focus_name = self._house.focus.name if self._house.focus else ""
         self._meant: list[Thing] | None = None
         self._completes: Option | None = None
 
@@ -74,6 +80,8 @@ class Expert:
             return search or _offered(gate, "travel", room)
         if move.operator in ("watch", "watch_long"):
             return None if self._has_watched(move) else _offered(gate, move.operator) or _offered(gate, "wait")
+        if move.operator == "read":  # it was asked on arrival
+            return None
         if move.operator in _TAKES_NOTHING:
             self._completes = _offered(gate, move.operator)
             return self._completes
@@ -86,6 +94,8 @@ class Expert:
             self._meant = self._arguments(move)
         if (meant := self._meant) is None:
             return self._await(gate, move)
+        if move.operator == "move":
+            meant = [meant[0], self._box_for_reading(meant[1])]
         entities = [thing.entity for thing in meant]
         if move.operator in _NEEDS_HAND and meant[0] is not self._house.at_hand:
             return _offered(gate, "pick_up", entities[0]) if meant[0] is not meant[1] else None
@@ -93,6 +103,14 @@ class Expert:
         if move.operator == "load" and not self._completes:
             self._completes = _offered(gate, "move", *entities)
         return self._completes
+
+    def _box_for_reading(self, box: Thing) -> Thing:
+        """Our way is shorter than the gold path's, so a thing has had less time to cool, and may belong elsewhere."""
+        house = self._house
+        if not (house.task.bound(box.name) and (readings := house.readings.temperatures)):
+            return box
+        bounds = {thing: house.task.bound(thing.name) for thing in house.near}
+        return next((thing for thing, bound in bounds.items() if bound and bound.fit(readings[-1]) > 0), box)
 
     def _await(self, gate: Gate, move: Move) -> Option | None:
         """The move's thing is not there: it is shut away, or has yet to grow."""

@@ -39,7 +39,8 @@ class FullGame(ScoredGame):
 
     def begin(self, seed: int) -> Task:
         task = super().begin(seed)
-        self.house = House(self.belief, TaskText(task.text), memory=self._memory)
+        wiring = "connect" in self.world.templates
+        self.house = House(self.belief, TaskText(task.text), memory=self._memory, wiring=wiring)
         self.ticks = 0
         self.expert: Expert | None = None
         self._observe(spontaneous=False)

@@ -140,12 +140,8 @@ class Grounding:
     def _write_self(self) -> None:
         house = self.house
         task = self.task
-        offspring = [
-            thing for thing in house.near if house.past[thing].newborn and stage_of(house.past[thing].first_name) == 0
-        ]
-        parts = offspring + [inner for thing in offspring for inner in self._within[thing]]
         lamps = [thing for thing in self._wired if "powered" in kinds_of(thing.name)]
-        atoms = {
+        atoms: dict[str, float] = {
             "noticed": house.noticed,
             "unsearched": house.unsearched() is not None,
             "spare_wire": bool(house.spare_wires()),
@@ -155,8 +151,9 @@ class Grounding:
             "recipe_complete": bool(task.ingredients) and not self._missing,
             "focus_changed": house.focus_changed,
             "trend": house.readings.trend,
-            "offspring": bool(offspring),
-            "offspring_described": any(task.describes(thing.name) for thing in parts),
+            "offspring": bool(house.offspring),
+            "offspring_stage": max((stage_of(child.name) or 0 for child in house.offspring), default=0) / len(STAGES),
+            "offspring_described": sum(house.offspring.values()) / max(len(house.offspring), 1),
         }
         for name, value in atoms.items():
             self.belief.tell(0, name, value)

@@ -30,9 +30,11 @@ class Past:
 class House(Tracker):
     """The known state of one episode. Without `memory`, things in other rooms are forgotten, but for the focus.
 
-    at_hand  the thing that was last picked up or focused on. Only it can be moved, which keeps the pairs few
-    noticed  whether the last command showed a new or changed thing that the task mentions
-    doors    for each visited room, whether the door to each neighbour is open
+    near       the things in the room and in the inventory
+    offspring  the seeds that the first plants bore, and whether each has shown a trait that the task mentions
+    at_hand    the thing that was last picked up or focused on. Only it can be moved, which keeps the pairs few
+    noticed    whether the last command showed a new or changed thing that the task mentions
+    doors      for each visited room, whether the door to each neighbour is open
     """
 
     likenesses = (
@@ -41,19 +43,22 @@ class House(Tracker):
         lambda seen, parent: (stage_of(seen.name) is not None or seen.name, parent),  # a frog's egg is now a tadpole
     )
 
-    def __init__(self, belief: Belief, task: TaskText, *, memory: bool) -> None:
+    def __init__(self, belief: Belief, task: TaskText, *, memory: bool, wiring: bool) -> None:
         super().__init__(belief)
         self.task = task
         self.memory = memory
+        self.wiring = wiring
         self.past = defaultdict[Thing, Past](Past)
         self.readings = Readings()
         self.circuit = Circuit()
         self.doors: dict[str, dict[str, bool]] = {}
+        self.offspring: dict[Thing, bool] = {}
         self.near: list[Thing] = []
         self.at_hand: Thing | None = None
         self.noticed = False
         self.focus_changed = False
         self.focus_stage = -1
+        self._names_seen: set[tuple[str, bool]] = set()
 
     def attend(self, thing: Thing) -> None:
         """Note that the agent has focused on a thing. A fluid is handled by its vessel."""
@@ -84,12 +89,22 @@ class House(Tracker):
             if thing not in names:
                 past.first_name = thing.name
                 past.newborn = spontaneous
-                self.noticed |= self.is_wanted(thing) or (spontaneous and self.task.is_kin(thing.name))
+                if spontaneous and stage_of(thing.name) == 0 and thing.parent and not self.past[thing.parent].newborn:
+                    self.offspring[thing] = False
+                self.noticed |= self.is_wanted(thing) or (spontaneous and self._is_news(thing))
             elif thing.name != names[thing]:
                 past.was_focused = False
                 self.belief.forget(thing.entity, "temperature")
                 self.focus_changed |= thing is self.focus
-                self.noticed |= thing is self.focus or self.is_kin(thing)
+                self.noticed |= thing is self.focus or self._is_news(thing)
+        for child in self.offspring.keys() & self.near:
+            parts = [inner.name for inner in child.sighting.contents if stage_of(inner.name) is None]
+            self.offspring[child] |= any(map(self.task.describes, [child.name, *parts]))
+        self._names_seen |= {(thing.name, self.past[thing].newborn) for thing in self.near}
+
+    def _is_news(self, thing: Thing) -> bool:
+        """Whether this is the first of its name and generation, and of a kind that the task mentions."""
+        return self.is_kin(thing) and (thing.name, self.past[thing].newborn) not in self._names_seen
 
     def mentions(self, thing: Thing) -> tuple[int, ...]:
         """The task's phrases that name a thing, as it is now or as it was."""
@@ -104,7 +119,9 @@ class House(Tracker):
         return bool(self.mentions(thing) or self.task.ingredient(thing.name))
 
     def spare_wires(self) -> list[Thing]:
-        """The wires in the room that are not in use."""
+        """The wires in the room that are not in use. There are none if the game has no `connect`."""
+        if not self.wiring:
+            return []
         taken = self.circuit.things | {self.focus}
         return [thing for thing in self.near if "wire" in kinds_of(thing.name) and thing.room and thing not in taken]
 

@@ -19,7 +19,8 @@ kinds:
       focus_changed: {text: saw the thing in focus change its state or stage}
       trend: {type: number, text: saw the temperature rise}
       offspring: {text: saw a second generation}
-      offspring_described: {text: saw a second generation with a trait that the task mentions}
+      offspring_stage: {type: number, text: saw it reach this stage of life}
+      offspring_described: {type: number, text: saw this share of it show a trait that the task mentions}
   room:
     most: 10
     relations:

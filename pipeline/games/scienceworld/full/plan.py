@@ -55,7 +55,9 @@ def _placed(path: list[str], room: str) -> list[Move]:
             moves.append(Move("shut_doors", "", room))
         elif step.operator == "use" and step.words.startswith("thermometer"):
             moves.append(Move("measure", "", room))
-        elif not step.room and step.operator not in ("look_around", "inventory", "read"):
+        elif step.operator == "read" and moves and moves[-1].operator == "pick_up":
+            moves[-1] = Move("read", "", room)  # a text can be read where it lies
+        elif not step.room and step.operator not in ("look_around", "inventory"):
             moves.append(Move(step.operator, step.words, room))
     return moves
 
