@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scienceworld_rule import RulePlayer
+from pipeline.actions.observations import TimeStep
 from pipeline.composition import compose_config
 from pipeline.data.policies import SavedPolicy
 from pipeline.envs.loading import load_environment
@@ -46,11 +47,11 @@ class Counting(Player):
         self.player = player
         self.options: list[int] = []
 
-    def act(self, timestep, rows):
+    def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         self.options += timestep.action_mask.legal[rows].sum((1, 2)).tolist()
         return self.player.act(timestep, rows)
 
-    def reset_state(self, rows):
+    def reset_state(self, rows: np.ndarray) -> None:
         self.player.reset_state(rows)
 
 

@@ -16,10 +16,10 @@ collect:
   episodes: ${by_effort:30,600,1_500}
 
 bc:
-  epochs: ${by_effort:2,24,30}
+  epochs: ${by_effort:2,20,20}
   batch_size: 64
   lr: 2e-3
-  held_out: 0.05
+  held_out: 0 # a few confident errors dominate the held-out loss, so its best epoch plays worse than the last
 
 ppo:
   total_steps: ${by_effort:128,4_096,24_576}

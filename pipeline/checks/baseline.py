@@ -6,6 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,6 @@ from pipeline.parsing import parse, plain
 from pipeline.settings import require
 
 FORMAT = Format("mask-baseline", 1)
-MAX_STEPS = 2_000
 EPISODE_STEPS = 150
 PACKED_BYTES = 24_000
 """Recording stops at this compressed size, so that a baseline suits version control."""
@@ -93,7 +93,7 @@ def play_baseline(environment: Environment) -> Baseline:
             for episode in _episodes(game):
                 episodes.append(episode)
                 size += len(packer.compress(_text(plain(episode))) + packer.flush(zlib.Z_SYNC_FLUSH))
-                if game.steps >= MAX_STEPS or size >= PACKED_BYTES:
+                if game.steps >= environment.baseline_steps or size >= PACKED_BYTES:
                     break
         except CallFailed as failure:
             raise EnvironmentFault(
@@ -110,9 +110,9 @@ def encode_mask(mask: np.ndarray) -> str:
 def decode_mask(text: str, types: int) -> np.ndarray:
     """The inverse of `encode_mask`: bool [P, types], up to the last point that has a legal type."""
     bits = int(text, 16)
-    count = -(-bits.bit_length() // types) * types
-    packed = np.frombuffer(bits.to_bytes(-(-count // 8), "little"), np.uint8)
-    return np.unpackbits(packed, count=count, bitorder="little").reshape(-1, types).astype(bool)
+    size = -(-bits.bit_length() // types) * types
+    packed = np.frombuffer(bits.to_bytes(-(-size // 8), "little"), np.uint8)
+    return np.unpackbits(packed, count=size, bitorder="little").reshape(-1, types).astype(bool)
 
 
 def digest_limits(action_mask: ActionMask) -> str:
@@ -138,7 +138,7 @@ def _episodes(game: Game) -> Iterator[RecordedEpisode]:
     """Play favours the actions that it has played least, so that a few episodes meet many of them."""
     rng = np.random.default_rng(0)
     played = np.zeros(game.spec.actions.layout.size)
-    for seed in range(MAX_STEPS):
+    for seed in count():
         game.start(seed)
         steps: list[Step] = []
         returns = np.zeros(len(game.spec.seats))

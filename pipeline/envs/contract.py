@@ -212,6 +212,9 @@ class Environment(ABC):
     mask_baseline: Path | None = None
     """The mask baseline that ships with the environment."""
 
+    baseline_steps = 2_000
+    """The steps that a mask baseline records. Every run replays them, so a slow simulator takes fewer."""
+
     codec: RawCodec | None = None
     """For a user's environment: the translation of its raw observations, masks and actions."""
 

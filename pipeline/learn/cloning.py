@@ -209,5 +209,5 @@ def split_by_episode(episode: np.ndarray, share: float, rng: np.random.Generator
     One episode is always left to learn from, so of a single one nothing is held out.
     """
     episodes = np.unique(episode)
-    count = min(max(1, round(share * len(episodes))), len(episodes) - 1)
+    count = min(max(1, round(share * len(episodes))), len(episodes) - 1) if share else 0
     return np.isin(episode, rng.permutation(episodes)[:count])

@@ -30,7 +30,7 @@ class CloningSettings(Settings):
     epochs: int = ranged(8, 1)
     batch_size: int = ranged(128, 1)
     lr: float = ranged(3e-3, 0, 1, above=True)
-    held_out: float = ranged(0.1, 0, 0.9, above=True)
+    held_out: float = ranged(0.1, 0, 0.9)
     patience: int = ranged(6, 1)
     dagger_rounds: int = ranged(0, 0, 100)
 

@@ -21,7 +21,7 @@ CORRIDOR = "tests.checks.faulty:Corridor"
 @pytest.fixture(scope="module", autouse=True)
 def short_baselines():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pipeline.checks.baseline.MAX_STEPS", 150)
+        patch.setattr("pipeline.envs.contract.Environment.baseline_steps", 150)
         yield
 
 

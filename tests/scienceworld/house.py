@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from pipeline.games.scienceworld import ScienceWorld
-from pipeline.games.scienceworld.settings import ScienceWorldSettings
+from pipeline.games.scienceworld import FullScienceWorld, ScienceWorld
 from pipeline.games.scienceworld.simulator import Variation
 from pipeline.parsing import parse
 
 ROW = np.array([0])
 
 
-def environment(**settings):
-    return ScienceWorld(parse(ScienceWorldSettings, settings))
+def environment(kind=ScienceWorld, **settings):
+    return kind(parse(kind.settings_type, settings))
 
 
 class Player:
+    kind = ScienceWorld
+
     def __init__(self, task="find-animal", number=3, simplifications=("easy",), **settings):
-        world = environment(tasks=[task], simplifications=simplifications, **settings)
+        world = environment(self.kind, tasks=[task], simplifications=simplifications, **settings)
         world.variation = lambda seed: Variation(task, number, ",".join(simplifications))
         self.env = world.make(1)
         self.env.reset(ROW, ROW)
@@ -50,3 +51,10 @@ class Player:
             played.append(self.episode.describe(option))
             self.take(option)
         return played
+
+
+class FullPlayer(Player):
+    kind = FullScienceWorld
+
+    def value(self, name, relation):
+        return self.belief.value(self.things[name], relation)

@@ -28,6 +28,8 @@ class FullScienceWorld(ScienceWorld):
     settings: FullSettings
     name = "scienceworld_all"
     hypergraph = Path(__file__).with_name("hypergraph.yaml")
+    mask_baseline = Path(__file__).with_name("mask_baseline.json")
+    baseline_steps = 250
 
     def make_featuriser(self, lexicon: Lexicon, name: str) -> FullFeaturiser:
         return FullFeaturiser(self.graph, lexicon, self.settings.text.name_width, memory=self.settings.memory)

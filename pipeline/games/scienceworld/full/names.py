@@ -18,7 +18,9 @@ _STAGE = re.compile(rf"\b(?:{'|'.join(f'({words})' for words in STAGES)})\b(?! j
 _STATE = re.compile(r"^(solid|liquid|gaseous) ")
 _COLOUR = "red|orange|yellow|green|blue|purple|violet|black|brown|white"
 _LABEL = re.compile(
-    rf"\b(?:{_COLOUR}) (?=box|wire|light)| -?\d+(\.\d+)?\b|(?:(?<=substance)|(?<=unknown)|(?<=material)|(?<=plane)) \w\b"
+    rf"\b(?:{_COLOUR}) (?=box|wire|light)"
+    r"| -?\d+(\.\d+)?\b"
+    r"|(?:(?<=substance)|(?<=unknown)|(?<=material)|(?<=plane)) \w\b"
 )
 _FILLER = {"a", "an", "the", "in", "with", "stage", "tree", "plant", "height", "leaves", "unknown", "substance"}
 _KINDS = {
