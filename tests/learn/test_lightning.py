@@ -171,3 +171,4 @@ def test_the_held_out_split_keeps_episodes_whole():
     held_out = split_by_episode(episode, 0.25, np.random.default_rng(0))
     assert held_out.sum() == 25
     assert not set(episode[held_out]) & set(episode[~held_out])
+    assert not split_by_episode(episode, 0, np.random.default_rng(0)).any()

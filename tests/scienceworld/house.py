@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pipeline.belief.language.passages import Reader, Statement
 from pipeline.games.scienceworld import FullScienceWorld, ScienceWorld
 from pipeline.games.scienceworld.simulator import Variation
 from pipeline.parsing import parse
@@ -11,6 +12,13 @@ ROW = np.array([0])
 
 def environment(kind=ScienceWorld, **settings):
     return kind(parse(kind.settings_type, settings))
+
+
+class Credulous(Reader):
+    name = "a reader that says yes to everything"
+
+    def read(self, passage):
+        return passage.sift([Statement(*topic, True) for topic in passage.topics], len(passage.topics))
 
 
 class Player:

@@ -12,7 +12,7 @@ from pipeline.games.scienceworld import FullScienceWorld
 from pipeline.games.scienceworld.full.episode import MOST_REPEATS
 from pipeline.games.scienceworld.full.task_text import TaskText
 from pipeline.games.scienceworld.simulator import Simulator, World
-from tests.scienceworld.house import ROW, FullPlayer, environment
+from tests.scienceworld.house import ROW, Credulous, FullPlayer, environment
 
 MEASURING = ("travel(kitchen)", "pick_up(thermometer)", "focus(thermometer)", "focus(gallium)")
 
@@ -134,6 +134,13 @@ def test_an_episode_that_goes_round_in_a_circle_is_cut_short():
     assert [player.play("wait").truncated[0] for _ in range(MOST_REPEATS)] == [False] * (MOST_REPEATS - 1) + [True]
 
 
+def test_a_language_model_can_ground_what_is_stated(monkeypatch):
+    monkeypatch.setattr("pipeline.belief.language.grounding.Questioner", lambda _: Credulous())
+    player = FullPlayer(grounding={"source": "model", "model": "any"})
+    player.play("travel(kitchen)")
+    assert "open(chair)" in player.open
+
+
 def test_the_masks_keep_to_the_shipped_baseline():
     verdicts = check_regression(environment(FullScienceWorld), RegressionSettings()).verdicts
     assert [(verdict.name, verdict.status) for verdict in verdicts[:2]] == [("layout", "passed"), ("masks", "passed")]
@@ -141,8 +148,9 @@ def test_the_masks_keep_to_the_shipped_baseline():
 
 def test_the_joint_run_takes_all_thirty_tasks():
     pytest.importorskip("nle")
-    member = "env.members.scienceworld.env"
-    config = compose_config(["experiment=joint", f"env@{member}=scienceworld_all", f"{member}.text.encoder=hashed"])
+    config = compose_config(["experiment=joint_all", "env.members.scienceworld.env.text.encoder=hashed"])
+    alone = compose_config(["experiment=scienceworld_all", "env.text.encoder=hashed"])
+    assert config.env["members"]["scienceworld"]["env"] == alone.env
     joint = load_environment(config.env)
     with joint.make(1) as env:
         names = set()

@@ -9,13 +9,12 @@ import pytest
 from scienceworld import ScienceWorldEnv
 
 from benchmarks.scienceworld_masks import follow
-from pipeline.belief.language.passages import Reader, Statement
 from pipeline.belief.tables import Source
 from pipeline.composition import compose_config
 from pipeline.evaluation.seeds import evaluation_seeds, training_seeds, validation_seeds
 from pipeline.games.scienceworld.settings import TASKS
 from pipeline.games.scienceworld.simulator import Simulator, Variation, World
-from tests.scienceworld.house import ROW, Player, environment
+from tests.scienceworld.house import ROW, Credulous, Player, environment
 
 SIX = list(compose_config(["experiment=scienceworld"]).env["tasks"])
 
@@ -209,13 +208,6 @@ def test_the_macro_enter_opens_a_door_and_goes_through():
     assert not player.gate.open("enter"), "nothing can be moved yet, so confidence is low"
     assert player.play("pick_up(axe)", "enter(kitchen)").duration[0] == 2
     assert player.game.scene.room == "kitchen"
-
-
-class Credulous(Reader):
-    name = "a reader that says yes to everything"
-
-    def read(self, passage):
-        return passage.sift([Statement(*topic, True) for topic in passage.topics], len(passage.topics))
 
 
 def test_a_models_word_takes_the_place_of_the_parsers(monkeypatch):

@@ -1,4 +1,4 @@
-# ScienceWorld's operators. docs/belief.md explains the format, and docs/scienceworld.md this file.
+# The operators of experiment=scienceworld. docs/belief.md explains the format, and docs/scienceworld-six.md this file.
 # No condition reads `named`, the one relation that comes from the task's text: every task has the same mask.
 version: 1
 

@@ -1,0 +1,3 @@
+defaults:
+  - joint
+  - scienceworld_all@members.scienceworld.env
