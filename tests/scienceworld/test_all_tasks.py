@@ -9,7 +9,7 @@ from pipeline.checks.settings import RegressionSettings
 from pipeline.composition import compose_config
 from pipeline.envs.loading import load_environment
 from pipeline.games.scienceworld import FullScienceWorld
-from pipeline.games.scienceworld.full.episode import MOST_REPEATS
+from pipeline.games.scienceworld.full.episode import MOST_DIGS, MOST_REPEATS
 from pipeline.games.scienceworld.full.task_text import TaskText
 from pipeline.games.scienceworld.simulator import Simulator, World
 from tests.scienceworld.house import ROW, Credulous, FullPlayer, environment
@@ -132,6 +132,16 @@ def test_an_episode_that_goes_round_in_a_circle_is_cut_short():
     player = FullPlayer("power-component", 0)
     player.play("travel(bedroom)")
     assert [player.play("wait").truncated[0] for _ in range(MOST_REPEATS)] == [False] * (MOST_REPEATS - 1) + [True]
+
+
+def test_an_episode_that_digs_without_end_is_cut_short():
+    player = FullPlayer("grow-plant", 0)
+    for room in ("greenhouse", "outside"):
+        player.play(f"travel({room})")
+        if "pick_up(shovel)" in player.open:
+            player.play("pick_up(shovel)")
+    ended = [player.play("use(shovel, ground)").truncated[0] for _ in range(MOST_DIGS)]
+    assert ended == [False] * (MOST_DIGS - 1) + [True]
 
 
 def test_a_language_model_can_ground_what_is_stated(monkeypatch):

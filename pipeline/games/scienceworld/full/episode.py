@@ -8,6 +8,8 @@ from pipeline.games.scienceworld.full.game import FullGame
 
 MOST_REPEATS = 5
 """An episode is cut short once one decision has led to the same text this often. It keeps the score that it has."""
+MOST_DIGS = 12
+"""It is also cut short once it has dug this often. Each heap of soil slows the simulator, at last to seconds a step."""
 
 
 class RememberedEpisode(Episode):
@@ -19,6 +21,7 @@ class RememberedEpisode(Episode):
         super().begin(seed)
         self.history: list[int] = []
         self._outcomes = Counter[tuple[str, str]]()
+        self._digs = 0
         self._stuck = False
 
     @property
@@ -32,7 +35,8 @@ class RememberedEpisode(Episode):
         self.history.append(option.operator)
         outcome = (action, self.game.text())
         self._outcomes[outcome] += 1
-        self._stuck = self._outcomes[outcome] == MOST_REPEATS
+        self._digs += option.edge == self.graph.index.get("use/dig")
+        self._stuck = self._outcomes[outcome] == MOST_REPEATS or self._digs == MOST_DIGS
         if self.game.expert:
             self.game.expert.note(option, self.game.ticks - ticks)
         return played
