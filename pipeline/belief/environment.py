@@ -35,13 +35,17 @@ class BeliefEnvironment(Environment):
     experts = ("scripted",)
     by_task: tuple[tuple[str, str], ...] = (("success", "success"),)
     """(title, metric) of what is also reported for each of several tasks, as `title_task`."""
+    extended: tuple[Path, ...] = ()
+    """The hypergraphs that the shipped one extends, the lowest first."""
 
     def __init__(self, settings: GameSettings, name: str, shipped: Path, tasks: Collection[str]) -> None:
         super().__init__(settings)
         self.tasks = list(tasks)
-        self.graph = Hypergraph(Path(settings.belief.hypergraph or shipped), settings.belief)
         if settings.belief.hypergraph:
-            _require_fit(self.graph, Hypergraph(shipped, type(settings.belief)()))
+            self.graph = Hypergraph(Path(settings.belief.hypergraph), settings.belief, [*self.extended, shipped])
+            _require_fit(self.graph, Hypergraph(shipped, type(settings.belief)(), self.extended))
+        else:
+            self.graph = Hypergraph(shipped, settings.belief, self.extended)
         self.grounder = None if settings.grounding.source == "parser" else Grounder(self.graph, settings.grounding)
         lexicon = Lexicon(load_encoder(settings.text))
         self.featuriser = self.make_featuriser(lexicon, name)

@@ -201,7 +201,7 @@ def _assume(
     now: int,
     rules: tuple,
 ) -> None:
-    for effect in conditions[edges[edge].effects.start : edges[edge].effects.end]:
+    for effect in conditions[edges[edge].effects.start : edges[edge].effects_unsure]:
         entity = entity_of(effect.subject, first, second)
         value = wanted_value(effect, first, second)
         tell(atoms, entity, effect.column, value, rules[0], Source.EFFECT.value, now, rules[1])

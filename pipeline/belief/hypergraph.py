@@ -1,6 +1,7 @@
 """A validated hypergraph: names for people, and tables for the kernels."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,12 +47,13 @@ class Hypergraph:
     """A game's entities, goals and operators, read from its YAML file and checked.
 
     `operators` lists execute actions, queries and macros, which are the layout's types, and then the links.
+    A file that says `extends: true` is laid over the last of `beneath`.
     """
 
-    def __init__(self, path: Path, settings: BeliefSettings) -> None:
+    def __init__(self, path: Path, settings: BeliefSettings, beneath: Sequence[Path] = ()) -> None:
         self.path = path
         self.settings = settings
-        document = read_document(path)
+        document = read_document(path, beneath)
         self.wording: list[str] = []
         self._conditions: list[tuple] = []
         self._topics: list[tuple] = []
@@ -111,7 +113,10 @@ class Hypergraph:
         start, _ = row["needs"] = self._span(sorted(depth, key=depth.__getitem__), arguments, name)
         row["needs_first"], row["needs_second"] = (start + sum(d < limit for d in depth.values()) for limit in (1, 2))
         row["scene"] = self._span(written.scene, arguments, name) if written.scene else row["needs"]
-        row["effects"] = self._span(written.effects, arguments, name, effects=True)
+        sure = [text for text in written.effects if not text.endswith("?")]
+        unsure = [text.removesuffix("?") for text in written.effects if text.endswith("?")]
+        start, _ = row["effects"] = self._span(sure + unsure, arguments, name, effects=True)
+        row["effects_unsure"] = start + len(sure)
         listings = [self.kinds.written[kind].listed_by for kind in arguments.values()]
         row["listings"] = self._span([text for text in listings if text], {}, name)
         row["topics"] = _extend(self._topics, [self._topic(text, arguments, name) for text in written.settles])

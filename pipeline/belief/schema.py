@@ -1,5 +1,6 @@
 """A hypergraph as its YAML file spells it. `hypergraph` checks that the parts fit together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -89,8 +90,35 @@ class Document(Settings):
     danger: tuple[str, ...] = ()
 
 
-def read_document(path: Path) -> Document:
-    """Parse a hypergraph's file. Raises `InputError`, with the place, for one that is malformed or too large."""
+def read_document(path: Path, beneath: Sequence[Path] = ()) -> Document:
+    """Parse a hypergraph's file. Raises `InputError`, with the place, for one that is malformed or too large.
+
+    A file that says `extends: true` is laid over the last of `beneath`, which may extend the one before it.
+    """
+    data = _read_layers([*beneath, path])
+    try:
+        return parse(Document, data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_layers(paths: Sequence[Path]) -> dict[str, Any]:
+    *beneath, path = paths
+    data = _read_yaml(path)
+    extends = data.pop("extends", False)
+    require(isinstance(extends, bool), f"{path}: extends is true or false, got {extends!r}")
+    require(beneath or not extends, f"{path} extends a hypergraph, but there is none beneath it")
+    return _overlaid(_read_layers(beneath), data) if extends else data
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    """Mappings are merged key by key. A key with no value changes nothing, and any other value replaces the old."""
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+    return under if over is None else over
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
     require(path.is_file(), f"the hypergraph {path} does not exist")
     require(path.stat().st_size <= MOST_BYTES, f"{path} is larger than {MOST_BYTES:,} bytes")
     try:
@@ -98,13 +126,9 @@ def read_document(path: Path) -> Document:
         root = loader.get_single_node()
         require(isinstance(root, yaml.MappingNode), f"{path} must hold keys and values")
         _require_plain(root, path)
-        data: Any = loader.construct_document(root)
+        return loader.construct_document(root)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    try:
-        return parse(Document, data)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _require_plain(root: Any, path: Path) -> None:

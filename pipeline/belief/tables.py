@@ -72,6 +72,7 @@ EDGE = _record(
     needs_second="i8",
     scene=SPAN,
     effects=SPAN,
+    effects_unsure="i8",
     listings=SPAN,
     topics=SPAN,
     chain=SPAN,
@@ -79,6 +80,7 @@ EDGE = _record(
 """`first` and `second` span the entities that fit each argument, or NOBODY alone.
 
 `needs` is sorted: conditions on no argument, from `needs_first` those on the first, from `needs_second` the rest.
+`effects` is sorted too: from `effects_unsure` on, they count for planning and are never assumed.
 """
 OPTION = _record(operator="i8", edge="i8", first="i8", second="i8", point="i8")
 """An open option: a `gate.Option` as a record."""
