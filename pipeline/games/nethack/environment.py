@@ -8,7 +8,7 @@ from pipeline.belief.atoms import Belief
 from pipeline.belief.environment import BeliefEnvironment
 from pipeline.games.nethack.game import NetHackGame, Terminals
 from pipeline.games.nethack.settings import NetHackSettings
-from pipeline.games.nethack.tasks import game_name, level_files, load_dungeon
+from pipeline.games.nethack.tasks import Dungeon, game_name, level_files, load_dungeon
 
 
 class NetHack(BeliefEnvironment):
@@ -16,17 +16,21 @@ class NetHack(BeliefEnvironment):
 
     settings_type = NetHackSettings
     settings: NetHackSettings
+    hypergraph = Path(__file__).with_name("hypergraph.yaml")
 
     def __init__(self, settings: NetHackSettings) -> None:
         self._levels = level_files(settings.tasks)
-        super().__init__(settings, "nethack", Path(__file__).with_name("hypergraph.yaml"), settings.tasks)
+        super().__init__(settings, "nethack", self.hypergraph, settings.tasks)
         # The observations keep their names, so that one policy plays both games.
         self.spec = replace(self.spec, name=game_name(settings.tasks))
 
     @cached_property
     def terminals(self) -> Terminals:
         """The pool of game processes. The levels are compiled at its first use."""
-        return Terminals([load_dungeon(name, self.settings) for name in self.tasks])
+        return Terminals([self._load_dungeon(name) for name in self.tasks])
+
+    def _load_dungeon(self, name: str) -> Dungeon:
+        return load_dungeon(name, self.settings)
 
     def make_game(self, belief: Belief) -> NetHackGame:
         return NetHackGame(belief, self.terminals, self.settings.stride)

@@ -6,7 +6,7 @@ from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
 
 
-class _View:
+class View:
     """The gate and its belief, as the expert asks them. `view("self.hurt")` is whether that is believed."""
 
     def __init__(self, gate: Gate) -> None:
@@ -31,11 +31,11 @@ class _View:
 
 def advise(gate: Gate) -> Option:
     """The expert's choice: the first open one of its wishes. After each macro come the actions that stand in for it."""
-    view = _View(gate)
-    return next(option for wishes in (_survive, _achieve, _keep_up, _go_on) for option in wishes(view))
+    view = View(gate)
+    return next(option for wishes in (_survive, achieve, _keep_up, go_on) for option in wishes(view))
 
 
-def _survive(view: _View) -> Iterator[Option]:
+def _survive(view: View) -> Iterator[Option]:
     yield from view.open("recover_hp/pray")
     if view("self.critical") or (view("self.hurt") and view("self.threatened")):
         yield from view.open("quaff", "healing")
@@ -43,7 +43,7 @@ def _survive(view: _View) -> Iterator[Option]:
         yield from view.open("move/step")
 
 
-def _achieve(view: _View) -> Iterator[Option]:
+def achieve(view: View) -> Iterator[Option]:
     """What the goal's words name, and whatever attacks on the way to it."""
     yield from view.open("zap", second="target_wanted")
     if view.gate.aim.index != view.gate.graph.goals["dive"].index:
@@ -59,7 +59,7 @@ def _achieve(view: _View) -> Iterator[Option]:
         yield from view.open("inventory")
 
 
-def _keep_up(view: _View) -> Iterator[Option]:
+def _keep_up(view: View) -> Iterator[Option]:
     if view("self.hungry"):
         yield from view.open("eat")
     if view("self.wounded") and view.gate.aim.index == view.gate.graph.goals["dive"].index:
@@ -76,12 +76,18 @@ def _keep_up(view: _View) -> Iterator[Option]:
             yield from view.step("item")
 
 
-def _go_on(view: _View) -> Iterator[Option]:
+def go_on(view: View) -> Iterator[Option]:
+    """The way down, or else what may lead to it."""
     yield from view.open("downstairs")
     yield from view.open("travel_stairs")
     yield from view.step("stairs")
     if view("level.stairs_seen") and view("level.liquid") and not view("self.levitating"):
         yield from view.open("quaff")
+    yield from explore(view)
+
+
+def explore(view: View) -> Iterator[Option]:
+    """Unseen places, then locked doors, then hidden passages. It ends with every open option."""
     if view("level.frontier") or view("level.door"):
         yield from view.open("explore_room")
         if view("level.door_first"):

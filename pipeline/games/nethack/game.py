@@ -82,25 +82,30 @@ class NetHackGame(Game):
 
     def begin(self, seed: int) -> Task:
         self._terminal = self._terminals.borrow(seed, self._terminal)
-        self.hero = Hero(self._terminal, self.belief, seed)
+        self.hero = self._make_hero(self._terminal, seed)
         self.over = False
         self.progress = 1.0
         return self._terminal.dungeon.task
 
     def perform(self, act: Act) -> Result:
         hero = self.hero
-        done = Done.FULLY
         hero.steps = 0
         hero.replies = []
-        if act.operator in QUERIES:
-            QUERIES[act.operator](hero, act)
-        elif act.operator == "walk":
-            done = movement.walk(hero, act, self._stride)
-        else:
-            done = ACTIONS[act.operator](hero, act)
+        done = self._type_keys(act)
         self.over = hero.terminal.over
         self.progress = max(self.progress, hero.status(nethack.NLE_BL_DEPTH))
         return Result(hero.steps, done == Done.REFUSED and not self.over, done == Done.PARTLY)
+
+    def _make_hero(self, terminal: Terminal, seed: int) -> Hero:
+        return Hero(terminal, self.belief, seed)
+
+    def _type_keys(self, act: Act) -> Done:
+        if act.operator in QUERIES:
+            QUERIES[act.operator](self.hero, act)
+            return Done.FULLY
+        if act.operator == "walk":
+            return movement.walk(self.hero, act, self._stride)
+        return ACTIONS[act.operator](self.hero, act)
 
     def ground(self) -> None:
         self.hero.ground()

@@ -94,6 +94,7 @@ def meanings(goal: str) -> np.ndarray:
         table[nethack.GLYPH_MON_OFF + number] = (0, _temper(monster), 0, named_in(goal, monster.mname))
     table["occupant"][nethack.GLYPH_PET_OFF : nethack.GLYPH_PET_OFF + nethack.NUMMONS] = Occupant.PET
     table["occupant"][nethack.GLYPH_INVISIBLE] = Occupant.HOSTILE
+    table["occupant"][nethack.GLYPH_WARNING_OFF : nethack.GLYPH_STATUE_OFF] = Occupant.HOSTILE
     table["occupant"][nethack.GLYPH_SWALLOW_OFF : nethack.GLYPH_WARNING_OFF] = Occupant.ENGULFER
     table["thing"][nethack.GLYPH_BODY_OFF : nethack.GLYPH_RIDDEN_OFF] = Thing.CORPSE
     table["thing"][nethack.GLYPH_STATUE_OFF : nethack.MAX_GLYPH] = Thing.OTHER

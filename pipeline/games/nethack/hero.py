@@ -1,6 +1,7 @@
 """The hero's senses and memory: types commands, and takes in the map and the messages that follow."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 from nle import nethack
@@ -8,7 +9,7 @@ from nle import nethack
 from pipeline.belief.atoms import Belief
 from pipeline.games.nethack import sight
 from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing, meanings, named_in
-from pipeline.games.nethack.items import read_item
+from pipeline.games.nethack.items import Sort, read_item
 from pipeline.games.nethack.level_map import (
     DIRECTIONS,
     NOWHERE,
@@ -44,17 +45,19 @@ _KILLED = re.compile(r"You (?:kill|destroy) ")
 
 
 class Hero:
-    """The player in one episode: its pack, its map of the level, and the keyboard.
+    """The player in one episode: its pack, its maps of the levels, and the keyboard.
 
     `deeds` are the facts that stay true once they have happened.
     """
+
+    pack_type = Pack
 
     def __init__(self, terminal: Terminal, belief: Belief, seed: int) -> None:
         self.terminal = terminal
         self.belief = belief
         self.goal = terminal.dungeon.task.text
         self.role = terminal.dungeon.character[:3]
-        self.pack = Pack(belief, self.goal, martial=self.role == "mon")
+        self.pack = self.pack_type(belief, self.goal, martial=self.role == "mon")
         self.ways = np.zeros(len(Place), WAY)
         self.directions = [belief.add("direction", name) for name in DIRECTIONS]
         self.spells: dict[int, tuple[str, int]] = {}
@@ -65,6 +68,8 @@ class Hero:
         self.price_here = 0
         self.two_weapons = False
         self.too_little_gold = 0
+        self.blocked_for = 0
+        self._maps: dict[tuple[int, int], np.ndarray] = defaultdict(new_level_map)
         self._level = (0, 0)
         self.at = NOWHERE
         self._grounded_at = NOWHERE
@@ -127,9 +132,21 @@ class Hero:
             self.meanings["occupant"][self.cells["glyph"][cell]] = self.cells["occupant"][cell] = Occupant.PEACEFUL
             self.look_around()
 
+    def alarmed(self) -> bool:
+        """Whether a monster is close enough to break off a walk."""
+        return sight.danger(self.cells, self.at)
+
+    def thing_of(self, sort: Sort) -> Thing:
+        """What a sort of item counts as on the floor."""
+        return sort.thing
+
     def look_around(self) -> None:
         """Find the ways to every kind of place anew, after the map has changed."""
         survey(self.cells, self.at, bool(self.status(sight.CONDITION) & sight.FLOATING), self.ways)
+
+    def _first_meanings(self) -> np.ndarray:
+        """What each glyph stands for, before any monster is found to be peaceful."""
+        return meanings(self.goal).copy()
 
     def _take_in(self, reply: Reply) -> None:
         if reply.messages or reply.lines:
@@ -144,7 +161,7 @@ class Hero:
         before = self.at
         self.at = cell_at(status[nethack.NLE_BL_X], status[nethack.NLE_BL_Y])
         if text and _ATTACKED.search(text) and not sight.danger(self.cells, self.at):
-            self.meanings = meanings(self.goal).copy()
+            self.meanings = self._first_meanings()
         absorb(self.cells, self.terminal.glyphs, self.meanings, self.at, bool(status[sight.CONDITION] & sight.BLIND))
         if before != self.at:
             self._arrive()
@@ -156,15 +173,15 @@ class Hero:
         self._level = level
         self.at = NOWHERE
         self.deeds["in_shop"] = False
-        self.cells = new_level_map()
-        self.meanings = meanings(self.goal).copy()
+        self.cells = self._maps[level]
+        self.meanings = self._first_meanings()
         self._things = self.cells["thing"]
         self._terrain = self.cells["terrain"]
         self.belief.forget(self.level)
 
     def _arrive(self) -> None:
         """Whatever lies here, the game will say so."""
-        self._things[self.at] = self.price_here = 0
+        self._things[self.at] = self.price_here = self.blocked_for = 0
         if self.deeds["in_shop"] and self._terrain[self.at] == Terrain.CORRIDOR:
             self.deeds["in_shop"] = False
 
@@ -181,6 +198,7 @@ class Hero:
                 self._see_floor(names)
             elif "objects here" in text:
                 cell["thing"] = Thing.NONE if " no objects" in text else Thing.OTHER
+                cell["inspected"] = True
         if _SHOP.search(text):
             self.deeds["in_shop"] = True
         if "for inventory" in text.lower():
@@ -191,10 +209,10 @@ class Hero:
     def _see_floor(self, names: list[str]) -> None:
         items = [read_item(name) for name in names]
         cell = self.cells[self.at]
-        cell["thing"] = max(item.sort.thing for item in items)
+        cell["thing"] = max(self.thing_of(item.sort) for item in items)
         self.price_here = sum(item.price for item in items)
         cell["wanted"] = any(named_in(self.goal, item.sort.name) for item in items)
-        cell["inspected"] |= self.price_here > 0
+        cell["inspected"] |= self.price_here > 0 or cell["thing"] < Thing.CONTAINER  # whatever it looks like from afar
 
     def ground(self) -> None:
         """Write what the hero now sees and knows into the belief."""

@@ -217,7 +217,7 @@ execute:
   fight:
     arguments: {way: direction}
     needs: [not self.swallowed, not self.overloaded]
-    effects: [self.killed]
+    effects: ["self.killed?"]
     variants:
       hostile: {needs: [way.hostile], scene: [way.hostile]}
       passive: {needs: [way.monster]}
@@ -434,7 +434,10 @@ links:
         needs: [level.stairs_reachable, not here.stairs_down]
         scene: [level.stairs_reachable]
         effects: [here.stairs_down]
-      frontier: {needs: [level.frontier], scene: [level.frontier, self.pack_known], effects: [level.stairs_reachable]}
+      frontier:
+        needs: [level.frontier]
+        scene: [level.frontier, self.pack_known]
+        effects: ["level.stairs_reachable?"]
       door:
         needs: [level.door, not here.by_closed_door]
         scene: [level.door, self.pack_known]
@@ -458,7 +461,7 @@ links:
     needs: [not self.polymorphed]
     variants:
       open: {needs: [here.by_closed_door], scene: [here.by_closed_door, self.pack_known], effects: [self.opened]}
-      kick: {needs: [here.by_locked_door], scene: [here.by_locked_door, self.pack_known], effects: [self.opened]}
+      kick: {needs: [here.by_locked_door], scene: [here.by_locked_door, self.pack_known], effects: ["self.opened?"]}
       enter: {needs: [self.opened]}
   unlock:
     arguments: {item: item}

@@ -1,6 +1,6 @@
 """Key sequences for items, fights, spells and dealings with shops and gods.
 
-Each public function performs the hypergraph's operator of the same name, and notes what that did to the pack.
+Most functions perform the hypergraph's operator of the same name, and note what that did to the pack.
 """
 
 import re
@@ -27,7 +27,7 @@ _REFUSAL = re.compile(
 _STUCK = re.compile(r"(?:It is|They are) cursed|welded")
 
 
-def _with_item(hero: Hero, key: str, verb: str, item: int, answers: Answers = ()) -> tuple[Reply, bool]:
+def with_item(hero: Hero, key: str, verb: str, item: int, answers: Answers = ()) -> tuple[Reply, bool]:
     """Types a command that asks for an item. Also returns whether the game took it."""
     prompt = f"What do you want to {verb}"
     reply = hero.command(key, [(prompt, hero.pack.letter(item)), *answers])
@@ -39,13 +39,14 @@ def _with_item(hero: Hero, key: str, verb: str, item: int, answers: Answers = ()
 
 
 def _consume(hero: Hero, key: str, verb: str, item: int, answers: Answers = ()) -> Done:
-    _, taken = _with_item(hero, key, verb, item, answers)
+    _, taken = with_item(hero, key, verb, item, answers)
     if taken and item in hero.pack.items:
         hero.pack.use_up(item)
     return unless(not taken)
 
 
-def _aim(hero: Hero, direction: int) -> tuple[str, str]:
+def aim(hero: Hero, direction: int) -> tuple[str, str]:
+    """The answer that aims at a direction's entity, or at the hero if it is NOBODY."""
     return WHICH_WAY, "." if direction == NOBODY else KEYS[hero.direction(direction)]
 
 
@@ -53,7 +54,7 @@ def fight(hero: Hero, act: Act) -> Done:
     """Attack by walking into the monster, so that the game asks before a peaceful one is hit."""
     direction = hero.direction(act.first)
     cell = hero.beside(direction)
-    unseen = hero.cells["glyph"][cell] == nethack.GLYPH_INVISIBLE or hero.belief.value(0, "confused")
+    unseen = not nethack.glyph_is_monster(hero.cells["glyph"][cell]) or hero.belief.value(0, "confused")
     reply = hero.command("F" + KEYS[direction] if unseen else KEYS[direction])
     if "Really attack" in reply.text or (
         "Pardon me" in reply.text and hero.cells["occupant"][cell] > Occupant.PEACEFUL
@@ -64,12 +65,12 @@ def fight(hero: Hero, act: Act) -> Done:
 
 def throw(hero: Hero, act: Act) -> Done:
     """Throw the first argument in the direction of the second."""
-    return _launch(hero, act.first, _with_item(hero, "t", "throw", act.first, [_aim(hero, act.second)])[0])
+    return _launch(hero, act.first, with_item(hero, "t", "throw", act.first, [aim(hero, act.second)])[0])
 
 
 def fire(hero: Hero, act: Act) -> Done:
     """Shoot from the quiver in a direction."""
-    return _launch(hero, hero.pack.first("quivered"), hero.command("f", [_aim(hero, act.first)]))
+    return _launch(hero, hero.pack.first("quivered"), hero.command("f", [aim(hero, act.first)]))
 
 
 def _launch(hero: Hero, item: int | None, reply: Reply) -> Done:
@@ -85,7 +86,7 @@ def _launch(hero: Hero, item: int | None, reply: Reply) -> Done:
 
 def zap(hero: Hero, act: Act) -> Done:
     """Zap a wand in a direction, and note if it is empty."""
-    reply, taken = _with_item(hero, "z", "zap", act.first, [_aim(hero, act.second)])
+    reply, taken = with_item(hero, "z", "zap", act.first, [aim(hero, act.second)])
     if "Nothing happens" in reply.text:
         hero.pack.change(act.first, empty=True)
     return unless(not taken)
@@ -94,16 +95,14 @@ def zap(hero: Hero, act: Act) -> Done:
 def cast(hero: Hero, act: Act) -> Done:
     """Cast a spell in a direction, at the hero, or to jump."""
     letter, _ = hero.spells[act.first]
-    answers = [_aim(hero, act.second), *([landing(hero)] if act.variant == "jump" else [])]
+    answers = [aim(hero, act.second), *([landing(hero)] if act.variant == "jump" else [])]
     reply = hero.command("Z", answers, lambda page: letter if page[0].startswith("Choose which spell") else "")
     return unless(not reply.lines or (_REFUSAL.search(reply.text) and not reply.turns) or "too hungry" in reply.text)
 
 
 def wield(hero: Hero, act: Act) -> Done:
     """Take a weapon in hand, and note if it welds itself there."""
-    reply, taken = _with_item(
-        hero, "w", "wield", act.first, [("instead?", "y"), ("Wield all", "y"), ("Wield one", "n")]
-    )
+    reply, taken = with_item(hero, "w", "wield", act.first, [("instead?", "y"), ("Wield all", "y"), ("Wield one", "n")])
     hero.two_weapons = False
     if taken:
         if (old := hero.pack.first("wielded")) not in (None, act.first):
@@ -114,7 +113,7 @@ def wield(hero: Hero, act: Act) -> Done:
 
 def wear(hero: Hero, act: Act) -> Done:
     """Put on a piece of armour."""
-    _, taken = _with_item(hero, "W", "wear", act.first)
+    _, taken = with_item(hero, "W", "wear", act.first)
     if taken:
         hero.pack.change(act.first, worn=True, wielded=False, quivered=False)
         hero.deeds["dressed"] = True
@@ -123,7 +122,7 @@ def wear(hero: Hero, act: Act) -> Done:
 
 def takeoff(hero: Hero, act: Act) -> Done:
     """Take off a piece of armour. With only one to take off, the game does not ask which."""
-    reply, taken = _with_item(hero, "T", "take off", act.first)
+    reply, taken = with_item(hero, "T", "take off", act.first)
     taken = not _STUCK.search(reply.text) and (
         taken or bool(re.search("You were wearing|You finish taking", reply.text))
     )
@@ -135,11 +134,11 @@ def takeoff(hero: Hero, act: Act) -> Done:
 def drop(hero: Hero, act: Act) -> Done:
     """Drop an item without selling it, and remember that it lies here."""
     sort = hero.pack.items[act.first].sort
-    reply, taken = _with_item(hero, "d", "drop", act.first, [("Sell", "n")])
+    reply, taken = with_item(hero, "d", "drop", act.first, [("Sell", "n")])
     if taken and not _STUCK.search(reply.text):
         hero.pack.remove(act.first)
         cell = hero.cells[hero.at]
-        cell["thing"] = max(cell["thing"], sort.thing)
+        cell["thing"] = max(cell["thing"], hero.thing_of(sort))
         cell["inspected"] = True
         cell["wanted"] |= named_in(hero.goal, sort.name)
         hero.look_around()
@@ -152,7 +151,7 @@ def pickup(hero: Hero, act: Act) -> Done:
 
     def choose(page: list[str]) -> str:
         entries = [(letter, read_item(words).sort) for line in page for letter, words in ENTRY.findall(line)]
-        things = {letter: sort.thing for letter, sort in entries}
+        things = {letter: hero.thing_of(sort) for letter, sort in entries}
         best = Thing.CORPSE if act.variant == "corpse" else max(set(things.values()) - {Thing.CONTAINER}, default=None)
         wanted = [letter for letter, sort in entries if named_in(hero.goal, sort.name)]
         chosen = wanted or [letter for letter, thing in things.items() if thing == best]
@@ -193,7 +192,7 @@ def apply(hero: Hero, act: Act) -> Done:
     """Use a tool, or unlock a door with a key."""
     if act.variant == "key":
         return unlock(hero, act)
-    return unless(not _with_item(hero, "a", "use", act.first, [(WHICH_WAY, "."), ("Improvise", "y")])[1])
+    return unless(not with_item(hero, "a", "use", act.first, [(WHICH_WAY, "."), ("Improvise", "y")])[1])
 
 
 def engrave(hero: Hero, act: Act) -> Done:

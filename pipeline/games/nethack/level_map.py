@@ -22,19 +22,22 @@ NOWHERE = -1
 DETOUR = 25
 """The steps that it is worth walking to avoid a trap, a boulder or a monster that is best left alone."""
 SEARCH_COST = 3.0
+LAST_RESORT = 1_000.0
+"""Added to the distance of a place that is worth a visit only while no stairs are known."""
+_BLANK = nethack.GLYPH_CMAP_OFF
 
 CELL = np.dtype(
     [
         *((name, "i2") for name in ("glyph", "distance", "searched")),
         *((name, "i1") for name in ("terrain", "occupant", "thing", "heading")),
         ("barred", "u1"),
-        *((name, "?") for name in ("wanted", "visited", "near", "inspected", "locked", "shunned")),
+        *((name, "?") for name in ("wanted", "visited", "near", "inspected", "locked", "shunned", "lair")),
     ],
     align=True,
 )
 """`near` cells were seen from beside them, so an unknown one is rock. `barred` has a bit for each direction in which a
-step failed. `heading` is the first step of the way here. `inspected` things were stood on, and `shunned` doors
-are shops'.
+step failed. `heading` is the first step of the way here. `inspected` things were stood on. `shunned` doors are
+shops', and other `shunned` cells are no destination. On a `lair`, a monster that is best left alone was last seen.
 """
 WAY = np.dtype([("cell", "i8"), ("distance", "i8"), ("heading", "i8"), ("score", "f8")])
 
@@ -59,7 +62,7 @@ def new_level_map() -> np.ndarray:
     """The cells, `CELL` [CELLS], of a level of which nothing has been seen."""
     cells = np.zeros((ROWS + 2 * BORDER, WIDTH), CELL)
     cells["near"] = True
-    cells["glyph"] = nethack.GLYPH_CMAP_OFF
+    cells["glyph"] = _BLANK
     cells["near"][BORDER:-BORDER, BORDER:-BORDER] = False
     return cells.ravel()
 
@@ -81,6 +84,7 @@ def absorb(cells: np.ndarray, glyphs: np.ndarray, meanings: np.ndarray, hero: in
             meaning = meanings[glyphs[y, x]]
             cell.glyph = glyphs[y, x]
             cell.occupant = 0 if at == hero else meaning.occupant
+            cell.lair |= Occupant.PARALYSING.value <= cell.occupant <= Occupant.PASSIVE.value
             if meaning.terrain:
                 if meaning.terrain != cell.terrain:
                     cell.barred = 0
@@ -99,7 +103,9 @@ def absorb(cells: np.ndarray, glyphs: np.ndarray, meanings: np.ndarray, hero: in
     _must_be_open(cells[hero])
     cells[hero].visited = cells[hero].near = True
     for shift in SHIFTS:
-        cells[hero + shift].near |= not blind
+        beside = cells[hero + shift]
+        beside.near |= not blind
+        beside.lair &= beside.occupant != Occupant.NONE
 
 
 @njit(cache=True)
@@ -137,10 +143,7 @@ def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> No
     for at in range(CELLS):
         cells[at].distance = NOWHERE
     for way in ways:
-        way.cell = NOWHERE
-        way.distance = NOWHERE
-        way.heading = NOWHERE
-        way.score = np.inf
+        _clear(way)
     queue = np.empty(CELLS, np.int64)
     avoided = np.empty(CELLS, np.int64)
     queue[0] = hero
@@ -164,16 +167,29 @@ def survey(cells: np.ndarray, hero: int, floating: bool, ways: np.ndarray) -> No
                 continue
             cell.distance = cells[origin].distance + 1
             cell.heading = direction if origin == hero else cells[origin].heading
-            if cell.terrain == Terrain.TRAP or Occupant.BOULDER.value <= cell.occupant <= Occupant.PASSIVE.value:
+            in_the_way = cell.lair or Occupant.BOULDER.value <= cell.occupant <= Occupant.PASSIVE.value
+            if in_the_way or cell.terrain == Terrain.TRAP:
                 cell.distance += DETOUR
                 avoided[put_off] = origin + SHIFTS[direction]
                 put_off += 1
             else:
                 queue[count] = origin + SHIFTS[direction]
                 count += 1
-    if ways[Place.FRONTIER.value].cell == NOWHERE:
+    frontier = ways[Place.FRONTIER.value]
+    if frontier.score >= LAST_RESORT and ways[Place.STAIRS.value].cell != NOWHERE:
+        _clear(frontier)
+    if frontier.cell == NOWHERE:
         for at in queue[:count]:
-            _consider(cells, at, ways[Place.SEARCH.value], _search_penalty(cells, at))
+            if not (cells[at].shunned or cells[at].lair):
+                _consider(cells, at, ways[Place.SEARCH.value], _search_penalty(cells, at))
+
+
+@njit(cache=True, forceinline=True)
+def _clear(way: Any) -> None:
+    way.cell = NOWHERE
+    way.distance = NOWHERE
+    way.heading = NOWHERE
+    way.score = np.inf
 
 
 @njit(cache=True, forceinline=True)
@@ -197,9 +213,10 @@ def _note_places(cells: np.ndarray, at: int, ways: np.ndarray) -> None:
             _consider(cells, at, ways[Place.LOCKED.value if beside.locked else Place.DOOR.value], 0.0)
     if unseen and not cell.visited:
         _consider(cells, at, ways[Place.FRONTIER.value], -0.3 * unseen)
-    elif cell.thing and not cell.visited:  # it may lie on the stairs
-        _consider(cells, at, ways[Place.FRONTIER.value], 4.0 * DETOUR)
-    if cell.terrain == Terrain.DOWN:
+    elif (cell.thing and not cell.visited) or (cell.glyph == _BLANK and not cell.near):
+        # The stairs may be under a thing, or where only a monster was seen in the dark.
+        _consider(cells, at, ways[Place.FRONTIER.value], LAST_RESORT)
+    if cell.terrain == Terrain.DOWN and not cell.shunned:
         _consider(cells, at, ways[Place.STAIRS.value], 0.0)
     if cell.terrain == Terrain.ALTAR:
         _consider(cells, at, ways[Place.ALTAR.value], 0.0)
@@ -209,7 +226,7 @@ def _note_places(cells: np.ndarray, at: int, ways: np.ndarray) -> None:
         _consider(cells, at, ways[Place.WANTED.value], 0.0)
     if cell.thing == Thing.CORPSE:
         _consider(cells, at, ways[Place.CORPSE.value], 0.0)
-    if cell.thing >= Thing.CONTAINER.value and not cell.inspected:
+    if cell.thing >= Thing.CONTAINER.value and not (cell.inspected or cell.shunned):
         _consider(cells, at, ways[Place.ITEM.value if cell.thing == Thing.USEFUL else Place.CONTAINER.value], 0.0)
 
 

@@ -1,6 +1,7 @@
 """Key sequences for getting about: steps, walks, doors, stairs, searching and jumps."""
 
 import re
+from collections.abc import Callable
 
 from nle import nethack
 
@@ -9,10 +10,11 @@ from pipeline.games.nethack.glyphs import Occupant, Terrain
 from pipeline.games.nethack.hero import Hero
 from pipeline.games.nethack.level_map import KEYS, NOWHERE, SHIFTS, STRAIGHT, WIDTH, Place
 from pipeline.games.nethack.outcomes import Done, unless
-from pipeline.games.nethack.sight import danger
 from pipeline.games.nethack.terminal import ESCAPE, cursor_answer
 
 LONG_SEARCH = 10
+PATIENCE = 100
+"""The turns that the hero waits for a floating eye to leave its way."""
 WHICH_WAY = "what direction"
 _STRUGGLING = re.compile(
     r"You (?:hit|miss|kill|destroy|stop|are (?:still|caught)|crawl|disentangle)|Wait!|finally wriggle"
@@ -21,10 +23,11 @@ _STRUGGLING = re.compile(
 
 def move(hero: Hero, act: Act) -> Done:
     """Take one step in a direction, or run that way."""
-    return _step(hero, hero.direction(act.first), run=act.variant == "run")
+    return step(hero, hero.direction(act.first), run=act.variant == "run")
 
 
-def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
+def step(hero: Hero, direction: int, *, run: bool = False) -> Done:
+    """Step or run in one of `DIRECTIONS`, and remember if that way is barred."""
     origin = hero.at
     level = hero.cells
     reply = hero.command("G" + KEYS[direction] if run else KEYS[direction])
@@ -43,26 +46,40 @@ def _step(hero: Hero, direction: int, *, run: bool = False) -> Done:
 def walk(hero: Hero, act: Act, stride: int) -> Done:
     """Walk toward a place, until a monster comes close, the hero is wounded, or exploring finds something."""
     place = Place[act.variant.upper()]
+    ways = hero.ways
+    found = _finds(hero)
+
+    def distracted() -> bool:
+        exploring = place == Place.FRONTIER
+        return exploring and (bool(_finds(hero) - found) or ways["score"][Place.DOOR] < ways["score"][place])
+
+    done = follow(hero, lambda: ways["heading"].item(place), min(stride, act.budget), distracted)
+    lost = ways["cell"].item(place) == NOWHERE and place != Place.FRONTIER
+    return Done.PARTLY if lost else done
+
+
+def follow(hero: Hero, heading: Callable[[], int], most: int, distracted: Callable[[], bool] = bool) -> Done:
+    """Step where `heading` points until it gives NOWHERE. Break off for danger, or after `most` game steps."""
     began = hero.steps
     level = hero.cells
     health = hero.status(nethack.NLE_BL_HP)
-    found = _finds(hero)
-    while True:
-        direction = hero.ways["heading"].item(place)
-        if direction == NOWHERE:
-            return Done.FULLY if hero.ways["cell"].item(place) != NOWHERE or place == Place.FRONTIER else Done.PARTLY
+    while (direction := heading()) != NOWHERE:
         if hero.cells["occupant"].item(hero.beside(direction)) >= Occupant.PEACEFUL:
-            hero.command("s")  # it may move out of the way
+            _wait_for_room(hero, hero.beside(direction))
             return Done.PARTLY
-        if _step(hero, direction) == Done.REFUSED:
+        if step(hero, direction) == Done.REFUSED or hero.terminal.over or hero.cells is not level:
             return Done.PARTLY
-        interrupted = hero.terminal.over or hero.cells is not level or danger(hero.cells, hero.at)
-        if interrupted or hero.status(nethack.NLE_BL_HP) < health or hero.steps - began >= min(stride, act.budget):
+        if hero.alarmed() or hero.status(nethack.NLE_BL_HP) < health or hero.steps - began >= most or distracted():
             return Done.PARTLY
-        if place == Place.FRONTIER and (
-            _finds(hero) - found or hero.ways["score"][Place.DOOR] < hero.ways["score"][place]
-        ):
-            return Done.PARTLY
+    return Done.FULLY
+
+
+def _wait_for_room(hero: Hero, cell: int) -> None:
+    """A monster may move out of the way. A floating eye that will not is at last fought like any passive one."""
+    hero.blocked_for += 1
+    if hero.blocked_for > PATIENCE and hero.cells["occupant"][cell] == Occupant.PARALYSING:
+        hero.meanings["occupant"][hero.cells["glyph"][cell]] = Occupant.PASSIVE
+    hero.command("s")
 
 
 def _finds(hero: Hero) -> set[Place]:
@@ -108,8 +125,17 @@ def open_door(hero: Hero, direction: int) -> Done:
     if "is locked" in text:
         hero.cells["locked"][hero.beside(direction)] = True
         hero.look_around()
+    if "edge of the pit" in text:
+        _climb_out(hero)
     hero.deeds["opened"] |= "door opens" in text
     return Done.FULLY if "door opens" in text else Done.PARTLY if "resists" in text else Done.REFUSED
+
+
+def _climb_out(hero: Hero) -> None:
+    """No door can be opened or kicked from a trap, so step to any free cell beside it."""
+    around = hero.cells[hero.at + SHIFTS]
+    free = (around["terrain"] >= Terrain.FLOOR) & (around["occupant"] == Occupant.NONE)
+    step(hero, int(free.argmax()))
 
 
 def close(hero: Hero, act: Act) -> Done:
@@ -123,6 +149,10 @@ def kick(hero: Hero, direction: int) -> Done:
     reply = hero.command(chr(nethack.Command.KICK), [(WHICH_WAY, KEYS[direction])])
     if "Really attack" in reply.text:
         hero.calm(hero.beside(direction))
+    if "no shape for kicking" in reply.text:
+        hero.command("s")  # the refusal takes no turn, and only turns heal the leg
+    if "enough room to kick" in reply.text or "move your leg" in reply.text:
+        _climb_out(hero)
     hero.deeds["opened"] |= "crashes open" in reply.text or "shatters" in reply.text
     return unless(not reply.answered or "Really attack" in reply.text)
 
@@ -149,7 +179,7 @@ def door(hero: Hero, act: Act) -> Done:
             for way in ways
             if not hero.cells["visited"][hero.beside(way)] and not hero.cells["occupant"][hero.beside(way)]
         ]
-        return _step(hero, fresh[0]) if fresh else Done.PARTLY
+        return step(hero, fresh[0]) if fresh else Done.PARTLY
     direction = door_beside(hero, locked=act.variant == "kick")
     if direction is None:
         return Done.PARTLY

@@ -24,30 +24,31 @@ _AIMED = (
 )
 
 
-def _ask(hero: Hero, keys: str | int) -> Reply:
+def ask(hero: Hero, keys: str | int) -> Reply:
+    """Type a command that takes no turn."""
     return hero.command(keys if isinstance(keys, str) else chr(keys), timed=False)
 
 
 def inventory(hero: Hero, act: Act) -> None:
     """List the pack."""
-    hero.pack.read_all(_ask(hero, "i").lines)
+    hero.pack.read_all(ask(hero, "i").lines)
 
 
 def equipment(hero: Hero, act: Act) -> None:
     """List what is worn and wielded."""
-    reply = _ask(hero, nethack.Command.SEEALL)
+    reply = ask(hero, nethack.Command.SEEALL)
     hero.pack.read_equipment(reply.lines + reply.messages)
 
 
 def look(hero: Hero, act: Act) -> None:
     """Look at the floor here."""
-    _ask(hero, ":")
+    ask(hero, ":")
     hero.belief.tell(hero.here, "examined", True)
 
 
 def attributes(hero: Hero, act: Act) -> None:
     """Read whether the hero has skill with the weapon in hand."""
-    lines = _ask(hero, nethack.Command.ATTRIBUTES).lines
+    lines = ask(hero, nethack.Command.ATTRIBUTES).lines
     hero.belief.tell(
         0, "skilled", any(re.search("You have (basic|skilled|expert|.*master) skill", line) for line in lines)
     )
@@ -63,21 +64,21 @@ def seetrap(hero: Hero, act: Act) -> None:
 def whatis(hero: Hero, act: Act) -> None:
     """Identify the monster in a direction, and learn whether it is peaceful."""
     direction = hero.direction(act.first)
-    if "peaceful" in _ask(hero, f";{KEYS[direction]}.").text:
+    if "peaceful" in ask(hero, f";{KEYS[direction]}.").text:
         hero.calm(hero.beside(direction))
     hero.belief.tell(act.first, "identified", True)
 
 
 def known(hero: Hero, act: Act) -> None:
     """Count the sorts of item that have been discovered."""
-    lines = _ask(hero, nethack.Command.KNOWN).lines
+    lines = ask(hero, nethack.Command.KNOWN).lines
     hero.belief.tell(0, "discoveries", sum(line.endswith(")") for line in lines) / 50)
 
 
 def spells(hero: Hero, act: Act) -> None:
     """List the known spells, each as an entity."""
     belief = hero.belief
-    found = [match for line in _ask(hero, "+").lines if (match := _SPELL.match(line))]
+    found = [match for line in ask(hero, "+").lines if (match := _SPELL.match(line))]
     start, end = belief.kinds.span("spell")
     for entity in hero.spells:
         belief.remove(entity)
@@ -98,18 +99,18 @@ def spells(hero: Hero, act: Act) -> None:
 
 def overview(hero: Hero, act: Act) -> None:
     """Count the levels in the dungeon's overview."""
-    lines = _ask(hero, nethack.Command.OVERVIEW).lines
+    lines = ask(hero, nethack.Command.OVERVIEW).lines
     hero.belief.tell(hero.level, "levels_noted", sum(line.startswith("Level ") for line in lines) / 10)
 
 
 def help_topics(hero: Hero, act: Act) -> None:
     """Count the entries of the help menu."""
-    hero.belief.tell(0, "help_topics", sum(" - " in line for line in _ask(hero, "?").lines) / 20)
+    hero.belief.tell(0, "help_topics", sum(" - " in line for line in ask(hero, "?").lines) / 20)
 
 
 def conduct(hero: Hero, act: Act) -> None:
     """Count the conducts that the hero has kept."""
-    lines = _ask(hero, nethack.Command.CONDUCT).lines
+    lines = ask(hero, nethack.Command.CONDUCT).lines
     kept = sum(bool(re.search("never|without|been an?|illiterate| no ", line)) for line in lines)
     hero.belief.tell(0, "conducts", kept / 10)
 

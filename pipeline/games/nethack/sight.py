@@ -82,7 +82,7 @@ def see_directions(
         )
         groping = cell.terrain == Terrain.UNKNOWN and not cell.near and not cells[hero].barred >> direction & 1
         shut = cell.terrain == Terrain.CLOSED_DOOR
-        target = _in_line(cells, hero, shift)
+        target = in_line(cells, hero, shift)
         seen = (
             free or groping or cell.occupant == Occupant.ENGULFER,
             Occupant.PARALYSING.value <= cell.occupant <= Occupant.HOSTILE.value,
@@ -104,7 +104,7 @@ def see_directions(
 
 
 @njit(cache=True)
-def _in_line(cells: np.ndarray, at: int, shift: int) -> int:
+def in_line(cells: np.ndarray, at: int, shift: int) -> int:
     """The first monster in a straight line, if it is fair game."""
     for _ in range(RANGE):
         at += shift

@@ -29,6 +29,15 @@ SUITE = {
     "LavaCross-Levitate-Potion-Inv-Full": _STAIRS,
 }
 """Each task's goal in the hypergraph, and its words. They say what to achieve, and never how."""
+HARD_SUITE: dict[str, tuple[str, str]] = dict.fromkeys(
+    (
+        *("HideNSeek", "HideNSeek-Lava", "HideNSeek-Big", "KeyRoom-Dark-S15", "LavaCross-Full"),
+        *("LavaCross-Levitate-Ring-Inv-Full", "Freeze-Lava-Full", "WoD-Hard-Full", "Quest-Easy", "Quest-Hard"),
+    ),
+    _STAIRS,
+)
+"""Harder tasks. In each, the first screen varies with the seed."""
+MINIHACK: dict[str, tuple[str, str]] = SUITE | HARD_SUITE
 
 
 @dataclass(frozen=True)
@@ -48,8 +57,8 @@ class Dungeon:
 
 
 def game_name(tasks: tuple[str, ...]) -> str:
-    """What reports and MLflow call the game: `minihack` if every task is of its suite, and else `nethack`."""
-    return "minihack" if SUITE.keys() >= set(tasks) else "nethack"
+    """What reports and MLflow call the game: `minihack` if every task is of its suites, and else `nethack`."""
+    return "minihack" if MINIHACK.keys() >= set(tasks) else "nethack"
 
 
 def level_files(tasks: tuple[str, ...]) -> list[Path]:
@@ -60,18 +69,18 @@ def level_files(tasks: tuple[str, ...]) -> list[Path]:
         require(path.stat().st_size <= MOST_LEVEL_BYTES, f"{path} is larger than {MOST_LEVEL_BYTES:,} bytes")
         _require_level(path)
     for name in tasks:
-        if Path(name) not in files and name not in (*SUITE, FULL_GAME):
-            unknown("env.tasks", "task of the suite, nor NetHack, nor a .des file", name, [*SUITE, FULL_GAME])
+        if Path(name) not in files and name not in (*MINIHACK, FULL_GAME):
+            unknown("env.tasks", "task of the suite, nor NetHack, nor a .des file", name, [*MINIHACK, FULL_GAME])
     return files
 
 
 def load_dungeon(name: str, settings: NetHackSettings) -> Dungeon:
     """Prepare a task by its name, compiling its level if it has one."""
-    if name in SUITE:
+    if name in MINIHACK:
         folder, env = _compiled(name, None)
         events = env.reward_manager.events if env.reward_manager else []
         *options, player = env.nethack.options
-        task = Task(name, *SUITE[name], env._max_episode_steps)
+        task = Task(name, *MINIHACK[name], env._max_episode_steps)
         winning = [m for e in events for m in e.messages]
         return Dungeon(task, folder.name, tuple(options), player.partition("-")[2], winning=tuple(winning))
     task = Task(name, "dive", f"reach dungeon level {settings.target_depth}", settings.max_steps)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from nle import nethack
 
@@ -66,7 +67,8 @@ class Terminal:
         buffers = self._game.reset()
         self.glyphs, self.status, self._message, self._waiting, self._screen, self._cursor, *rest = buffers
         self._state, self._internal = rest
-        self.over = self.won = False
+        self.over = self.won = self._ended = False
+        self._cause = ""
         self.last_status = self.status.copy()
         return self._settle(Reply(), [], None)
 
@@ -83,7 +85,8 @@ class Terminal:
         """Send one key, and note whether the game is now over or won."""
         if self.over:
             return
-        if self._game.step(ord(key))[1] or self._state.item(_GAME_OVER):
+        self._ended = self._game.step(ord(key))[1]
+        if self._ended or self._state.item(_GAME_OVER):
             self.over = True
             return
         self.last_status[:] = self.status  # the game zeroes its own at the end
@@ -105,6 +108,17 @@ class Terminal:
     def screen(self) -> list[str]:
         """The terminal's lines as they stand."""
         return [row.tobytes().decode("latin-1").replace("\0", " ").rstrip() for row in self._screen]
+
+    def cause_of_death(self) -> str:
+        """The game's own record of how the hero died, such as `killed by a jackal`. Empty if the hero lives."""
+        if self.over and not self.won and not self._cause:
+            for _ in range(MOST_KEYS):
+                if self._ended:
+                    break
+                self._ended = self._game.step(ord(ESCAPE))[1]
+            entry = Path(self._game._vardir, "xlogfile").read_text("latin-1").splitlines()[-1]
+            self._cause = ", while ".join(re.findall(r"\t(?:death|while)=([^\t]*)", entry))
+        return self._cause
 
     def close(self) -> None:
         self._game.close()

@@ -1,0 +1,30 @@
+# @package _global_
+defaults:
+  - minihack
+  - override /env: minihack_hard
+
+experiment: minihack_hard
+
+checks:
+  instances: 10
+
+collect:
+  episodes: ${by_effort:60,1_000,3_000}
+
+bc:
+  epochs: ${by_effort:4,8,8}
+
+ppo:
+  total_steps: ${by_effort:1_024,17_920,72_000}
+  lr: 1e-3
+  update_epochs: 4
+  ent_coef: 0.01
+  critic_warmup: 0.1
+  clone_temperature: 2.0
+  anchor_coef: 0.05
+  anchor_until: 0.5
+  validations: ${by_effort:1,3,4}
+  validation_episodes: ${by_effort:10,300,500}
+
+evaluation:
+  episodes: ${by_effort:10,500,1_000}
