@@ -1,101 +1,104 @@
-"""What each part of the design adds on the MiniHack suite, with every PPO run given the same game steps.
-
-    python -m benchmarks.nethack_ablation [overrides]
+"""What each part of the design adds on `experiment=minihack_hard`: `python -m benchmarks.nethack_ablation --help`.
 
 Each variant is trained from its own expert's clone and from scratch, and its last policy is scored. A clone plays
 greedily. A policy from scratch samples, since its likeliest action may be one that changes nothing.
 """
 
-import copy
-import sys
-from dataclasses import replace
-from typing import Any
+import argparse
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
-from pipeline.composition import compose_config
+import maskwright
+from pipeline.data.policies import SavedPolicy
+from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
-from pipeline.evaluation.players import Player, PolicyPlayer
-from pipeline.evaluation.seeds import Stream, evaluation_seeds, stream, training_seeds
-from pipeline.learn.cloning import CloningModule, fit_clone
-from pipeline.learn.demo_dataset import build_dataset
-from pipeline.learn.demonstrations import record_episodes
-from pipeline.learn.ppo import PPO
-from pipeline.learn.settings import PPOSettings
-from pipeline.learn.training import TrainingRun
-from pipeline.policy.decoder import Decoder
-from pipeline.workflow.job import Job
-from pipeline.workflow.policies import fresh_decoder
+from pipeline.evaluation.intervals import interval
+from pipeline.evaluation.players import PolicyPlayer
+from pipeline.evaluation.seeds import evaluation_seeds
+from pipeline.evaluation.settings import EvaluationSettings
+from pipeline.workflow.outputs import Outputs
 
-GAME_STEPS = 50_000
-SHARED = ("experiment=minihack", "collect.episodes=900", "evaluation.episodes=270")
+ROWS = 16
+
+
+class Variant(NamedTuple):
+    """Settings, and the variant that they are compared with."""
+
+    settings: dict[str, Any]
+    reference: str = "whole"
+
+
 VARIANTS = {
-    "whole": (),
-    "no queries": ("env.belief.queries=false",),
-    "no macros": ("env.belief.macros=false",),
-    "no gate": ("env.belief.gate=false",),
-    "no relabelling": ("ppo.hindsight.enabled=false",),
-    "keyboard": ("experiment=minihack_keyboard",),
+    "whole": Variant({}),
+    "no gate": Variant({"env.belief.gate": False}),
+    # With the gate, a policy that cannot ask would lose its macros too.
+    "no gate, no queries": Variant({"env.belief.gate": False, "env.belief.queries": False}, "no gate"),
+    "no macros": Variant({"env.belief.macros": False}),
+    "fixed query weight": Variant({"env.query_weight.step": 0.0}),
+    "no relabelling": Variant({"ppo.hindsight.enabled": False}),
 }
-FROM_SCRATCH: dict[str, Any] = {"lr": 1e-3, "ent_coef": 0.01, "update_epochs": 4}
+LEAN = {
+    **{"checks.steps": 100, "checks.branch_steps": 20, "checks.repeat_steps": 20, "trainer.threads": 1},
+    **{"ppo.validations": 1, "ppo.validation_episodes": 2, "evaluation.episodes": 2, "collect.episodes": 400},
+}
+"""The runs' own checks and scores are not used here, so they are cut short."""
 
 
-class _ByGameSteps(PPO):
-    """Its schedules follow game steps, of which a decision may take none or dozens."""
+class Played(NamedTuple):
+    """One policy's success on each evaluation seed, and its share of queries."""
 
-    game_steps = 0.0
-
-    @property
-    def progress(self) -> float:
-        return self.game_steps / GAME_STEPS
+    successes: np.ndarray
+    query_share: float
 
 
-def _train(job: Job, decoder: Decoder, settings: PPOSettings, *, pretrained: bool) -> Decoder:
-    def count(steps: int, _: float, metrics: dict[str, float]) -> None:
-        ppo.game_steps = metrics.get("env_game_steps", steps)
-
-    with job.environment.make(settings.num_envs) as env:
-        ppo = _ByGameSteps(env, decoder, settings, job.config.seed, pretrained=pretrained)
-        TrainingRun(ppo, job.config.trainer, report=count).fit()
-    return decoder
-
-
-def _clone(job: Job, arena: Arena) -> Decoder:
-    config, decoder = job.config, fresh_decoder(job)
-    seeds = training_seeds(stream(config.seed, Stream.DEMONSTRATIONS), config.collect.episodes)
-    dataset = build_dataset(decoder, record_episodes(arena.env, arena.expert("scripted"), seeds), 1)
-    fit_clone(CloningModule(decoder, config.bc, lambda *_: None), dataset, config.trainer, config.seed)
-    return decoder
+def play(folder: Path, episodes: int, *, greedy: bool) -> Played:
+    """Score a saved policy under the settings that it was trained with."""
+    policy = SavedPolicy.load(folder)
+    environment = load_environment(policy.header.env)
+    with environment.make(ROWS) as env:
+        player = PolicyPlayer(env, policy.decoder(), None if greedy else torch.Generator().manual_seed(0))
+        match = Arena(env, evaluation_seeds(episodes), EvaluationSettings(), None).play(player, audit=False)
+    return Played(match.scores, environment.aggregate_metrics(match.metrics)["query_share"])
 
 
-def _compare(name: str, job: Job, arena: Arena) -> None:
-    def show(who: str, player: Player) -> dict[str, float]:
-        found = job.environment.aggregate_metrics(arena.play(player, audit=False).metrics)
-        shown = [f"{key} {found[key]:.3f}" for key in ("success_rate", "query_share", "game_steps") if key in found]
-        print(f"{name:<16}{who:<18}", *shown, flush=True)
-        return found
-
-    settings = job.config.ppo
-    if name != "no relabelling":
-        show("random", arena.random())
-    if job.environment.experts:
-        pace, clone = show("expert", arena.expert("scripted")), _clone(job, arena)
-        show("clone", arena.policy(clone))
-        decisions = round(GAME_STEPS * pace["decisions"] / pace["game_steps"])  # for the warm-up and the anchor
-        tuned = _train(job, copy.deepcopy(clone), replace(settings, total_steps=decisions), pretrained=True)
-        show("PPO from it", arena.policy(tuned))
-    scratch = _train(job, fresh_decoder(job), replace(settings, **FROM_SCRATCH), pretrained=False)
-    show("PPO from scratch", PolicyPlayer(arena.env, scratch, torch.Generator().manual_seed(0)))
+def train_and_play(settings: dict[str, Any], seed: int, episodes: int, *, cloned: bool) -> Played:
+    """Train with PPO, from a clone or from scratch, and score the last policy."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = LEAN | settings | {"bc.enabled": cloned}
+        maskwright.train("minihack_hard", seed=seed, config=config, out_dir=folder, verbose=False)
+        return play(Outputs(Path(folder)).last_policy, episodes, greedy=cloned)
 
 
-def main(overrides: list[str]) -> None:
+def cell(runs: list[Played], reference: list[Played]) -> str:
+    """Success by seed, the query share, and the difference from the reference, paired by episode."""
+    gaps = np.mean([run.successes - other.successes for run, other in zip(runs, reference, strict=True)], axis=0)
+    gap = "" if runs is reference else "{mean:+.2f} ({ci_low:+.2f} to {ci_high:+.2f})".format(**interval(gaps))
+    by_seed = ", ".join(f"{run.successes.mean():.2f}" for run in runs)
+    return f"{by_seed} | {gap} | {np.mean([run.query_share for run in runs]):.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=3, help="training seeds for each variant")
+    parser.add_argument("--episodes", type=int, default=200, help="evaluation seeds for each policy")
+    given = parser.parse_args()
     torch.set_num_threads(1)
-    for name, changes in VARIANTS.items():
-        job = Job(compose_config([*SHARED, *changes, *overrides]))
-        seeds = evaluation_seeds(job.config.evaluation.episodes)
-        with job.environment.make(32) as env:
-            _compare(name, job, Arena(env, seeds, job.config.evaluation, None))
+    results: dict[tuple[str, bool], list[Played]] = defaultdict(list)
+    print("| | From a clone | Difference | Query share | From scratch | Difference | Query share |")
+    print("| --- " * 7 + "|")
+    for name, (settings, reference) in VARIANTS.items():
+        cells = []
+        for cloned in (True, False):
+            for seed in range(given.seeds):
+                results[name, cloned].append(train_and_play(settings, seed, given.episodes, cloned=cloned))
+            cells.append(cell(results[name, cloned], results[reference, cloned]))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

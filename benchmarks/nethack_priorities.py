@@ -1,12 +1,14 @@
 """NetHack with no learning: a priority list of actions.
 
-    python -m benchmarks.nethack_priorities [experiment=nethack effort=full]
+    python -m benchmarks.nethack_priorities [experiment=nethack effort=full] [--validation] [--runs OUT_DIR ...]
 
-It plays the experiment's evaluation seeds.
+It plays the experiment's evaluation seeds, or as many validation seeds. The policies of `--runs` are compared with it
+and with their own clones, paired by episode.
 """
 
-import sys
+import argparse
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -15,18 +17,27 @@ from pipeline.belief.batch import BeliefBatch
 from pipeline.belief.gate import Gate, Option
 from pipeline.belief.tables import NOBODY
 from pipeline.composition import compose_config
+from pipeline.data.policies import SavedPolicy
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
+from pipeline.evaluation.intervals import interval
 from pipeline.evaluation.players import Player
-from pipeline.evaluation.seeds import evaluation_seeds
+from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
+from pipeline.workflow.outputs import Outputs
 
 PRIORITIES = {
     "minihack": "zap:target_wanted eat/wanted wear/wanted pickup/wanted move/step:toward_wanted fight/hostile "
     "inventory travel_stairs door_passage explore_room/frontier quaff explore_room",
     "nethack": "recover_hp fight/hostile inventory travel_stairs door_passage explore_room",
+    "minihack_hard": "inventory known look zap:target_deadly fight/hostile pickup explore_room/visit:item "
+    "travel_stairs zap:crossing apply:crossing quaff wear door_passage explore_room/frontier explore_room/door "
+    "explore_room/visit:shore",
+    "nethack_score": "inventory known look overview recover_hp/pray fight/hostile recover_hp/meal recover_hp/eat "
+    "recover_hp/rest equip_fight/train explore_room/frontier explore_room/door travel_stairs/on_foot door_passage "
+    "explore_room/hidden",
 }
-"""By game, and chosen on validation seeds. The names are the hypergraph's. `action:relation` narrows the direction."""
+"""By experiment, and chosen on validation seeds. The names are the hypergraph's. `action:relation` narrows the last argument."""
 ROWS = 8
 
 
@@ -51,25 +62,42 @@ class PriorityList(Player):
 
 def _allowed(gate: Gate, entry: str) -> list[Option]:
     name, _, relation = entry.partition(":")
-    return [option for option in gate.open(name) if not relation or gate.belief.value(_direction(option), relation)]
+    return [each for each in gate.open(name) if not relation or gate.belief.value(_last_argument(each), relation)]
 
 
-def _direction(option: Option) -> int:
-    """An action's direction is its last argument."""
+def _last_argument(option: Option) -> int:
     return option.first if option.second == NOBODY else option.second
 
 
-def main(overrides: list[str]) -> None:
-    config = compose_config(["experiment=minihack", *overrides])
+def _scores(arena: Arena, folders: list[Path]) -> np.ndarray:
+    """Each seed's score, averaged over some saved policies."""
+    players = (arena.policy(SavedPolicy.load(folder).decoder()) for folder in folders)
+    return np.mean([arena.play(player, audit=False).scores for player in players], axis=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("--validation", action="store_true", help="play validation seeds, to tune a list")
+    parser.add_argument("--runs", nargs="+", type=Path, default=[], help="the out_dir of each run to compare")
+    given = parser.parse_args()
+    config = compose_config(["experiment=minihack", *given.overrides])
     environment = load_environment(config.env)
+    seeds = (validation_seeds if given.validation else evaluation_seeds)(config.evaluation.episodes)
+    priorities = PRIORITIES.get(config.experiment) or PRIORITIES[environment.spec.name]
     with environment.make(ROWS) as env:
-        arena = Arena(env, evaluation_seeds(config.evaluation.episodes), config.evaluation, None)
-        player = PriorityList(env, PRIORITIES[environment.spec.name].split(), np.random.default_rng(0))
-        found = environment.aggregate_metrics(arena.play(player).metrics)
-    print(f"{config.evaluation.episodes} episodes")
-    for name, value in found.items():
-        print(f"{name:<48}{value:>10.3f}")
+        arena = Arena(env, seeds, config.evaluation, None)
+        listed = arena.play(PriorityList(env, priorities.split(), np.random.default_rng(0)))
+        print(f"{len(seeds)} episodes")
+        for name, value in environment.aggregate_metrics(listed.metrics).items():
+            print(f"{name:<48}{value:>10.3f}")
+        if given.runs:
+            trained = _scores(arena, [Outputs(run).policy for run in given.runs])
+            clones = _scores(arena, [Outputs(run).clone for run in given.runs])
+            for name, scores in (("the list", listed.scores), ("the clones", clones)):
+                gap = interval(trained - scores)
+                print(f"PPO minus {name}: {gap['mean']:+.3f} ({gap['ci_low']:+.3f} to {gap['ci_high']:+.3f})")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -15,15 +15,18 @@ bc:
   epochs: ${by_effort:4,8,8}
 
 ppo:
-  total_steps: ${by_effort:1_024,17_920,72_000}
+  total_steps: ${by_effort:1_024,17_408,71_680}
+  num_steps: 64
+  minibatch_size: 256
+  gamma: 0.998
   lr: 1e-3
   update_epochs: 4
-  ent_coef: 0.01
+  ent_coef: 0.003
   critic_warmup: 0.1
-  clone_temperature: 2.0
-  anchor_coef: 0.05
-  anchor_until: 0.5
-  validations: ${by_effort:1,3,4}
+  clone_temperature: 3.0
+  anchor_coef: 0.1
+  anchor_until: 0.9
+  validations: ${by_effort:1,2,4}
   validation_episodes: ${by_effort:10,300,500}
 
 evaluation:

@@ -16,6 +16,7 @@ class NetHack(BeliefEnvironment):
 
     settings_type = NetHackSettings
     settings: NetHackSettings
+    baseline_steps = 1_000
     hypergraph = Path(__file__).with_name("hypergraph.yaml")
 
     def __init__(self, settings: NetHackSettings) -> None:
@@ -23,6 +24,8 @@ class NetHack(BeliefEnvironment):
         super().__init__(settings, "nethack", self.hypergraph, settings.tasks)
         # The observations keep their names, so that one policy plays both games.
         self.spec = replace(self.spec, name=game_name(settings.tasks))
+        if not settings.belief.hypergraph:
+            self.mask_baseline = self.hypergraph.with_name(f"mask_baseline_{self.spec.name}.json")
 
     @cached_property
     def terminals(self) -> Terminals:
