@@ -1,7 +1,9 @@
 """Players' scores on ScienceWorld's 30 tasks, as Markdown: `python -m benchmarks.scienceworld_scores --help`.
 
-    python -m benchmarks.scienceworld_scores gold outputs/scienceworld_all/policy outputs/no_gate/policy
+    python -m benchmarks.scienceworld_scores outputs/scienceworld_all
+    python -m benchmarks.scienceworld_scores rule outputs/scienceworld_all/clone outputs/no_gate/clone --split dev
 
+A run's folder stands for four players: random play, its clone, its final policy and the gold path.
 A saved policy plays under the settings that it was trained with, so policies of different settings can be compared.
 """
 
@@ -9,6 +11,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +26,18 @@ from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.games.scienceworld.settings import TASKS
+from pipeline.workflow.outputs import Outputs
 
 ROWS = 8
 SEEDS = {"dev": validation_seeds, "test": evaluation_seeds}
+
+
+class Entrant(NamedTuple):
+    """A column's `title`, its `player` (random, rule, gold or a saved policy), and the `env` section to play under."""
+
+    title: str
+    player: str | SavedPolicy
+    env: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -55,15 +67,27 @@ class Counting(Player):
         self.player.reset_state(rows)
 
 
-def play(name: str, seeds: np.ndarray, changes: dict[str, object]) -> Column:
-    """`name` is random, rule, gold or a policy's folder. `changes` replace keys of the `env` section."""
-    policy = None if name in ("random", "rule", "gold") else SavedPolicy.load(Path(name))
-    settings = policy.header.env if policy else compose_config(["experiment=scienceworld_all"]).env
-    environment = load_environment({**settings, "tasks": ["all"], **changes})
+def entrants(name: str) -> list[Entrant]:
+    """The players that one argument stands for."""
+    if name in ("random", "rule", "gold"):
+        return [Entrant(name, name, dict(compose_config(["experiment=scienceworld_all"]).env))]
+    run = Outputs(Path(name))
+    is_run = run.policy.is_dir()
+    policy = SavedPolicy.load(run.policy if is_run else Path(name))
+    players: dict[str, str | SavedPolicy] = {name: policy}
+    if is_run:
+        players = {"Random": "random", "Clone": SavedPolicy.load(run.clone), "PPO": policy, "Expert": "gold"}
+    return [Entrant(title, player, dict(policy.header.env)) for title, player in players.items()]
+
+
+def play(entrant: Entrant, seeds: np.ndarray, changes: dict[str, object]) -> Column:
+    """Play all 30 tasks. `changes` replace keys of the `env` section."""
+    chosen = entrant.player
+    environment = load_environment({**entrant.env, "tasks": ["all"], **changes})
     with environment.make(ROWS) as env:
         arena = Arena(env, seeds, EvaluationSettings(), None)
         players = {"random": arena.random, "rule": lambda: RulePlayer(env), "gold": lambda: arena.expert("scripted")}
-        player = Counting(arena.policy(policy.decoder()) if policy else players[name]())
+        player = Counting(players[chosen]() if isinstance(chosen, str) else arena.policy(chosen.decoder()))
         match = arena.play(player)
     return Column(match.scores, environment.aggregate_metrics(match.metrics)["query_share"], np.median(player.options))
 
@@ -86,14 +110,15 @@ def _with_interval(values: np.ndarray) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("players", nargs="+", help="random, rule, gold, or the folder of a saved policy")
-    parser.add_argument("--split", choices=SEEDS, default="dev", help="the package's variations to play")
-    parser.add_argument("--episodes", type=int, default=10, help="of each task")
+    parser.add_argument("players", nargs="+", help="random, rule, gold, or the folder of a run or of a saved policy")
+    parser.add_argument("--split", choices=SEEDS, default="test", help="the package's variations to play")
+    parser.add_argument("--episodes", type=int, default=2, help="of each task")
     parser.add_argument("--simplifications", nargs="*", help="in place of the policy's own. Name none for none")
     given = parser.parse_args()
     seeds = SEEDS[given.split](given.episodes * len(TASKS))
     changes = {} if given.simplifications is None else {"simplifications": given.simplifications}
-    print(table(given.players, [play(name, seeds, changes) for name in given.players]))
+    players = [entrant for name in given.players for entrant in entrants(name)]
+    print(table([each.title for each in players], [play(each, seeds, changes) for each in players]))
 
 
 if __name__ == "__main__":

@@ -34,8 +34,8 @@ COMMANDS = {
 SWEEPING = ("-m", "--multirun")
 OVERRIDES = """\
 overrides are key=value, for any key in conf/. For example:
-  experiment=city|city_flat|city_rules|jobshop|routing|mahjong|minihack|nethack|scienceworld|scienceworld_all|
-             joint|joint_all|gym|pettingzoo
+  experiment=city|city_flat|city_rules|jobshop|routing|mahjong|minihack|minihack_hard|nethack|nethack_score|
+             scienceworld|scienceworld_all|joint|joint_all|gym|pettingzoo
   effort=smoke|quick|full  seed=1  out_dir=DIR  ppo.lr=3e-4  multi_action.enabled=false
   env.slots=FILE (city)  env.id=ID or env.factory=module:callable (gym, pettingzoo)
   -m seed=0,1,2 hydra/launcher=joblib  sweep=picks|mode|reward|layout|cloning|search (run)

@@ -74,3 +74,27 @@ def test_a_faulty_file_is_refused_with_its_cause(tmp_path, old, new, message):
     with pytest.raises(InputError, match=r"my graph\.yaml") as caught:
         load(tmp_path, TEXT.replace(old, new))
     assert message in str(caught.value)
+
+
+def test_a_file_can_extend_the_games_own(tmp_path):
+    added = "extends: true\nexecute:\n  wait:\n  walk: {needs: [self.rested]}\nmacros:\n  idle: {chain: [wait+]}\n"
+    graph = load(tmp_path, added).graph
+    shipped = Vault(GameSettings()).graph
+    assert graph.operators == [*shipped.operators, "idle"]
+    walk = graph.named[graph.index["walk"]].written
+    assert (walk.needs, walk.effects) == (("self.rested",), ("self.at_door",))
+
+
+def test_extends_takes_no_path(tmp_path):
+    with pytest.raises(InputError, match="extends is true or false"):
+        load(tmp_path, "extends: vault.yaml\n")
+
+
+@pytest.mark.parametrize(("effect", "conflicts"), [("self.outside", 1), ('"self.outside?"', 0)])
+def test_an_effect_that_may_not_come_about_is_not_assumed(tmp_path, effect, conflicts):
+    path = tmp_path / "graph.yaml"
+    path.write_text(f"extends: true\nexecute:\n  wait: {{effects: [{effect}]}}\n")
+    table = Table(belief={"hypergraph": str(path)})
+    table.play("wait")
+    assert len(table.belief.conflicts()) == conflicts
+    assert ("self", table.belief.column(0, "outside")) in table.episode.graph.relations_in("effects")

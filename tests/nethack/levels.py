@@ -5,7 +5,6 @@ from nle import nethack
 
 from benchmarks.nethack_soak import at_top_level
 from pipeline.games.nethack import NetHack
-from pipeline.games.nethack.settings import NetHackSettings
 from pipeline.parsing import parse
 
 ROW = np.array([0])
@@ -51,9 +50,9 @@ def enter_shop(play):
 class Player:
     """The confidence gate is off, so that an action is open exactly when its preconditions hold."""
 
-    def __init__(self, task, character=CAVEMAN, seed=1, **settings):
+    def __init__(self, task, character=CAVEMAN, seed=1, kind=NetHack, **settings):
         settings = {"tasks": [str(task)], "character": character, "belief": {"gate": False}} | settings
-        self.env = NetHack(parse(NetHackSettings, settings)).make(1)
+        self.env = kind(parse(kind.settings_type, settings)).make(1)
         self.env.reset(ROW, np.array([seed]))
         self.episode = self.env.episodes[0]
         self.belief = self.episode.belief
