@@ -1,29 +1,29 @@
 """What each part of the design adds on `experiment=minihack_hard`: `python -m benchmarks.nethack_ablation --help`.
 
-Each variant is trained from its own expert's clone and from scratch, and its last policy is scored. A clone plays
-greedily. A policy from scratch samples, since its likeliest action may be one that changes nothing.
+Each variant is trained by PPO from scratch, since a clone would hide what helps learning. Its last policy samples its
+actions when scored, because the likeliest one may change nothing. The expert shows what a clone could reach.
 """
 
 import argparse
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import yaml
 
 import maskwright
 from pipeline.data.policies import SavedPolicy
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
-from pipeline.evaluation.intervals import interval
 from pipeline.evaluation.players import PolicyPlayer
 from pipeline.evaluation.seeds import evaluation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.workflow.outputs import Outputs
 
 ROWS = 16
+DRAWS = 2_000
 
 
 class Variant(NamedTuple):
@@ -44,60 +44,67 @@ VARIANTS = {
 }
 LEAN = {
     **{"checks.steps": 100, "checks.branch_steps": 20, "checks.repeat_steps": 20, "trainer.threads": 1},
-    **{"ppo.validations": 1, "ppo.validation_episodes": 2, "evaluation.episodes": 2, "collect.episodes": 400},
+    **{"ppo.validations": 1, "ppo.validation_episodes": 2, "evaluation.episodes": 2, "bc.enabled": False},
 }
 """The runs' own checks and scores are not used here, so they are cut short."""
 
 
 class Played(NamedTuple):
-    """One policy's success on each evaluation seed, and its share of queries."""
+    """One player's success on each evaluation seed, and its share of queries."""
 
     successes: np.ndarray
     query_share: float
 
 
-def play(folder: Path, episodes: int, *, greedy: bool) -> Played:
-    """Score a saved policy under the settings that it was trained with."""
-    policy = SavedPolicy.load(folder)
+def play(policy: SavedPolicy, episodes: int, *, expert: bool = False) -> Played:
+    """Score a saved policy, or the expert, under the settings that the policy was trained with."""
     environment = load_environment(policy.header.env)
     with environment.make(ROWS) as env:
-        player = PolicyPlayer(env, policy.decoder(), None if greedy else torch.Generator().manual_seed(0))
-        match = Arena(env, evaluation_seeds(episodes), EvaluationSettings(), None).play(player, audit=False)
+        arena = Arena(env, evaluation_seeds(episodes), EvaluationSettings(), None)
+        sampling = PolicyPlayer(env, policy.decoder(), torch.Generator().manual_seed(0))
+        match = arena.play(arena.expert("scripted") if expert else sampling, audit=False)
     return Played(match.scores, environment.aggregate_metrics(match.metrics)["query_share"])
 
 
-def train_and_play(settings: dict[str, Any], seed: int, episodes: int, *, cloned: bool) -> Played:
-    """Train with PPO, from a clone or from scratch, and score the last policy."""
+def train(settings: dict[str, Any], seed: int) -> tuple[SavedPolicy, float]:
+    """The last policy of a run from scratch, and its last query weight."""
     with tempfile.TemporaryDirectory() as folder:
-        config = LEAN | settings | {"bc.enabled": cloned}
-        maskwright.train("minihack_hard", seed=seed, config=config, out_dir=folder, verbose=False)
-        return play(Outputs(Path(folder)).last_policy, episodes, greedy=cloned)
+        result = maskwright.train("minihack_hard", seed=seed, config=LEAN | settings, out_dir=folder, verbose=False)
+        return SavedPolicy.load(Outputs(Path(folder)).last_policy), result.history[-1]["env_query_weight"]
 
 
-def cell(runs: list[Played], reference: list[Played]) -> str:
-    """Success by seed, the query share, and the difference from the reference, paired by episode."""
-    gaps = np.mean([run.successes - other.successes for run, other in zip(runs, reference, strict=True)], axis=0)
-    gap = "" if runs is reference else "{mean:+.2f} ({ci_low:+.2f} to {ci_high:+.2f})".format(**interval(gaps))
-    by_seed = ", ".join(f"{run.successes.mean():.2f}" for run in runs)
-    return f"{by_seed} | {gap} | {np.mean([run.query_share for run in runs]):.2f}"
+def difference(runs: list[Played], reference: list[Played]) -> str:
+    """The mean difference in success, with an interval that draws both training seeds and episodes anew."""
+    gaps = np.array([run.successes - other.successes for run, other in zip(runs, reference, strict=True)])
+    rng = np.random.default_rng(0)
+    seeds, episodes = (rng.integers(size, size=(DRAWS, size)) for size in gaps.shape)
+    low, high = np.quantile(gaps[seeds[:, :, None], episodes[:, None, :]].mean((1, 2)), [0.025, 0.975])
+    return f"{gaps.mean():+.2f} ({low:+.2f} to {high:+.2f})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("overrides", nargs="*", help="settings for every run, as key=value")
     parser.add_argument("--seeds", type=int, default=3, help="training seeds for each variant")
     parser.add_argument("--episodes", type=int, default=200, help="evaluation seeds for each policy")
     given = parser.parse_args()
+    shared = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in given.overrides)}
     torch.set_num_threads(1)
-    results: dict[tuple[str, bool], list[Played]] = defaultdict(list)
-    print("| | From a clone | Difference | Query share | From scratch | Difference | Query share |")
-    print("| --- " * 7 + "|")
+    results: dict[str, list[Played]] = {}
+    print("| Variant | Expert | PPO from scratch, by seed | Difference | Query share | Last query weight |")
+    print("| --- " * 6 + "|")
     for name, (settings, reference) in VARIANTS.items():
-        cells = []
-        for cloned in (True, False):
-            for seed in range(given.seeds):
-                results[name, cloned].append(train_and_play(settings, seed, given.episodes, cloned=cloned))
-            cells.append(cell(results[name, cloned], results[reference, cloned]))
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        policies, weights = zip(*(train(settings | shared, seed) for seed in range(given.seeds)), strict=True)
+        runs = results[name] = [play(policy, given.episodes) for policy in policies]
+        cells = (
+            name,
+            f"{play(policies[0], given.episodes, expert=True).successes.mean():.2f}",
+            ", ".join(f"{run.successes.mean():.2f}" for run in runs),
+            "" if name == reference else difference(runs, results[reference]),
+            f"{np.mean([run.query_share for run in runs]):.2f}",
+            f"{np.mean(weights):.2f}",
+        )
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pipeline.games.nethack.terminal import ESCAPE, cursor_answer
 
 LONG_SEARCH = 10
 PATIENCE = 100
-"""The turns that the hero waits for a floating eye to leave its way."""
+"""The turns that the hero waits for a monster to leave its way."""
 WHICH_WAY = "what direction"
 _STRUGGLING = re.compile(
     r"You (?:hit|miss|kill|destroy|stop|are (?:still|caught)|crawl|disentangle)|Wait!|finally wriggle"
@@ -75,10 +75,15 @@ def follow(hero: Hero, heading: Callable[[], int], most: int, distracted: Callab
 
 
 def _wait_for_room(hero: Hero, cell: int) -> None:
-    """A monster may move out of the way. A floating eye that will not is at last fought like any passive one."""
+    """A monster may move out of the way.
+
+    If it will not, its cell is given up, since it may be a dead end. A floating eye is then fought after all.
+    """
     hero.blocked_for += 1
-    if hero.blocked_for > PATIENCE and hero.cells["occupant"][cell] == Occupant.PARALYSING:
-        hero.meanings["occupant"][hero.cells["glyph"][cell]] = Occupant.PASSIVE
+    if hero.blocked_for > PATIENCE:
+        hero.cells["visited"][cell] = hero.cells["lair"][cell] = True
+        if hero.cells["occupant"][cell] == Occupant.PARALYSING:
+            hero.meanings["occupant"][hero.cells["glyph"][cell]] = Occupant.PASSIVE
     hero.command("s")
 
 
