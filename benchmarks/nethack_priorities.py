@@ -30,14 +30,24 @@ PRIORITIES = {
     "minihack": "zap:target_wanted eat/wanted wear/wanted pickup/wanted move/step:toward_wanted fight/hostile "
     "inventory travel_stairs door_passage explore_room/frontier quaff explore_room",
     "nethack": "recover_hp fight/hostile inventory travel_stairs door_passage explore_room",
-    "minihack_hard": "inventory known look zap:target_deadly fight/hostile pickup explore_room/visit:item "
-    "travel_stairs zap:crossing apply:crossing quaff wear door_passage explore_room/frontier explore_room/door "
-    "explore_room/visit:shore",
-    "nethack_score": "inventory known look overview recover_hp/pray fight/hostile recover_hp/meal recover_hp/eat "
-    "recover_hp/rest equip_fight/train explore_room/frontier explore_room/door travel_stairs/on_foot door_passage "
-    "explore_room/hidden",
+    "minihack_hard": "inventory known recover_hp/pray zap:deadly,!empty:target_deadly "
+    "zap:!tried,!identified:target_deadly fight/hostile:!target_deadly pickup/other explore_room/visit:item "
+    "downstairs travel_stairs move/step:toward_stairs move/step:toward_frontier,!visited explore_room/door "
+    "explore_room/frontier door_passage quaff:levitation wear:levitation quaff:!tried,!identified "
+    "wear:ring,!tried,!identified wear:boots,!tried,!identified zap:freezing:crossing "
+    "apply/aimed:freezing,!empty:crossing zap:!tried,!identified:crossing apply/aimed:!tried,!identified:crossing "
+    "explore_room/visit:shore explore_room/hidden look engrave",
+    "nethack_score": "inventory known overview recover_hp/pray recover_hp/quaff fight/hostile:strongest fight/hostile "
+    "recover_hp/meal recover_hp/eat equip_fight/train wear:suitable recover_hp/rest drop:unpaid "
+    "fight:!paralysing,toward_frontier fight:!paralysing,toward_door fight:!paralysing,toward_stairs explore_room/box "
+    "explore_room/door explore_room/frontier travel_stairs/on_foot door_passage explore_room/hidden look search/long "
+    "search",
 }
-"""By experiment, and chosen on validation seeds. The names are the hypergraph's. `action:relation` narrows the last argument."""
+"""The lists by experiment, chosen on validation seeds. The names are the hypergraph's.
+
+`action:relations` narrows the last argument, and `action:relations:relations` the first and the last.
+Commas separate relations that must all hold, and `!` negates one.
+"""
 ROWS = 8
 
 
@@ -61,8 +71,23 @@ class PriorityList(Player):
 
 
 def _allowed(gate: Gate, entry: str) -> list[Option]:
-    name, _, relation = entry.partition(":")
-    return [each for each in gate.open(name) if not relation or gate.belief.value(_last_argument(each), relation)]
+    """The open options that an entry of a list stands for."""
+    name, *narrowings = entry.split(":")
+    of_first, of_last = ["", "", *narrowings][-2:]
+    return [
+        option
+        for option in gate.open(name)
+        if _fits(gate, option.first, of_first) and _fits(gate, _last_argument(option), of_last)
+    ]
+
+
+def _fits(gate: Gate, argument: int, relations: str) -> bool:
+    """Whether an argument has every one of some comma-separated relations, and none that is marked with `!`."""
+    return all(
+        bool(gate.belief.value(argument, relation.removeprefix("!"))) != relation.startswith("!")
+        for relation in relations.split(",")
+        if relation
+    )
 
 
 def _last_argument(option: Option) -> int:
