@@ -84,7 +84,7 @@ def _wait_for_room(hero: Hero, cell: int) -> None:
         hero.cells["visited"][cell] = hero.cells["lair"][cell] = True
         if hero.cells["occupant"][cell] == Occupant.PARALYSING:
             hero.meanings["occupant"][hero.cells["glyph"][cell]] = Occupant.PASSIVE
-    hero.command("s")
+    hero.command(f"{LONG_SEARCH}s" if hero.blocked_for > PATIENCE else "s")
 
 
 def _finds(hero: Hero) -> set[Place]:
@@ -116,8 +116,11 @@ def stairs(hero: Hero, act: Act) -> Done:
     """Take the stairs that the hero stands on, up or down."""
     level = hero.cells
     down = act.operator == "downstairs"
-    hero.command(">" if down else "<")
+    reply = hero.command(">" if down else "<")
     if hero.cells is level and not hero.terminal.over:
+        if re.search("You can't go (up|down) here", reply.text):  # a monster on the stairs had put the hero beside them
+            hero.cells["terrain"][hero.at] = Terrain.FLOOR
+            hero.look_around()
         return Done.REFUSED
     hero.cells["terrain"][hero.at] = Terrain.UP if down else Terrain.DOWN
     hero.look_around()

@@ -74,6 +74,7 @@ def engrave(hero: ExtendedHero, act: Act) -> Done:
     """Write Elbereth. Only reading it shows whether a letter was smudged."""
     done = item_actions.engrave(hero, act)
     hero.ward = None if done == Done.FULLY else False
+    hero.unwritable_until = 0 if done == Done.FULLY else hero.turn + REST_TURNS
     return done
 
 

@@ -35,7 +35,9 @@ class ExtendedNetHack(NetHack):
         if dungeon.target_depth is None or self.settings.objective == "depth":
             return dungeon
         task = replace(dungeon.task, goal="score", text=self.graph.goals["score"].text)
-        return replace(dungeon, task=task, target_depth=BELOW_THE_DUNGEON)
+        # Scrolls that are picked up unasked would soon fill the pack.
+        options = tuple("pickup_types:$" if "pickup_types" in option else option for option in dungeon.options)
+        return replace(dungeon, task=task, options=options, target_depth=BELOW_THE_DUNGEON)
 
     def make_game(self, belief: Belief) -> ExtendedGame:
         return ExtendedGame(belief, self.terminals, self.settings.stride)

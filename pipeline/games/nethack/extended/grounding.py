@@ -129,6 +129,7 @@ class Grounding:
         """An engraving that has not been read is probably whole. One who is blind cannot find out."""
         hero = self.hero
         belief = self.belief
+        belief.tell(hero.here, "writable", hero.turn >= hero.unwritable_until)
         belief.forget(hero.here, "warded", "ward_known")
         if hero.ward is None:
             belief.tell(hero.here, "warded", True, Source.EFFECT, CLEAN_ENGRAVING)

@@ -41,7 +41,10 @@ class LevelNotes:
 
 
 class ExtendedHero(Hero):
-    """`ward` says whether Elbereth is written underfoot. It is None while that is in doubt."""
+    """`ward` says whether Elbereth is written underfoot. It is None while that is in doubt.
+
+    After the game refuses an engraving, as on a fountain, none is tried before the turn `unwritable_until`.
+    """
 
     pack: ExtendedPack
     pack_type = ExtendedPack
@@ -49,6 +52,7 @@ class ExtendedHero(Hero):
     def __init__(self, terminal: Terminal, belief: Belief, seed: int) -> None:
         self.ward: bool | None = False
         self.ward_read_at = 0
+        self.unwritable_until = 0
         self.prayed_at = 0
         self.trainable = False
         self.feverish = False
@@ -133,6 +137,7 @@ class ExtendedHero(Hero):
     def _arrive(self) -> None:
         super()._arrive()
         self.ward = False
+        self.unwritable_until = 0
 
     def _read(self, text: str, lines: list[str]) -> None:
         super()._read(text, lines)

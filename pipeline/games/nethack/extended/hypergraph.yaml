@@ -30,6 +30,7 @@ kinds:
     relations:
       warded: {hidden: true, decay: 1, text: has Elbereth written on it}
       ward_known: *answer
+      writable:
   level:
     relations:
       charted: *answer
@@ -80,6 +81,9 @@ goals:
   score: {text: score as many points as you can, served_by: [get_on]}
 
 execute:
+  engrave: {needs: [here.writable]}
+  throw: # Missiles only. Every item at every target would be most of the options.
+    needs: [item.held, item.missile, not item.wielded, way.target, not self.blind, not self.overloaded]
   apply:
     variants:
       aimed: {arguments: {way: direction}, needs: [item.horn]}
