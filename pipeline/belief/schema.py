@@ -99,7 +99,8 @@ def read_document(path: Path, beneath: Sequence[Path] = ()) -> Document:
     try:
         return parse(Document, data)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        hint = ". To add to the game's own file, say `extends: true`" if beneath and "goals" not in data else ""
+        raise InputError(f"{path}: {error}{hint}") from None
 
 
 def _read_layers(paths: Sequence[Path]) -> dict[str, Any]:

@@ -85,6 +85,11 @@ def test_a_file_can_extend_the_games_own(tmp_path):
     assert (walk.needs, walk.effects) == (("self.rested",), ("self.at_door",))
 
 
+def test_a_part_of_a_file_is_told_about_extends(tmp_path):
+    with pytest.raises(InputError, match="say `extends: true`"):
+        load(tmp_path, "version: 1\nmacros:\n  idle: {chain: [wait+]}\n")
+
+
 def test_extends_takes_no_path(tmp_path):
     with pytest.raises(InputError, match="extends is true or false"):
         load(tmp_path, "extends: vault.yaml\n")

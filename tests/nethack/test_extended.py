@@ -115,7 +115,7 @@ def test_a_corpse_is_no_meal_once_it_is_old_or_if_its_age_is_unknown(extended):
     killed = player.turn
     assert player.until(lambda: player.turn > killed + FRESH_FOR, "search", "at length")
     assert player.masked("recover_hp", "meal")
-    assert extended("OBJECT:('%',\"corpse\"),(3,2),montype:\"lichen\"").masked("recover_hp", "meal")
+    assert extended('OBJECT:(\'%\',"corpse"),(3,2),montype:"lichen"').masked("recover_hp", "meal")
 
 
 def test_a_wand_is_known_by_what_it_did_and_then_by_name(extended):
@@ -130,6 +130,15 @@ def test_a_wand_is_known_by_what_it_did_and_then_by_name(extended):
     assert player.believes("level", "stairs_reachable")
     player.do("known")
     assert player.believes("wand of cold", "identified")
+
+
+def test_the_expert_floats_over_lava_and_takes_the_ring_off_to_go_down(tmp_path):
+    path = tmp_path / "ring.des"
+    path.write_text(level(thing("=", "levitation", 3, 2), "STAIR:(10,2),down", plan=LAVA))
+    settings = (f"env.tasks=['{path}']", "env.objective=depth", "env.target_depth=2", "env.max_steps=100")
+    episode = environment("minihack_hard", *settings).make_episode()
+    list(expert_plays(episode, 1))
+    assert episode.game.ending().success
 
 
 def test_a_far_stronger_monster_is_told_from_a_weak_one(extended):

@@ -111,6 +111,16 @@ def _wear(hero: ExtendedHero, act: Act) -> Done:
     return unless(not taken)
 
 
+def takeoff(hero: ExtendedHero, act: Act) -> Done:
+    """Take off a piece of armour or a ring. With only one ring on, the game does not ask which."""
+    if hero.pack.items[act.first].sort.kind != nethack.RING_CLASS:
+        return item_actions.takeoff(hero, act)
+    removed = "You were wearing" in item_actions.with_item(hero, "R", "remove", act.first)[0].text
+    if removed:
+        hero.pack.change(act.first, worn=False)
+    return unless(not removed)
+
+
 def _apply(hero: ExtendedHero, act: Act) -> Done:
     if act.variant != "aimed":
         return item_actions.apply(hero, act)
@@ -173,7 +183,7 @@ def conduct(hero: ExtendedHero, act: Act) -> Done:
 
 
 ACTIONS: dict[str, Action] = {
-    **{action.__name__: action for action in (rest, eat_corpse, train, engrave, fight, pray, upstairs)},
+    **{action.__name__: action for action in (rest, eat_corpse, train, engrave, fight, pray, upstairs, takeoff)},
     **{query.__name__: query for query in (look, known, overview, conduct)},
     "wear": _noting_use(_wear),
     "apply": _noting_use(_apply),

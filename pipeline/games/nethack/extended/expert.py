@@ -93,6 +93,8 @@ def _reach_goal(view: View) -> Iterator[Option]:
 
 
 def _descend(view: View) -> Iterator[Option]:
+    if view("here.stairs_down"):
+        yield from view.open("takeoff", "levitation")
     yield from view.open("downstairs")
     yield from view.open("travel_stairs/on_foot")
     yield from view.open("travel_stairs/floating")

@@ -77,6 +77,7 @@ class ExtendedPack(Pack):
         traits = dict(zip(TRAITS, super()._traits(item, worn, hand, best), strict=True))
         rings = [other for other in self.items.values() if other.worn and other.sort.kind == nethack.RING_CLASS]
         traits["wearable"] |= item.sort.kind == nethack.RING_CLASS and not item.worn and len(rings) < 2
+        traits["removable"] |= any(item is ring for ring in rings) and not item.cursed
         return tuple(traits.values())
 
     def _lore(self, sort: Sort) -> tuple[bool, ...]:
