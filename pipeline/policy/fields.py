@@ -52,6 +52,13 @@ class Columns(nn.Module):
         return values.float().mul_(scale) if values.dtype == torch.uint8 else values * scale
 
 
+class _FirstColumn(nn.Conv2d):
+    """A convolution that keeps only the first column of its output."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input)[..., :1]
+
+
 class Grid(nn.Module):
     """A small convolutional network over one grid field. `size` is the length of its flattened output."""
 
@@ -64,9 +71,11 @@ class Grid(nn.Module):
         layers = 0
         while layers < GRID_LAYERS or max(height, width) > GRID_SIDE:
             stride = 2 if max(height, width) > GRID_SIDE else 1
-            # A stride along a side of 1 changes no output, and makes oneDNN's bfloat16 weight gradient garbage.
-            strides = (min(stride, height), min(stride, width))
-            self.convolutions.extend([nn.Conv2d(channels, GRID_CHANNELS, 3, strides, padding=1), nn.ReLU()])
+            # In bfloat16, oneDNN gives garbage for a stride that leaves one column. So no such stride is taken.
+            one_column = width <= stride
+            strides = (min(stride, height), 1 if one_column else stride)
+            layer = _FirstColumn if one_column else nn.Conv2d
+            self.convolutions.extend([layer(channels, GRID_CHANNELS, 3, strides, padding=1), nn.ReLU()])
             channels = GRID_CHANNELS
             height = -(-height // stride)
             width = -(-width // stride)
