@@ -44,9 +44,17 @@ VARIANTS = {
 }
 LEAN = {
     **{"checks.steps": 100, "checks.branch_steps": 20, "checks.repeat_steps": 20, "trainer.threads": 1},
-    **{"ppo.validations": 1, "ppo.validation_episodes": 2, "evaluation.episodes": 2, "bc.enabled": False},
+    **{"ppo.validations": 1, "ppo.validation_episodes": 2, "evaluation.episodes": 2},
 }
 """The runs' own checks and scores are not used here, so they are cut short."""
+FROM_SCRATCH = {
+    "bc.enabled": False,
+    "ppo.num_steps": 32,
+    "ppo.minibatch_size": 128,
+    "ppo.ent_coef": 0.01,
+    "ppo.gamma": 0.99,
+}
+"""The experiment's own settings are for a clone, and learn half as much from scratch."""
 
 
 class Played(NamedTuple):
@@ -69,7 +77,8 @@ def play(policy: SavedPolicy, episodes: int, *, expert: bool = False) -> Played:
 def train(settings: dict[str, Any], seed: int) -> tuple[SavedPolicy, float]:
     """The last policy of a run from scratch, and its last query weight."""
     with tempfile.TemporaryDirectory() as folder:
-        result = maskwright.train("minihack_hard", seed=seed, config=LEAN | settings, out_dir=folder, verbose=False)
+        config = LEAN | FROM_SCRATCH | settings
+        result = maskwright.train("minihack_hard", seed=seed, config=config, out_dir=folder, verbose=False)
         return SavedPolicy.load(Outputs(Path(folder)).last_policy), result.history[-1]["env_query_weight"]
 
 
