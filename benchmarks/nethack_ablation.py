@@ -54,7 +54,7 @@ FROM_SCRATCH = {
     "ppo.ent_coef": 0.01,
     "ppo.gamma": 0.99,
 }
-"""The experiment's own settings are for a clone, and learn half as much from scratch."""
+"""The experiment's own settings are for a clone, and make few updates."""
 
 
 class Played(NamedTuple):
