@@ -32,7 +32,7 @@ class View:
 def advise(gate: Gate) -> Option:
     """The expert's choice: the first open one of its wishes. After each macro come the actions that stand in for it."""
     view = View(gate)
-    return next(option for wishes in (_survive, achieve, _keep_up, go_on) for option in wishes(view))
+    return next(option for wishes in (_survive, achieve, _keep_up, _go_on) for option in wishes(view))
 
 
 def _survive(view: View) -> Iterator[Option]:
@@ -76,7 +76,7 @@ def _keep_up(view: View) -> Iterator[Option]:
             yield from view.step("item")
 
 
-def go_on(view: View) -> Iterator[Option]:
+def _go_on(view: View) -> Iterator[Option]:
     """The way down, or else what may lead to it."""
     yield from view.open("downstairs")
     yield from view.open("travel_stairs")

@@ -17,7 +17,10 @@ BELOW_THE_DUNGEON = 100
 
 @dataclass(frozen=True, kw_only=True)
 class ExtendedSettings(NetHackSettings):
-    """`objective` is for the full game and level files. With `score` they go on until death or `max_steps`."""
+    """The `env` section of `minihack_hard` and `nethack_score`.
+
+    `objective` is for the full game and level files. With `score` they go on until death or `max_steps`.
+    """
 
     objective: Literal["score", "depth"] = "score"
 

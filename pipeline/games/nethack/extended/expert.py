@@ -11,6 +11,7 @@ _ANSWERS = {
     "known": "self.names_known",
     "overview": "level.charted",
 }
+"""By query: the atom that is uncertain until it is asked."""
 
 
 def advise(gate: Gate) -> Option:

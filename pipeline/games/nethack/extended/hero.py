@@ -15,7 +15,7 @@ from pipeline.games.nethack.extended.pack import ExtendedPack, gear_glyphs
 from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing
 from pipeline.games.nethack.hero import Hero
 from pipeline.games.nethack.items import Sort
-from pipeline.games.nethack.level_map import BORDER, NOWHERE, WIDTH, Place
+from pipeline.games.nethack.level_map import NOWHERE, SHIFTS, WIDTH, Place, cell_at
 from pipeline.games.nethack.terminal import Reply, Terminal
 
 FRESH_FOR = 40
@@ -41,8 +41,9 @@ class LevelNotes:
 
 
 class ExtendedHero(Hero):
-    """`ward` says whether Elbereth is written underfoot. It is None while that is in doubt.
+    """The player in one episode, with the memory that the extended belief needs.
 
+    `ward` says whether Elbereth, the word that scares monsters, is written underfoot. It is None while in doubt.
     After the game refuses an engraving, as on a fountain, none is tried before the turn `unwritable_until`.
     """
 
@@ -132,7 +133,7 @@ class ExtendedHero(Hero):
         was_monster = before < nethack.GLYPH_PET_OFF
         for y, x in np.argwhere(was_monster & (glyphs == before + nethack.GLYPH_BODY_OFF)).tolist():
             if species()["edible"][glyphs[y, x]]:
-                self.notes.corpses[(y + BORDER) * WIDTH + x + BORDER] = (self.turn, int(glyphs[y, x]))
+                self.notes.corpses[cell_at(x, y)] = (self.turn, int(glyphs[y, x]))
 
     def _arrive(self) -> None:
         super()._arrive()
@@ -154,4 +155,4 @@ class ExtendedHero(Hero):
 
     def hostiles(self) -> np.ndarray:
         """bool [8]: the directions in which a hostile monster is adjacent."""
-        return self.cells["occupant"][self.at + sight.SHIFTS] >= Occupant.HOSTILE
+        return self.cells["occupant"][self.at + SHIFTS] >= Occupant.HOSTILE

@@ -14,6 +14,7 @@ from pipeline.games.nethack.items import Item, Sort, sort_of
 from pipeline.games.nethack.pack import TRAITS, Pack
 
 LORE = ("identified", "tried", "ring", "boots", "horn", "suitable", "levitation", "freezing", "deadly")
+"""The relations of an item that the extended hypergraph adds, in the order of `_lore`."""
 POWERS = {
     "levitation": re.compile("levitation|float in the air"),
     "freezing": re.compile("of cold|frost|lava cools|freezes"),
@@ -28,7 +29,11 @@ _DISCOVERY = re.compile(r"\*? ?(.+) \((.+)\)")
 
 
 class ExtendedPack(Pack):
-    """`lore` holds, by an item's name, whether it was `tried` and which of the `POWERS` it showed."""
+    """The hero's inventory, and what using its items has shown.
+
+    `lore` holds, by an item's name, whether it was `tried` and which of the `POWERS` it showed.
+    `meals` counts the items of food.
+    """
 
     def __init__(self, belief: Belief, goal: str, *, martial: bool) -> None:
         super().__init__(belief, goal, martial=martial)
