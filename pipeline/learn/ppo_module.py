@@ -76,6 +76,7 @@ class PPOModule(LightningModule):
         self._report = report
         self._saved: dict[str, Any] | None = None
         self._saved_ladder: dict[str, Any] | None = None
+        self._other_ranks: list[Any] = []
 
     @property
     def steps(self) -> int:
@@ -86,9 +87,7 @@ class PPOModule(LightningModule):
         return UpdateNumbers(self)
 
     def configure_optimizers(self) -> ClippedAdam:
-        # A fused optimiser would leave float16 gradients scaled at the moment of clipping.
-        fused = self.trainer.precision != "16-mixed"
-        return ClippedAdam(self.network, self.ppo.settings, list(self.auxiliary.parameters()), fused=fused)
+        return ClippedAdam(self.network, self.ppo.settings, list(self.auxiliary.parameters()))
 
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
@@ -135,8 +134,7 @@ class PPOModule(LightningModule):
         overdue = time.monotonic() - self._written > CHECKPOINT_SECONDS
         wanted = VALIDATION_SCORE in self.record.history[-1] or signalled or overdue
         if any(self.ppo.ranks.gather(wanted)) and self.checkpoints is not None:
-            self.trainer.save_checkpoint(self.checkpoints.path, weights_only=False)
-            self._written = time.monotonic()
+            self._write_checkpoint(self.checkpoints)
         if signalled:
             self.signals.release()
 
@@ -148,11 +146,10 @@ class PPOModule(LightningModule):
             self._publish({VALIDATION_SCORE: history[-1][VALIDATION_SCORE]})
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        state = save_state(self.ppo)
         checkpoint |= {
             "header": self.checkpoints.header if self.checkpoints else {},
-            "ppo": state,
-            "ranks": self.ppo.ranks.gather(without_networks(state))[1:],
+            "ppo": save_state(self.ppo),
+            "ranks": self._other_ranks,
             "training": asdict(self.record),
             "ladder": self.ladder and self.ladder.state_dict(),
         }
@@ -164,22 +161,31 @@ class PPOModule(LightningModule):
         self._saved_ladder = checkpoint.get("ladder")
         self._saved = with_networks(checkpoint["ranks"][rank - 1], checkpoint["ppo"]) if rank else checkpoint["ppo"]
 
-    def _optimizer_step(self, loss: Tensor) -> None:
-        """Backpropagate, clip and step. `ClippedAdam` does the clipping.
+    def _write_checkpoint(self, checkpoints: Checkpoints) -> None:
+        """Every rank sends its state to the first, which writes the file."""
+        ranks = self.ppo.ranks
+        self._other_ranks = ranks.gather(without_networks(save_state(self.ppo)) if ranks.rank else None)[1:]
+        if not ranks.rank:
+            self.trainer.save_checkpoint(checkpoints.path, weights_only=False)
+        self._written = time.monotonic()
 
-        Lightning's hooks cost a tenth of a small step, so they run only for callbacks, or to share or scale gradients.
+    def _optimizer_step(self, loss: Tensor) -> None:
+        """Backpropagate, average the gradients over the ranks, and step. `ClippedAdam` does the clipping.
+
+        Lightning's hooks cost a tenth of a small step, so they run only for callbacks, or to scale gradients.
         """
         optimizer: Any
         with full_precision(loss):  # autocast would reduce the gradients of float32 layers too
-            if self.has_callbacks or self.ppo.ranks.count > 1 or self.trainer.precision == "16-mixed":
+            if self.has_callbacks or self.trainer.precision == "16-mixed":
                 optimizer = self.optimizers()
                 optimizer.zero_grad()
                 with denormals_flushed():
                     self.manual_backward(loss)
+                self.ppo.ranks.average_gradients(optimizer.weights)
                 optimizer.step()
             else:
                 optimizer = self.trainer.optimizers[0]
-                optimizer.minimise(loss)
+                optimizer.minimise(loss, self.ppo.ranks)
 
     def _keep_best(self) -> float:
         """Validate, and keep the weights if they are the best so far. Returns the score."""

@@ -1,4 +1,4 @@
-"""The Lightning `Trainer` that applies the device, the precision and the ranks."""
+"""The Lightning `Trainer` that applies the device and the precision."""
 
 import logging
 import warnings
@@ -13,12 +13,10 @@ from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
-from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from pipeline.data.checkpoints import upgrade_checkpoint, write_checkpoint
 from pipeline.learn.devices import describe_hardware
-from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.settings import TrainerSettings
 from pipeline.policy.network import Network
 
@@ -44,47 +42,30 @@ class _ByRename(TorchCheckpointIO):
         return upgrade_checkpoint(super().load_checkpoint(path, *arguments, **options), Path(path))
 
 
-class _Started(LightningEnvironment):
-    """Ranks that are running already, and have formed their process group."""
-
-    creates_processes_externally = True
-
-    def __init__(self, rank: int, devices: int) -> None:
-        super().__init__()
-        self._node, self._place = divmod(rank, devices)
-
-    def local_rank(self) -> int:
-        return self._place
-
-    def node_rank(self) -> int:
-        return self._node
-
-
 @contextmanager
 def lightning_trainer(
     settings: TrainerSettings,
     network: Network,
-    ranks: Ranks = ALONE,
+    rank: int = 0,
     callbacks: Sequence[Callback] = (),
     loggers: Sequence[Logger] = (),
     **options: Any,
 ) -> Iterator[Trainer]:
-    """A `Trainer` that logs, draws bars and writes checkpoints only through the given loggers and callbacks."""
+    """A `Trainer` that logs, draws bars and writes checkpoints only through the given loggers and callbacks.
+
+    Each `rank` has one to itself, on one device. `Ranks` keeps them in step.
+    """
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     hardware = describe_hardware(settings, network)
-    several = ranks.count > 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
         try:
             yield Trainer(
                 accelerator=hardware.device.type,
-                devices=settings.devices if several else 1,
-                num_nodes=settings.nodes if several else 1,
-                # The critic's warm-up leaves the actor unused, and the learner keeps the buffers equal itself.
-                strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if several else "auto",
+                devices=[rank % settings.devices] if hardware.device.type == "cuda" else 1,
                 precision=hardware.precision,
-                plugins=[_Started(ranks.rank, settings.devices), _ByRename()],
+                plugins=[LightningEnvironment(), _ByRename()],  # or it would read Slurm's variables
                 callbacks=list(callbacks),
                 logger=list(loggers) or False,
                 log_every_n_steps=1,

@@ -76,7 +76,7 @@ class TrainingRun:
         with (
             Postponed() as module.signals,
             lightning_trainer(
-                self.settings, module.network, module.ppo.ranks, callbacks, loggers, max_epochs=-1
+                self.settings, module.network, module.ppo.ranks.rank, callbacks, loggers, max_epochs=-1
             ) as trainer,
         ):
             trainer.fit(module, ckpt_path=resume, weights_only=True)

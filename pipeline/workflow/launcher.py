@@ -1,4 +1,4 @@
-"""Starts the other ranks of a training run, and joins them in a torch process group for Lightning's DDP.
+"""Starts the other ranks of a training run, and connects them.
 
 Lightning's own launchers do not fit. One repeats the command in every rank, and with it the checks, the cloning or a
 whole sweep. The other moves the first rank to a child process, away from the caller's callbacks. Like torchrun, both
@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from ipaddress import ip_address
@@ -29,6 +29,8 @@ from pipeline.settings import require
 
 if TYPE_CHECKING:
     from torch.distributed import TCPStore
+
+    from pipeline.learn.ranks import Ranks
 
 LOOPBACK = "127.0.0.1"
 JOIN = timedelta(minutes=30)
@@ -123,27 +125,42 @@ class Launcher:
         )
 
     def __enter__(self) -> Self:
+        """Start this node's other ranks. They import their libraries while the earlier stages run."""
+        self._stack = ExitStack()
+        local_ranks = range(1, self.settings.devices)
+        self._processes = self._stack.enter_context(_started(self.settings, self.rendezvous, local_ranks))
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stack.close()
         del self.store
 
     @contextmanager
-    def launched(self, plan: dict[str, Any]) -> Iterator[None]:
-        """Within the block, every other rank is running `training.assist(plan)`."""
-        device = claim_device(0, self.settings)
-        self.store.set("plan", json.dumps({"code": code_digest(), "device": device, "plan": plan}))
-        with _started(self.settings, self.rendezvous, range(1, self.settings.devices)) as processes:
-            self._await(processes)
-            with process_group(self.store, 0, self.settings, device):
-                try:
-                    yield
-                except RuntimeError as error:
-                    if not is_lost_peer(error):
-                        raise
-                    raise RankLost("another rank failed or was killed. The same command carries on") from error
-            for process in processes:
-                process.wait()
+    def launched(self, plan: dict[str, Any]) -> Iterator["Ranks"]:
+        """Within the block, every other rank is running `train_stage.assist(plan)`."""
+        import torch
+
+        from pipeline.learn.local_ranks import Host
+
+        settings = self.settings
+        device = claim_device(0, settings)
+        with ExitStack() as stack:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(_threads_each(settings))
+            local = device == "cpu" and settings.nodes == 1 and os.name == "posix"
+            host = Host(settings.ranks, stack) if local else None
+            given = {"code": code_digest(), "device": device, "plan": plan, "host": host and str(host.folder)}
+            self.store.set("plan", json.dumps(given))
+            self._await(self._processes)
+            ranks = stack.enter_context(host.accept() if host else process_group(self.store, 0, settings, device))
+            try:
+                yield ranks
+            except RuntimeError as error:
+                if not is_lost_peer(error):
+                    raise
+                raise RankLost("another rank failed or was killed. The same command carries on") from error
+        for process in self._processes:
+            process.wait()
 
     def _await(self, processes: list[subprocess.Popen[bytes]]) -> None:
         deadline = time.monotonic() + JOIN.total_seconds()
@@ -167,11 +184,7 @@ def serve(settings: TrainerSettings, rendezvous: Rendezvous) -> None:
 def _started(
     settings: TrainerSettings, rendezvous: Rendezvous, local_ranks: range
 ) -> Iterator[list[subprocess.Popen[bytes]]]:
-    """The node's ranks divide its threads between them."""
-    import torch
-
-    before = torch.get_num_threads()
-    threads = settings.threads or max(1, before // settings.devices)
+    threads = _threads_each(settings)
     patience = JOIN.total_seconds() if rendezvous.node else GRACE_SECONDS
     processes = []
     try:
@@ -179,13 +192,18 @@ def _started(
             numbers = (rendezvous.port, rendezvous.node * settings.devices + local_rank, patience)
             command = [sys.executable, "-m", "pipeline.workflow.rank_main", rendezvous.address, *map(str, numbers)]
             processes.append(subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": str(threads)}))
-        torch.set_num_threads(threads)
         yield processes
     finally:
-        torch.set_num_threads(before)
         for process in processes:
             process.kill()
             process.wait()
+
+
+def _threads_each(settings: TrainerSettings) -> int:
+    """A node's ranks divide its threads between them."""
+    import torch
+
+    return settings.threads or max(1, torch.get_num_threads() // settings.devices)
 
 
 def claim_device(rank: int, settings: TrainerSettings) -> str:
@@ -206,9 +224,11 @@ def claim_device(rank: int, settings: TrainerSettings) -> str:
 
 
 @contextmanager
-def process_group(store: "TCPStore", rank: int, settings: TrainerSettings, device: str) -> Iterator[None]:
+def process_group(store: "TCPStore", rank: int, settings: TrainerSettings, device: str) -> Iterator["Ranks"]:
     """Torch's default process group, for the length of the block."""
     from torch import distributed
+
+    from pipeline.learn.ranks import ProcessGroupRanks
 
     if ip_address(socket.gethostbyname(store.host)).is_loopback:  # left alone, both listen on an outside address
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
@@ -216,7 +236,7 @@ def process_group(store: "TCPStore", rank: int, settings: TrainerSettings, devic
     backend = "gloo" if device == "cpu" else "cpu:gloo,cuda:nccl"
     distributed.init_process_group(backend, timeout=JOIN, world_size=settings.ranks, rank=rank, store=store)
     try:
-        yield
+        yield ProcessGroupRanks(rank, settings.ranks)
     finally:
         distributed.destroy_process_group()
 
@@ -225,4 +245,6 @@ def is_lost_peer(error: RuntimeError) -> bool:
     """Whether another rank has gone. Gloo's errors have no class of their own, so its name is all there is."""
     from torch.distributed import DistError
 
-    return isinstance(error, DistError) or "gloo" in str(error)
+    from pipeline.learn.local_ranks import PeerLost
+
+    return isinstance(error, DistError | PeerLost) or "gloo" in str(error)

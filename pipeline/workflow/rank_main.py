@@ -4,7 +4,9 @@ import json
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from datetime import timedelta
+from pathlib import Path
 
 from pipeline.console import guarded
 from pipeline.interrupts import terminable
@@ -17,6 +19,7 @@ def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
     from torch.distributed import DistError, TCPStore
 
     from pipeline.config import Config
+    from pipeline.learn.local_ranks import join
     from pipeline.parsing import parse
     from pipeline.workflow.job import Job
     from pipeline.workflow.train_stage import assist
@@ -36,9 +39,11 @@ def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
             f"rank {rank} would train on {device}, and rank 0 on {given['device']}: set trainer.accelerator",
         )
         store.set_timeout(JOIN)
-        store.add("ready", 1)
-        with terminable(), process_group(store, rank, job.config.trainer, device):
-            assist(job, given["plan"], rank)
+        with terminable(), ExitStack() as stack:
+            ranks = given["host"] and stack.enter_context(join(Path(given["host"]), rank, job.config.trainer.ranks))
+            store.add("ready", 1)  # a process group forms only once the first rank has seen this
+            ranks = ranks or stack.enter_context(process_group(store, rank, job.config.trainer, device))
+            assist(job, given["plan"], ranks)
     except RuntimeError as error:
         if not is_lost_peer(error):
             raise

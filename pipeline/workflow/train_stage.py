@@ -17,7 +17,7 @@ from pipeline.interrupts import Terminated
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import Training
-from pipeline.learn.ranks import Ranks
+from pipeline.learn.ranks import ALONE, Ranks
 from pipeline.learn.runtime import Checkpoints
 from pipeline.learn.training import Extensions, TrainingRun
 from pipeline.parsing import flatten, plain
@@ -52,13 +52,13 @@ def train(job: Job, logs: Logs) -> None:
     plan = {"config": plain(config), "expert": expert, "resume": checkpoints.resume and str(checkpoints.resume)}
 
     with (
-        job.launcher.launched(plan) if job.launcher else nullcontext(),
+        job.launcher.launched(plan) if job.launcher else nullcontext(ALONE) as ranks,
         environment.make(settings.num_envs // config.trainer.ranks) as env,
         nullcontext(env) if environment.single_instance else validation.make(size) as held_out,
         Roster(environment, settings.num_envs) as roster,
         progress_bar("train") as advance,
     ):
-        ppo = _ppo(job, env, decoder, expert, roster, rank=0)
+        ppo = _ppo(job, env, decoder, expert, roster, ranks)
         arena = Arena(held_out, seeds, config.evaluation, expert, evaluation_opponents(job, roster))
         ladder = make_ladder(job, roster, held_out, decoder) if job.spec.competitive else None
         scores = []
@@ -98,13 +98,13 @@ def train(job: Job, logs: Logs) -> None:
     _write_curves(job, run.record, ladder.ratings() if ladder else {})
 
 
-def assist(job: Job, plan: dict[str, Any], rank: int) -> None:
+def assist(job: Job, plan: dict[str, Any], ranks: Ranks) -> None:
     """The part of a rank other than the first: it plays and learns, and neither validates, logs nor writes."""
     config = job.config
     checkpoints = Checkpoints(job.outputs.checkpoint, {}, plan["resume"] and Path(plan["resume"]))
     size = config.ppo.num_envs // config.trainer.ranks
     with job.environment.make(size) as env, Roster(job.environment, size) as roster:
-        ppo = _ppo(job, env, _first_decoder(job), plan["expert"], roster, rank)
+        ppo = _ppo(job, env, _first_decoder(job), plan["expert"], roster, ranks)
         TrainingRun(ppo, config.trainer, checkpoints=checkpoints).fit()
 
 
@@ -151,11 +151,10 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
-def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: Roster, rank: int) -> PPO:
+def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: Roster, ranks: Ranks) -> PPO:
     config = job.config
     if not config.ppo.grouped:
         allow_lag(env, config.ppo.num_steps)
-    ranks = Ranks(rank, config.trainer.ranks)
     return PPO(
         env,
         decoder,
