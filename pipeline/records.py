@@ -28,12 +28,12 @@ class Record:
     """Fields are arrays, other records, or None."""
 
     def map(self, function: Callable[[Array], Array]) -> Self:
-        def apply(value: Any) -> Any:
-            if value is None:
-                return None
-            return value.map(function) if isinstance(value, Record) else function(value)
-
-        return type(self)(*(apply(value) for value in vars(self).values()))
+        """The record with `function` applied to each of its arrays."""
+        values = [
+            None if value is None else value.map(function) if isinstance(value, Record) else function(value)
+            for value in vars(self).values()
+        ]
+        return type(self)(*values)
 
     def take(self, rows: Array) -> Self:
         if str(getattr(rows, "dtype", "")) == "torch.int64" and rows.ndim == 1:

@@ -5,7 +5,8 @@ One that knows only at run time, as an adapter does, raises `Unsupported` from t
 """
 
 from collections.abc import Sequence
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from typing import Any, Literal, Protocol, TypeVar, cast
 
 import numpy as np
@@ -184,6 +185,13 @@ class Relabelling(Protocol):
         """The steps and picks of episodes that failed since the last call, under the goals that they did reach."""
 
 
+class RolloutScope(Protocol):
+    """Set-up that a batch would otherwise repeat at every step."""
+
+    def rollout_scope(self) -> AbstractContextManager[None]:
+        """A context around one rollout of training. Results must be the same without it."""
+
+
 def optional(env: BatchEnv, protocol: type[P]) -> P | None:
     """`env`, if it has the protocol's methods."""
     return cast(P, env) if all(hasattr(env, name) for name in _methods(protocol)) else None
@@ -208,6 +216,12 @@ def refiner(env: BatchEnv, rows: np.ndarray) -> Refine | None:
     return partial(required(env, MaskCallback).refine, rows) if env.spec.actions.refined else None
 
 
+def rollout_scope(env: BatchEnv) -> AbstractContextManager[None]:
+    """`RolloutScope.rollout_scope` where the batch has it."""
+    scope = optional(env, RolloutScope)
+    return nullcontext() if scope is None else scope.rollout_scope()
+
+
 def set_progress(env: BatchEnv, progress: float) -> None:
     """Tell a batch with a curriculum how much of training is done."""
     if (curriculum := optional(env, Curriculum)) is not None:
@@ -220,5 +234,6 @@ def allow_lag(env: BatchEnv, rollout_steps: int) -> None:
         lagging.allow_lag(rollout_steps)
 
 
+@cache
 def _methods(protocol: type) -> list[str]:
     return [name for name in vars(protocol) if name[0] != "_"]

@@ -79,7 +79,7 @@ class League:
     @property
     def watching(self) -> np.ndarray:
         """bool [B, S]: the seats whose players may read observations."""
-        return (self.roles == Role.LEARNER) | (self.roles == Role.POOL)
+        return self.roles <= Role.POOL.value
 
     def move(self, timestep: TimeStep, picks: np.ndarray) -> np.ndarray:
         """Fill in the opponents' picks, and those of the opening. Returns the rows where the learner is to act."""
@@ -97,6 +97,8 @@ class League:
 
     def record(self, rows: np.ndarray, scores: np.ndarray) -> None:
         """Tell the pool how the learner did against it in these finished rows. `scores` are [n, S]."""
+        if not self.competitive:
+            return
         roles = self.roles[rows]
         pooled = (roles == Role.POOL).any(1)
         if pooled.any():

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from pipeline.envs.contract import BatchEnv
-from pipeline.envs.protocols import TrainingMetrics, optional, set_progress
+from pipeline.envs.protocols import TrainingMetrics, optional, rollout_scope, set_progress
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import Stream, stream
 from pipeline.learn.auxiliary import AuxiliaryLoss, loss_terms
@@ -111,7 +111,8 @@ class PPO:
         """Play `num_steps` steps in every environment with the current policy, and estimate their advantages."""
         set_progress(self.env, self.progress)
         self.decoder.decoding = self._decoding.at(self.progress)  # a curriculum may allow fewer picks at first
-        return self.collector.collect(self.steps)
+        with rollout_scope(self.env):
+            return self.collector.collect(self.steps)
 
     def learn(self, rollout: Rollout, optimizer: torch.optim.Optimizer, step: OptimizerStep) -> dict[str, float]:
         """Run the epochs of minibatch steps on one rollout. Returns the update's metrics."""

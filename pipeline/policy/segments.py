@@ -14,6 +14,8 @@ from pipeline.policy.categorical import (
     mode,
     probabilities,
 )
+from pipeline.policy.cpu import backend
+from pipeline.policy.cpu.backend import Shortcut
 from pipeline.policy.decisions import ActionBatch, Decision, Distributions, Scores, as_picks
 from pipeline.policy.inputs import PolicyInput
 from pipeline.policy.network import Encoded
@@ -54,6 +56,7 @@ class Segments:
         layout = actions.layout
         edges = layout.edges if actions.per_segment else np.array([0, size or layout.size])
         members = _group_by_length(np.diff(edges))
+        self.count = len(edges) - 1
         self.starts = torch.tensor(edges[:-1], device=device)
         self.groups = [Group(numbers, edges, device) for numbers in members]
         self._order = torch.as_tensor(np.concatenate(members).argsort(), device=device)
@@ -64,8 +67,11 @@ class Segments:
         """Sample from `generator`, with one random number for each segment. Without one, choose the `mode`."""
         uniform = None
         if generator is not None:
-            shape = (len(inputs.legal_types), len(self.starts))
+            shape = (inputs.legal_types.shape[0], self.count)
             uniform = torch.rand(shape, generator=generator, device=self.starts.device)
+            if self.count == 1 and encoded.logits is not None and backend.enabled(Shortcut.SAMPLING, uniform):
+                first, log_prob, picks = backend.sample_discrete(encoded.logits, inputs.legal_types, uniform)
+                return Decision(picks, log_prob, ActionBatch(inputs, first), encoded.context, encoded.state)
         parts = []
         for group, logits, masks in self._split(encoded, inputs):
             if uniform is None:
@@ -87,7 +93,7 @@ class Segments:
 
     def follow(self, inputs: PolicyInput, picks: Tensor) -> ActionBatch:
         """Put picks, [B, K, 2], into the form that `evaluate_actions` takes."""
-        return ActionBatch(inputs, picks[:, : len(self.starts), TYPE] - self.starts)
+        return ActionBatch(inputs, picks[:, : self.count, TYPE] - self.starts)
 
     def evaluate_actions(self, encoded: Encoded, actions: ActionBatch) -> Scores:
         """The log-probabilities and entropies of stored actions, summed over the segments."""

@@ -22,6 +22,7 @@ TERMINATED, TRUNCATED, DURATION, REJECTED, REWARDS = range(5)
 
 STEP = ("observation", "reward", "terminated", "truncated", "info")
 REJECTION_KEYS = frozenset({"invalid_action", "illegal_action", "illegal_move"})
+_SEQUENCES = (tuple, list)
 
 
 class Driver(ABC):
@@ -304,7 +305,7 @@ def drive(env: Any, translated: bool = False) -> Driver:
 
 
 def _results(results: Any, names: tuple[str, ...]) -> Any:
-    if not isinstance(results, tuple | list) or len(results) != len(names) or not isinstance(results[-1], dict):
+    if not isinstance(results, _SEQUENCES) or len(results) != len(names) or not isinstance(results[-1], dict):
         raise Malformed(f"it must return ({', '.join(names)}), the last a dict, got {results!r:.80}")
     return results
 

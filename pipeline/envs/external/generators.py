@@ -65,32 +65,39 @@ def seed_spaces(spaces: Sequence[Space[Any]], seed: int) -> None:
 
 
 @contextmanager
-def preserve_global_rngs(scratch: np.random.BitGenerator) -> Iterator[Any]:
-    """Keep the caller's global generators as they are, whatever the block does. Yields `random`'s state."""
+def preserve_global_rngs(scratch: np.random.BitGenerator) -> Iterator[None]:
+    """Keep the caller's global generators as they are, whatever the block does."""
     python = random.getstate()
     numpy = _numpy.get_bit_generator()
     _numpy.set_bit_generator(scratch)
     try:
-        yield python
+        yield
     finally:
         random.setstate(python)
         _numpy.set_bit_generator(numpy)
 
 
 class DrawDetector:
-    """Notices a draw from any shared generator, at far less cost than keeping them apart for each row."""
+    """Notices a draw from any shared generator, at far less cost than keeping them apart for each row.
+
+    The shared generators are baits, each with a twin that nobody else can draw from.
+    """
 
     def __init__(self, spaces: Iterable[Space[Any]]) -> None:
-        self.tripped = False
         self._bait = np.random.MT19937(0)
         self._twin = np.random.MT19937(0)
+        self._python_twin = random.Random(0)
         generator = np.random.Generator(self._bait)
         for space in spaces:
             space._np_random = generator
 
     @contextmanager
     def armed(self) -> Iterator[None]:
-        """A context after which `tripped` says whether anything drew from a shared generator."""
-        with preserve_global_rngs(self._bait) as python:
+        """A context in which the baits stand in for the caller's generators."""
+        with preserve_global_rngs(self._bait):
+            random.setstate(self._python_twin.getstate())
             yield
-            self.tripped = self._bait.random_raw() != self._twin.random_raw() or random.getstate() != python
+
+    def tripped(self) -> bool:
+        """While armed: whether anything has drawn from a shared generator."""
+        return self._bait.random_raw() != self._twin.random_raw() or random.random() != self._python_twin.random()

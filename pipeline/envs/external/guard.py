@@ -4,7 +4,8 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType, TracebackType
 from typing import Any
 
@@ -45,6 +46,8 @@ class Guard:
         self._step = 0
         self._seen = -1
         self._since = 0.0
+        self._inside = False
+        self._timer_held = False
         self._outer: tuple[Any, float, float, float] | None = None
 
     def at(self, call: str, seed: int = -1, step: int = 0, row: int = -1) -> None:
@@ -71,16 +74,28 @@ class Guard:
         moment = f" at step {self._step} of seed {self._seed}" if self._seed >= 0 else ""
         return f"{self.name}: {self._call}{moment}"
 
+    @contextmanager
+    def timer_held(self) -> Iterator[None]:
+        """Keep the timer running between the contexts within this one, which saves each four system calls."""
+        self._start_timer()
+        self._timer_held = True
+        try:
+            yield
+        finally:
+            self._timer_held = False
+            self._stop_timer()
+
     def __enter__(self) -> None:
         self.calls += 1
         self._modes.__enter__()
-        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
-            handler = signal.signal(signal.SIGALRM, self._tick)
-            delay, interval = signal.setitimer(signal.ITIMER_REAL, self.timeout / TICKS, self.timeout / TICKS)
-            self._outer = handler, delay, interval, time.monotonic()
+        if not self._timer_held:
+            self._start_timer()
+        self._inside = True
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._stop_timer()
+        self._inside = False
+        if not self._timer_held:
+            self._stop_timer()
         self._modes.__exit__()
         if isinstance(error, Hang):
             raise hang_error(self.place, self.timeout) from error
@@ -100,8 +115,14 @@ class Guard:
         if self.calls != self._seen:
             self._seen = self.calls
             self._since = time.monotonic()
-        elif time.monotonic() - self._since >= self.timeout:
+        elif self._inside and time.monotonic() - self._since >= self.timeout:
             raise Hang
+
+    def _start_timer(self) -> None:
+        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+            handler = signal.signal(signal.SIGALRM, self._tick)
+            delay, interval = signal.setitimer(signal.ITIMER_REAL, self.timeout / TICKS, self.timeout / TICKS)
+            self._outer = handler, delay, interval, time.monotonic()
 
     def _stop_timer(self) -> None:
         """Hand the signal back to whoever had it, such as a test runner's own timeout."""

@@ -54,5 +54,7 @@ def objective_of(name: str | None, minimise: bool) -> Objective | None:
 
 
 def _is_number(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
     scalar = isinstance(value, int | float | np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0)
     return scalar and np.asarray(value).dtype.kind in "biuf" and bool(np.isfinite(np.asarray(value)))

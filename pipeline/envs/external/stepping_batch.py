@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -98,6 +99,7 @@ class SteppingBatch(BatchEnv):
         self._scores = np.zeros((size, len(self.spec.seats)))
         self._history = History(size, self.spec.actions.max_picks)
         self._rows: list[Row] = []
+        self._in_rollout = False
         self._draw_detector: DrawDetector | None = None
         try:
             self._build_rows(build)
@@ -146,17 +148,16 @@ class SteppingBatch(BatchEnv):
             row.generators.leave()
 
     def step(self, picks: np.ndarray) -> StepResult:
-        live = np.flatnonzero(self._live)
+        live = self._live.nonzero()[0]
         table = np.zeros((self.size, REWARDS + len(self.spec.seats)))
         if len(live):
-            played = picks[live]
+            played = picks if len(live) == self.size else picks[live]
             actions = self._codec.actions.actions(played)
             rows = self._rows
             self._history.add(live, played)
             with self._calling():
-                table[live] = [
-                    self._step_row(rows[index], action) for index, action in zip(live.tolist(), actions, strict=True)
-                ]
+                reports = [self._step_row(rows[at], action) for at, action in zip(live.tolist(), actions, strict=True)]
+                table[live] = np.fromiter(chain.from_iterable(reports), float).reshape(len(live), -1)
                 self._require_finite(table[:, REWARDS:])
         rewards = table[:, REWARDS:]
         terminated = table[:, TERMINATED] > 0
@@ -278,18 +279,29 @@ class SteppingBatch(BatchEnv):
                 row.driver.env.close()
 
     @contextmanager
+    def rollout_scope(self) -> Iterator[None]:
+        """As the `RolloutScope` protocol. The generators are swapped and the timer is set once, for all its steps."""
+        with self._generators(), self._guard.timer_held():
+            self._in_rollout = True
+            try:
+                yield
+            finally:
+                self._in_rollout = False
+
+    @contextmanager
     def _calling(self) -> Iterator[None]:
         """The context of every call into the environments."""
         try:
-            with self._generators(), self._guard:
+            with nullcontext() if self._in_rollout else self._generators(), self._guard:
                 yield
+                drew = self._draw_detector is not None and self._draw_detector.tripped()
         except EnvironmentFault as fault:
             if self._guard.row >= 0:
                 fault.episode = self._history.episode(self._guard.row)
                 if self._refused_legal_parts(fault):
                     fault.args = (f"{fault}. Each part of the action was legal by itself. {DEPENDENT}",)
             raise
-        if self._draw_detector and self._draw_detector.tripped:
+        if drew:
             self._keep_apart()
 
     def _refused_legal_parts(self, fault: EnvironmentFault) -> bool:

@@ -67,6 +67,13 @@ def sample(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, Tenso
     return categorical.sample(logits.float(), mask, uniform)
 
 
+def sample_discrete(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`SAMPLING` of a whole `Discrete` action: the index [B, 1], its log-probability [B], and the picks [B, 1, 2]."""
+    from pipeline.policy.cpu import categorical
+
+    return categorical.sample_discrete(logits.float(), mask, uniform)
+
+
 def log_prob_and_entropy(logits: Tensor, mask: Tensor, index: Tensor, masked: float) -> tuple[Tensor, Tensor]:
     """`SCORING`: the log-probability of `index`, which is `masked` where that is illegal, and the entropy."""
     from pipeline.policy.cpu import categorical

@@ -7,11 +7,20 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from pipeline.actions.picks import NO_PICK, POINT, TYPE
+
 
 def sample(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
     """The index at which each row's distribution function passes `uniform`, and its log-probability."""
     index, log_prob = _sample(_rows(logits), _rows(mask), uniform.numpy().ravel())
     return torch.from_numpy(index.reshape(uniform.shape)), torch.from_numpy(log_prob.reshape(uniform.shape))
+
+
+def sample_discrete(logits: Tensor, mask: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`sample` for rows [B, T], and its indices as picks. An empty row has no pick."""
+    legal = _rows(mask)
+    index, log_prob = _sample(_rows(logits), legal, uniform.numpy().ravel())
+    return torch.from_numpy(index[:, None]), torch.from_numpy(log_prob), torch.from_numpy(_as_picks(index, legal))
 
 
 class LogProbAndEntropy(torch.autograd.Function):
@@ -83,6 +92,16 @@ def _sample(logits: np.ndarray, masks: np.ndarray, uniform: np.ndarray) -> tuple
             chosen[row] = legal[at]
             log_prob[row] = logits[row, legal[at]] - top - np.log(total)
     return chosen, log_prob
+
+
+@njit(cache=True)
+def _as_picks(chosen: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    picks = np.full((len(chosen), 1, 2), NO_PICK, np.int64)
+    for row in range(len(chosen)):
+        if masks[row, chosen[row]]:
+            picks[row, 0, POINT] = 0
+            picks[row, 0, TYPE] = chosen[row]
+    return picks
 
 
 @njit(cache=True, error_model="numpy")
