@@ -1,5 +1,7 @@
 """The policy as an environment's loop sees it: NumPy time steps in, picks out."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,6 +10,8 @@ from pipeline.actions.constraints import Refine
 from pipeline.actions.observations import TimeStep
 from pipeline.actions.picks import count_picks
 from pipeline.errors import EmptyMaskError, EnvironmentFault
+from pipeline.policy.cuda.graphs import DecisionGraphs
+from pipeline.policy.cuda.upload import upload
 from pipeline.policy.decisions import Decision
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.network import RNNState
@@ -24,6 +28,7 @@ class Actor:
         self.decoder = decoder
         self.name = name
         self.steps = 0
+        self._graphs = DecisionGraphs(decoder)
         network = decoder.network
         self.state: Tensor | None = None
         if network.recurrence is not None:
@@ -35,12 +40,16 @@ class Actor:
     ) -> tuple[np.ndarray, Decision]:
         """Sample or, with no generator, choose greedily. Returns the picks on the host, and the whole decision."""
         self._require_finite(timestep)
-        on_device = self._upload(timestep)
-        rnn_state = self.memory(timestep, rows)
-        decision = self.decoder.decide(on_device.observation, on_device.action_mask, generator, rnn_state, refine)
+        decision = None
+        if refine is None and self.decoder.network.device.type == "cuda" and DecisionGraphs.serve(self.decoder):
+            decision = self._graphs.decide(timestep, generator)
+        if decision is None:
+            on_device = self._upload(timestep)
+            rnn_state = self.memory(timestep, rows)
+            decision = self.decoder.decide(on_device.observation, on_device.action_mask, generator, rnn_state, refine)
         if self.state is not None and decision.state is not None:
-            self.state[rows, timestep.seat] = decision.state
-        picks = decision.picks.cpu().numpy()
+            self.state[self._index(rows), self._index(timestep.seat)] = decision.state
+        picks = decision.picks.cpu().numpy()  # the step's one wait for a GPU
         short = count_picks(picks) < self.decoder.network.actions.min_picks
         if short.any():
             raise EmptyMaskError(
@@ -78,16 +87,22 @@ class Actor:
 
     def memory(self, timestep: TimeStep, rows: np.ndarray) -> RNNState | None:
         """The hidden state of the seat to act in each row. None unless the policy is recurrent."""
-        return None if self.state is None else RNNState(self.state[rows, timestep.seat])
+        return None if self.state is None else RNNState(self.state[self._index(rows), self._index(timestep.seat)])
 
     def reset_state(self, rows: np.ndarray) -> None:
         """Zero the hidden state of these rows, for new episodes."""
         if self.state is not None:
-            self.state[rows] = 0
+            self.state.index_fill_(0, self._index(rows), 0)
 
     def _upload(self, timestep: TimeStep) -> TimeStep:
         device = self.decoder.network.device
-        return timestep.map(lambda array: torch.as_tensor(array, device=device))
+        if device.type == "cuda":
+            return upload(timestep, device)
+        return timestep.map(partial(torch.as_tensor, device=device))
+
+    def _index(self, numbers: np.ndarray) -> Tensor:
+        """Indexing a GPU's tensor with an array would make the host wait."""
+        return torch.from_numpy(np.array(numbers, np.int64)).to(self.decoder.network.device, non_blocking=True)
 
     def _require_finite(self, timestep: TimeStep) -> None:
         observation = timestep.observation

@@ -86,6 +86,7 @@ class Network(nn.Module):
 
     def __init__(self, observations: ObservationSpec, actions: ActionSpec, settings: PolicySettings) -> None:
         super().__init__()
+        self.compiled = False
         self.observations = observations
         self.actions = actions
         self.items = settings.items(observations, actions)
@@ -157,9 +158,11 @@ class Network(nn.Module):
 
     def compile_layers(self) -> None:
         """Compile the layer stacks in place. The code between them follows the masks, and stays eager."""
+        self.compiled = True
         for module in self.modules():
             if isinstance(module, MLP | Grid | ResidualBlock):
-                module.compile(dynamic=True)
+                # All stacks of a class share one function, and would use up its limit of recompilations together.
+                module.compile(dynamic=True, isolate_recompiles=True)
 
     def _logit_modules(self) -> Iterator[tuple[str, LogitModule]]:
         for path, module in self.named_modules():

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
 
 from benchmarks.timing import Finished, Stopwatch
-from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
 from benchmarks.versus.peer_envs import Batched, MaskedTaxi, OnePick
 from benchmarks.versus.races import race
 from benchmarks.versus.tasks import CityFromScratch, Taxi
