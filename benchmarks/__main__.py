@@ -1,4 +1,4 @@
-"""Runs the benchmarks named as arguments, or all of them, on one thread, and writes `outputs/bench.json`.
+"""Runs the benchmarks named as arguments, or all of them, and writes `outputs/bench.json`.
 
 `gpu` is a command of its own, which runs only when it is named. Each benchmark is imported only when its turn comes,
 so that none needs another's libraries.
@@ -10,10 +10,11 @@ from importlib import import_module
 from pathlib import Path
 
 from pipeline.files import write_json
+from pipeline.project import prepare_process
 
 SIMULATORS = ("city_env", "mahjong_env", "nethack_env", "scienceworld_env")
-VERSUS = ("versus.mahjong_training", "versus.peak", "versus.start_up", "versus.races")
-BENCHMARKS = (*SIMULATORS, "five_picks", "latency", "cpu_backend", *VERSUS)
+VERSUS = ("versus.adapter", "versus.mahjong_training", "versus.peak", "versus.start_up", "versus.races")
+BENCHMARKS = (*SIMULATORS, "five_picks", "latency", "cpu_backend", "two_cores", *VERSUS)
 RESULTS = Path("outputs/bench.json")
 
 
@@ -27,7 +28,8 @@ def main(names: list[str]) -> int:
             return 2
     import torch
 
-    torch.set_num_threads(1)
+    prepare_process()
+    torch.set_num_threads(1)  # a benchmark that gives a side two cores says so itself
     metrics = json.loads(RESULTS.read_text()) if names and RESULTS.exists() else {}
     for name in names or BENCHMARKS:
         measured = import_module(f"benchmarks.{name}").measure()

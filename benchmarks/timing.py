@@ -1,7 +1,8 @@
 """Clocks for simulators and for training runs."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from statistics import mean
 
 SEEDS = (0, 1, 2)
@@ -24,6 +25,19 @@ def _rate(play: Play) -> float:
     while (elapsed := time.process_time() - start) < ROUND_SECONDS:
         steps += play()
     return steps / elapsed
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Torch uses this many threads within the block."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Finished(Exception):

@@ -1,18 +1,16 @@
-"""The city as MaskablePPO learns it fastest: a sorted shortlist of slots, one build a step, each paid at once."""
+"""The city as a flat network learns it fastest: a sorted shortlist of slots, one build a step, each paid at once."""
 
-from typing import Any
-
-import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from benchmarks.versus.peer_envs import BatchVector, feature_scales
 from pipeline.actions.constraints import ActionMask, first_mask
-from pipeline.evaluation.seeds import training_seeds
+from pipeline.actions.layout import ActionLayout, ActionSpec, Segment
+from pipeline.actions.observations import Field, Observation, ObservationSpec, TimeStep
+from pipeline.actions.picks import TYPE
+from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, EpisodeStats, StepResult
 from pipeline.games.city import City
 
 SLOTS = 8
-_ROW = np.zeros(1, np.int64)
 
 
 class Shortlist:
@@ -66,7 +64,7 @@ class Shortlist:
 
 
 class ShortlistVector(BatchVector):
-    """The shortlist as one vector environment."""
+    """The shortlist as MaskablePPO takes it."""
 
     def __init__(self, city: City, size: int) -> None:
         self._shortlist = Shortlist(city, size)
@@ -79,26 +77,39 @@ class ShortlistVector(BatchVector):
         return self._shortlist.look()
 
 
-class ShortlistEnv(gymnasium.Env):
-    """The shortlist as a single environment, for the peer's own vector environments."""
+class ShortlistCity(Environment):
+    """The shortlist as our trainer takes it."""
 
-    def __init__(self, city: City) -> None:
-        self._shortlist = Shortlist(city, 1)
-        self.observation_space = spaces.Box(-np.inf, np.inf, (self._shortlist.feature_count,), np.float32)
-        self.action_space = spaces.Discrete(self._shortlist.action_count)
+    def __init__(self, city: City, standardise: bool) -> None:
+        self.city = city
+        shortlist = Shortlist(city, 1)
+        layout = ActionLayout(tuple(Segment(str(action)) for action in range(shortlist.action_count)))
+        field = Field("shortlist", (shortlist.feature_count,), normalise=standardise)
+        self.spec = EnvSpec("shortlist", ActionSpec(layout), ObservationSpec((field,)))
 
-    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
-        super().reset(seed=seed)
-        self._shortlist.batch.reset(_ROW, training_seeds(self.np_random, 1))
-        return self._look(), {}
+    def make(self, size: int, *, strict: bool = False) -> BatchEnv:
+        return ShortlistBatch(self.spec, Shortlist(self.city, size))
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
-        rewards, done = self._shortlist.play(np.array([action]))
-        return self._look(), float(rewards[0]), bool(done[0]), False, {}
 
-    def action_masks(self) -> np.ndarray:
-        return self._masks[0]
+class ShortlistBatch(BatchEnv):
+    """The shortlist behind the batch contract."""
 
-    def _look(self) -> np.ndarray:
-        observations, self._masks = self._shortlist.look()
-        return observations[0]
+    def __init__(self, spec: EnvSpec, shortlist: Shortlist) -> None:
+        self.spec = spec
+        self.size = shortlist.batch.size
+        self._shortlist = shortlist
+
+    def reset(self, rows: np.ndarray, seeds: np.ndarray) -> None:
+        self._shortlist.batch.reset(rows, seeds)
+
+    def observe(self) -> TimeStep:
+        features, masks = self._shortlist.look()
+        return TimeStep(Observation(features), ActionMask(masks[:, None]), np.zeros(self.size, np.int64))
+
+    def step(self, picks: np.ndarray) -> StepResult:
+        rewards, done = self._shortlist.play(picks[:, 0, TYPE])
+        never = np.zeros_like(done)
+        return StepResult(rewards[:, None], done, never, np.ones(self.size, np.float32), never)
+
+    def results(self, rows: np.ndarray) -> EpisodeStats:
+        return EpisodeStats(self._shortlist.batch.results(rows).scores.sum(1, keepdims=True), {})

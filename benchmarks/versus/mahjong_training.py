@@ -1,15 +1,17 @@
 """Mahjong self-play, ours beside MaskablePPO's: whole loops with logging, and where our time goes.
 
 Both have layers of one width, and the same rollout, minibatch and epochs. Every step is a learner's decision.
+Both have two cores: ours as two ranks, and the peer as two threads.
 """
 
 from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Any
 
 import torch
 
-from benchmarks.timing import SEEDS, Stopwatch
+from benchmarks.timing import SEEDS, Stopwatch, torch_threads
 from benchmarks.versus import ours, peer
 from benchmarks.versus.overhead import Sampler
 from benchmarks.versus.peer_envs import Batched, OnePick
@@ -18,18 +20,17 @@ from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
 from pipeline.policy.network import Network
 
-SECONDS = 6.0
+SECONDS = 5.0
+CORES = 2
 MOST_WORKERS = 16
 """The peer's subprocess vector has a process for each environment, so it gets fewer of them, for more steps each."""
 
 
 def _ours(game: Mahjong, precision: Any, seed: int) -> tuple[Stopwatch, float]:
-    recipe, watch = (
-        replace(MAHJONG, trainer=replace(MAHJONG.trainer, precision=precision)),
-        Stopwatch.for_seconds(SECONDS),
-    )
+    recipe = replace(MAHJONG, trainer=replace(MAHJONG.trainer, precision=precision, devices=CORES, threads=1))
+    watch = Stopwatch.for_seconds(SECONDS)
     with Sampler(lambda: len(watch.laps) > 1) as sampler:
-        ours.train(game, recipe.decoder(game, seed), recipe, seed, watch)
+        ours.train(partial(Mahjong, game.settings), recipe.decoder(game, seed), recipe, seed, watch)
     return watch, sampler.share
 
 
@@ -37,7 +38,8 @@ def _peer(game: Mahjong, vector: str, width: int, seed: int) -> Stopwatch:
     ppo, watch = MAHJONG.ppo, Stopwatch.for_seconds(SECONDS / 2)
     count = MOST_WORKERS if vector == "subproc" else ppo.num_envs
     env = Batched(game, count) if vector == "batched" else peer.VECTORS[vector](lambda: OnePick(game), count)
-    peer.train(peer.build(env, [width, width], seed, **MAHJONG.peer_sizes(count)), ppo.total_steps, watch)
+    with torch_threads(CORES):
+        peer.train(peer.build(env, [width, width], seed, **MAHJONG.peer_sizes(count)), ppo.total_steps, watch)
     return watch
 
 

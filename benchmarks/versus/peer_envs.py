@@ -15,30 +15,10 @@ from pipeline.envs.protocols import SinglePicks, required
 from pipeline.evaluation.seeds import training_seeds
 
 _ROW = np.zeros(1, np.int64)
-TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
 
 
 def feature_scales(environment: Environment) -> np.ndarray:
     return np.concatenate([np.full(f.size, f.scale, np.float32) for f in environment.spec.observations.fields])
-
-
-class MaskedTaxi(gymnasium.Wrapper):
-    """Hands on the mask that Taxi has already computed."""
-
-    def __init__(self) -> None:
-        super().__init__(gymnasium.make(TAXI))
-
-    def reset(self, **options: Any) -> Any:
-        _, self._info = result = self.env.reset(**options)
-        return result
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self._info = result[-1]
-        return result
-
-    def action_masks(self) -> np.ndarray:
-        return self._info["action_mask"]
 
 
 class OnePick(gymnasium.Env):
@@ -87,10 +67,34 @@ class OnePick(gymnasium.Env):
         return np.concatenate(parts, dtype=np.float32)
 
 
-class BatchVector(VecEnv):
-    """One of our batch simulators as a vector environment, which leaves only the trainers to differ."""
+class PlainVector(VecEnv):
+    """What SB3 asks of a vector environment besides stepping. A subclass keeps `_masks` up to date."""
 
     render_mode = None
+    _masks: np.ndarray
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def env_method(self, *_: Any, **__: Any) -> Any:
+        """The trainer calls only `action_masks`."""
+        return self._masks
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [None] * self.num_envs
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise NotImplementedError
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False] * self.num_envs
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+class BatchVector(PlainVector):
+    """One of our batch simulators as a vector environment, which leaves only the trainers to differ."""
 
     def __init__(self, batch: BatchEnv, features: int, actions: int) -> None:
         self.batch = batch
@@ -109,9 +113,6 @@ class BatchVector(VecEnv):
         self._rng = np.random.default_rng(self._seeds[0] or 0)
         return self._restart(self._rows)
 
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
-
     def step_wait(self) -> Any:
         rewards, done = self._play(self._actions)
         return self._restart(np.flatnonzero(done)), rewards.astype(np.float32), done, [{} for _ in self._rows]
@@ -121,22 +122,6 @@ class BatchVector(VecEnv):
             self.batch.reset(rows, training_seeds(self._rng, len(rows)))
         observations, self._masks = self._look()
         return observations
-
-    def env_method(self, *_: Any, **__: Any) -> Any:
-        """The trainer calls only `action_masks`."""
-        return self._masks
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [None] * len(self._rows)
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise NotImplementedError
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False] * len(self._rows)
-
-    def close(self) -> None:
-        self.batch.close()
 
 
 class Batched(BatchVector):

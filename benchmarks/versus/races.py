@@ -1,4 +1,7 @@
-"""CPU seconds of training to a target score, ours against MaskablePPO's, each with the settings that `tuning` found."""
+"""Seconds of training to each task's target, ours against MaskablePPO's, with the settings that `tuning` found.
+
+Each side has two cores, in whichever of its layouts trains the most steps a second.
+"""
 
 import json
 import time
@@ -6,21 +9,38 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
 
-from benchmarks.timing import SEEDS, Stopwatch
+from benchmarks.timing import SEEDS, Stopwatch, torch_threads
 from benchmarks.versus import ours, peer
+from benchmarks.versus.connect_four import Policy
 from benchmarks.versus.recipes import Recipe
 from benchmarks.versus.tasks import TASKS, Task
-from pipeline.learn.settings import PPOSettings
+from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
 from pipeline.policy.settings import PolicySettings
 
 TUNED = Path(__file__).with_name("tuned.json")
+SIDES = ("ours", "peer")
 ENDLESS = 10**9
-LOOK_GAP = 1.04
+LOOK_GAP = 1.1
 """The policy is scored whenever the training time has grown by this factor."""
+TRIAL_SECONDS = 1.5
 Knobs = dict[str, Any]
+
+
+class Layout(NamedTuple):
+    """How a side uses the cores: torch's threads, and our ranks or the peer's vector environment."""
+
+    threads: int = 1
+    ranks: int = 1
+    vector: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.vector or f'ranks_{self.ranks}'}_threads_{self.threads}"
+
+
+ONE_CORE = Layout()
 
 
 @dataclass
@@ -31,53 +51,83 @@ class Run:
     steps: int = 0
     score: float = -float("inf")
     reached: bool = False
-    set_up: float = 0.0
 
 
 def race(
-    task: Task, side: str, knobs: Knobs, seed: int, limit: float, clock: Callable[[], float] = time.process_time
+    task: Task,
+    side: str,
+    knobs: Knobs,
+    seed: int,
+    limit: float,
+    layout: Layout = ONE_CORE,
+    clock: Callable[[], float] = time.perf_counter,
+    look_gap: float = LOOK_GAP,
 ) -> Run:
+    """Train one side until it reaches the task's target, or for `limit` seconds."""
     run = Run()
+    policy, train = _prepare(task, side, knobs, seed, layout)
 
     def look(steps: int, seconds: float) -> bool:
-        if seconds >= min(run.seconds * LOOK_GAP, limit):
-            run.seconds, run.steps, run.score = min(seconds, limit), steps, max(run.score, score())
+        if seconds >= min(run.seconds * look_gap, limit):
+            run.seconds = min(seconds, limit)
+            run.steps = steps
+            run.score = max(run.score, task.score(policy, knobs["view"]))
             run.reached = run.score >= task.target and seconds <= limit
         return run.reached or seconds >= limit
 
-    watch = Stopwatch(look, clock)
-    if side == "ours":
-        recipe = _recipe(task, knobs)
-        decoder = recipe.decoder(task.environment, seed)
-        score = partial(task.score_ours, decoder)
-        ours.train(task.environment, decoder, recipe, seed, watch)
-    else:
-        model = _model(task, knobs, seed)
-        score = partial(task.score_peer, model)
-        peer.train(model, ENDLESS, watch)
-    run.set_up = watch.set_up
+    train(Stopwatch(look, clock))
     return run
 
 
-def _recipe(task: Task, knobs: Knobs) -> Recipe:
-    width, same = knobs["width"], ("num_envs", "num_steps", "minibatch_size", "update_epochs", "lr", "gamma")
+def _prepare(task: Task, side: str, knobs: Knobs, seed: int, layout: Layout) -> tuple[Policy, Callable[..., None]]:
+    """A side's greedy policy, and the function that trains it under a `Stopwatch`."""
+    if side == "ours":
+        build = partial(task.environment, knobs["view"], knobs["standardise"])
+        recipe = _recipe(knobs, layout)
+        environment = build()
+        decoder = recipe.decoder(environment, seed)
+        return partial(ours.greedy, environment, decoder), partial(ours.train, build, decoder, recipe, seed)
+    model = _model(task, knobs, seed, layout.vector or task.vectors[0])
+
+    def train(watch: Stopwatch) -> None:
+        with torch_threads(layout.threads):
+            peer.train(model, ENDLESS, watch)
+
+    return partial(peer.greedy, model), train
+
+
+def _recipe(knobs: Knobs, layout: Layout) -> Recipe:
+    same = "num_envs num_steps minibatch_size update_epochs lr gamma gae_lambda clip_coef ent_coef adam_beta1".split()
     ppo = PPOSettings(
         total_steps=ENDLESS,
         target_kl=None,
         normalise_returns=knobs["normalise"],
-        **{name: knobs[name] for name in (*same, "gae_lambda", "clip_coef", "ent_coef", "adam_beta1")},
+        opponents=Opponents(latest=1, past=0, random=0),
+        **{name: knobs[name] for name in same},
     )
+    width = knobs["width"]
     layers = knobs["layers"]
-    policy = PolicySettings(hidden=width, layers=layers, critic="shared", critic_hidden=width, critic_layers=layers)
-    return Recipe(policy, ppo, multi_action=task.multi_action)
+    policy = PolicySettings(
+        hidden=width,
+        layers=layers,
+        point_hidden=width // 2,
+        critic="shared",
+        critic_hidden=width,
+        critic_layers=1,
+        board_blocks=layers if knobs["view"] == "board" else 0,
+        board_channels=width // 4,
+    )
+    return Recipe(policy, ppo, TrainerSettings(accelerator="cpu", devices=layout.ranks, threads=layout.threads))
 
 
-def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> Any:
+def _model(task: Task, knobs: Knobs, seed: int, vector: str) -> Any:
     return peer.build(
-        task.peer_vector(vector or task.vectors[0], knobs["num_envs"]),
+        task.peer_vector(knobs["view"], vector, knobs["num_envs"]),
         [knobs["width"]] * knobs["layers"],
         seed,
         normalise_rewards=knobs["normalise"],
+        standardise=knobs["standardise"],
+        board=knobs["view"] == "board",
         beta1=knobs["adam_beta1"],
         n_steps=knobs["num_steps"],
         batch_size=min(knobs["minibatch_size"], knobs["num_envs"] * knobs["num_steps"]),
@@ -88,31 +138,39 @@ def _model(task: Task, knobs: Knobs, seed: int, vector: str | None = None) -> An
     )
 
 
-def _vector_rates(task: Task, knobs: Knobs) -> dict[str, float]:
-    """Steps a second by the wall clock, which is the only one that sees the work of `subproc`'s processes."""
+def _layout_rates(task: Task, side: str, knobs: Knobs) -> dict[Layout, float]:
+    """Steps a second in each of a side's layouts. These runs also load its compiled kernels."""
+    layouts = [ONE_CORE, Layout(threads=2), Layout(ranks=2)]
+    if side == "peer":
+        layouts = [Layout(threads, vector=vector) for vector in task.vectors for threads in (1, 2)]
     rates = {}
-    for vector in task.vectors:
-        watch = Stopwatch.for_seconds(1.5)
-        peer.train(_model(task, knobs, 0, vector), ENDLESS, watch)
-        rates[vector] = watch.steady_rate
+    for layout in layouts:
+        watch = Stopwatch.for_seconds(TRIAL_SECONDS)
+        _prepare(task, side, knobs, 0, layout)[1](watch)
+        rates[layout] = watch.steady_rate
     return rates
 
 
-def measure() -> dict[str, float]:
+def measure_task(name: str) -> dict[str, float]:
+    """One task's figures. The sides take turns, seed by seed."""
+    task = TASKS[name]()
+    knobs = {side: found["best"] for side, found in json.loads(TUNED.read_text())[name].items()}
+    rates = {side: _layout_rates(task, side, knobs[side]) for side in SIDES}
+    fastest = {side: max(rates[side], key=rates[side].__getitem__) for side in SIDES}
+    runs = [{side: race(task, side, knobs[side], seed, task.limit, fastest[side]) for side in SIDES} for seed in SEEDS]
     metrics: dict[str, float] = {}
-    for name, found in json.loads(TUNED.read_text()).items():
-        task, knobs = TASKS[name](), {side: found[side]["best"] for side in ("ours", "peer")}
-        rates = _vector_rates(task, knobs["peer"])
-        metrics |= {f"{name}_peer_{vector}_steps_per_s": rate for vector, rate in rates.items()}
-        race(task, "ours", knobs["ours"], 0, limit=0.0)  # loads the compiled kernels, as the peer's trial did its own
-        runs = [{side: race(task, side, knobs[side], seed, task.limit) for side in knobs} for seed in SEEDS]
-        for side in knobs:
-            for figure in ("seconds", "steps", "score", "set_up"):
-                metrics[f"{name}_{side}_{figure}"] = median(getattr(run[side], figure) for run in runs)
-            for seed, run in zip(SEEDS, runs, strict=True):
-                metrics[f"{name}_{side}_seconds_seed_{seed}"] = run[side].seconds
-            metrics[f"{name}_{side}_reached"] = sum(run[side].reached for run in runs)
-        key = f"{name}_time_vs_maskable_ppo"
-        metrics[key] = metrics[f"{name}_peer_seconds"] / metrics[f"{name}_ours_seconds"]
-        metrics[f"{key}_is_floor"] = float(metrics[f"{name}_peer_reached"] <= len(SEEDS) / 2)
+    for side in SIDES:
+        own = [run[side] for run in runs]
+        found = {f"{layout}_steps_per_s": rate for layout, rate in rates[side].items()}
+        found |= {figure: median(getattr(run, figure) for run in own) for figure in ("seconds", "steps", "score")}
+        found |= {f"seconds_seed_{seed}": run.seconds for seed, run in zip(SEEDS, own, strict=True)}
+        found["reached"] = sum(run.reached for run in own)
+        metrics |= {f"{name}_{side}_{key}": value for key, value in found.items()}
+    metrics[f"{name}_time_vs_maskable_ppo"] = metrics[f"{name}_peer_seconds"] / metrics[f"{name}_ours_seconds"]
     return metrics
+
+
+def measure() -> dict[str, float]:
+    metrics = {key: value for name in TASKS for key, value in measure_task(name).items()}
+    ratios = [metrics[f"{name}_time_vs_maskable_ppo"] for name in TASKS]
+    return metrics | {"suite_time_vs_maskable_ppo": geometric_mean(ratios), "suite_worst_vs_maskable_ppo": min(ratios)}

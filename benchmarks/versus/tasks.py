@@ -1,4 +1,7 @@
-"""What both trainers race to learn, and how a policy of either is scored. Scoring is greedy, and off the clock."""
+"""The suite: what both trainers race to learn, and how a policy of either is scored.
+
+Scoring is greedy, and off the clock. Each target was fixed from runs of MaskablePPO alone.
+"""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -6,116 +9,175 @@ from typing import Any, cast
 
 import gymnasium
 import numpy as np
-import torch
 from stable_baselines3.common.vec_env import VecEnv
 
-from benchmarks.versus.peer import VECTORS
-from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
-from benchmarks.versus.peer_envs import TAXI, MaskedTaxi
-from pipeline.actions.constraints import ActionMask
-from pipeline.actions.observations import Observation
-from pipeline.actions.picks import TYPE
+from benchmarks.versus import peer
+from benchmarks.versus.city import Shortlist, ShortlistCity, ShortlistVector
+from benchmarks.versus.connect_four import Policy, SelfPlay, points_against_rule
+from benchmarks.versus.views import TAXI
+from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Environment
-from pipeline.envs.external import GymEnvironment
-from pipeline.envs.external.settings import GymSettings
+from pipeline.envs.external import GymEnvironment, PettingZooEnvironment
+from pipeline.envs.external.settings import GymSettings, PettingZooSettings
 from pipeline.evaluation.arena import Arena
+from pipeline.evaluation.players import ExpertPlayer
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.games.city import City
-from pipeline.policy.decoder import Decoder
-from pipeline.policy.settings import MultiActionSettings
+from pipeline.references import locate
+
+VIEWS = "benchmarks.versus.views"
 
 
 class Task(ABC):
-    """A run ends at a score of `target`, or after `limit` CPU seconds of training."""
+    """A run ends at a score of `target`, or after `limit` seconds of training.
 
-    environment: Environment
+    `views` names the factory of each form of the environment. `vectors` are the peer's vector environments.
+    """
+
     target: float
-    limit: float
-    multi_action = MultiActionSettings()
-    vectors: tuple[str, ...] = tuple(VECTORS)
-    """The peer's vector environments. The first costs the least CPU time, and so runs the race."""
+    limit = 40.0
+    views: dict[str, str]
+    vectors: tuple[str, ...] = tuple(peer.VECTORS)
+
+    def environment(self, view: str, standardise: bool) -> Environment:
+        """The environment as our trainer takes it."""
+        return GymEnvironment(GymSettings(factory=self.views[view], normalise=standardise, workers=0))
+
+    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
+        """The environment as MaskablePPO takes it."""
+        return peer.VECTORS[name](locate(self.views[view], view), count)
 
     @abstractmethod
-    def peer_env(self) -> gymnasium.Env: ...
-
-    def peer_vector(self, name: str, count: int) -> VecEnv:
-        return VECTORS[name](self.peer_env, count)
-
-    @abstractmethod
-    def score_ours(self, decoder: Decoder) -> float: ...
-
-    @abstractmethod
-    def score_peer(self, model: Any) -> float: ...
+    def score(self, policy: Policy, view: str) -> float:
+        """Higher is better."""
 
 
 class Taxi(Task):
     """The score is the exact expected return, over every first state."""
 
-    target, limit = 7.0, 60.0
+    target = 7.0
+    views = {"flat": f"{VIEWS}:MaskedTaxi"}  # noqa: RUF012
 
     def __init__(self) -> None:
-        self.environment = GymEnvironment(GymSettings(id=TAXI))
         self._taxi = cast(Any, gymnasium.make(TAXI).unwrapped)
         self._states = np.arange(self._taxi.observation_space.n)
         self._masks = np.array([self._taxi.action_mask(state) for state in self._states], bool)
         self._moves = np.array([[move[0][1:] for move in self._taxi.P[state].values()] for state in self._states])
 
-    def peer_env(self) -> gymnasium.Env:
-        return MaskedTaxi()
-
-    @torch.no_grad()
-    def score_ours(self, decoder: Decoder) -> float:
-        seen = Observation(torch.tensor(self._states[:, None], dtype=torch.float32))
-        return self._expected(
-            decoder.decide(seen, ActionMask(torch.tensor(self._masks[:, None])), None).picks[:, 0, TYPE]
-        )
-
-    def score_peer(self, model: Any) -> float:
-        return self._expected(model.predict(self._states, action_masks=self._masks, deterministic=True)[0])
-
-    def _expected(self, actions: Any) -> float:
-        after, reward, over = self._moves[self._states, np.asarray(actions)].T
+    def score(self, policy: Policy, view: str) -> float:
+        after, reward, over = self._moves[self._states, policy(self._states, self._masks)].T
         returns = np.zeros(len(after))
         for _ in range(gymnasium.spec(TAXI).max_episode_steps or 0):
             returns = reward + (1 - over) * returns[after]
         return float(returns @ self._taxi.initial_state_distrib)
 
 
-class CityFromScratch(Task):
-    """The score is the share of the solver's bound on four validation maps. Both sides see only the best slots."""
+class ConnectFour(Task):
+    """Self-play. The score is the share of the points against a player that wins or blocks when it can.
 
-    environment: City
-    target, limit = 0.9, 150.0
-    multi_action = MultiActionSettings(candidate_topP=SLOTS)
-    vectors = ("batched", *VECTORS)
-    _seeds = validation_seeds(4)
+    Both views are the same game: `board` reads it with convolutions.
+    """
 
-    def __init__(self) -> None:
-        self.environment = City()
-        self._arena = Arena(self.environment.make(len(self._seeds)), self._seeds, EvaluationSettings(), None)
+    target = 0.25
+    views = dict.fromkeys(("flat", "board"), f"{VIEWS}:connect_four")
+    vectors = ("self_play",)
+
+    def environment(self, view: str, standardise: bool) -> Environment:
+        return PettingZooEnvironment(PettingZooSettings(factory=self.views[view], workers=0))
+
+    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
+        return SelfPlay(count)
+
+    def score(self, policy: Policy, view: str) -> float:
+        return points_against_rule(policy)
+
+
+class Minimising(Task):
+    """The score is the share by which the `objective` is below the textbook rule's, on the validation seeds.
+
+    The rule is the first action of the view `flat`.
+    """
+
+    objective: str
+    episodes: int
+
+    def score(self, policy: Policy, view: str) -> float:
+        return 1 - self._mean(policy, view) / self._of_rule
 
     @cached_property
-    def _bound(self) -> float:
-        return sum(self.environment.bound(seed).value for seed in self._seeds.tolist())
+    def _of_rule(self) -> float:
+        return self._mean(lambda _, masks: masks.argmax(1), "flat")
 
-    def peer_env(self) -> gymnasium.Env:
-        return ShortlistEnv(self.environment)
+    def _mean(self, policy: Policy, view: str) -> float:
+        envs = [locate(self.views[view], view)() for _ in range(self.episodes)]
+        seeds = validation_seeds(self.episodes).tolist()
+        playing = {env: env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)}
+        total = 0.0
+        while playing:
+            actions = policy(np.array(list(playing.values())), np.array([env.action_masks() for env in playing]))
+            for env, action in zip(list(playing), actions.tolist(), strict=True):
+                playing[env], _, over, _, info = env.step(action)
+                if over:
+                    total += float(info[self.objective])
+                    del playing[env]
+        return total / self.episodes
 
-    def peer_vector(self, name: str, count: int) -> VecEnv:
-        return ShortlistVector(self.environment, count) if name == "batched" else super().peer_vector(name, count)
 
-    def score_ours(self, decoder: Decoder) -> float:
-        return float(self._arena.play(self._arena.policy(decoder), audit=False).scores.sum()) / self._bound
+class JobShop(Minimising):
+    """Ten jobs on ten machines, against most work remaining."""
 
-    def score_peer(self, model: Any) -> float:
+    target = 0.04
+    views = {"flat": f"{VIEWS}:JobShortlist", "table": f"{VIEWS}:JobTable"}  # noqa: RUF012
+    objective = "makespan"
+    episodes = 40
+
+
+class Tour(Minimising):
+    """Twenty cities, against the nearest neighbour."""
+
+    target = 0.055
+    views = {"flat": f"{VIEWS}:NearestCities", "table": "examples.tour:Tour"}  # noqa: RUF012
+    objective = "length"
+    episodes = 128
+
+
+class CityFromScratch(Task):
+    """The score is a share of the best scripted expert's, on validation maps. Both sides step our batch simulator."""
+
+    target = 0.95
+    views = {"flat": ""}  # noqa: RUF012
+    vectors = ("batched",)
+    _seeds = validation_seeds(8)
+
+    def __init__(self) -> None:
+        self._city = City()
+
+    def environment(self, view: str, standardise: bool) -> Environment:
+        return ShortlistCity(self._city, standardise)
+
+    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
+        return ShortlistVector(self._city, count)
+
+    @cached_property
+    def _of_expert(self) -> float:
+        batch = self._city.make(len(self._seeds))
+        expert = ExpertPlayer(batch, "best_of_two", PickRules.of(batch.spec.actions))
+        return float(Arena(batch, self._seeds, EvaluationSettings(), None).play(expert, audit=False).scores.sum())
+
+    def score(self, policy: Policy, view: str) -> float:
         rows = np.arange(len(self._seeds))
-        shortlist = Shortlist(self.environment, len(rows))
+        shortlist = Shortlist(self._city, len(rows))
         shortlist.batch.reset(rows, self._seeds)
         while shortlist.batch.state.clock["playing"].any():
-            observations, masks = shortlist.look()
-            shortlist.play(model.predict(observations, action_masks=masks, deterministic=True)[0])
-        return float(shortlist.batch.results(rows).scores.sum()) / self._bound
+            shortlist.play(policy(*shortlist.look()))
+        return float(shortlist.batch.results(rows).scores.sum()) / self._of_expert
 
 
-TASKS: dict[str, type[Task]] = {"taxi": Taxi, "city": CityFromScratch}
+TASKS: dict[str, type[Task]] = {
+    "taxi": Taxi,
+    "connect_four": ConnectFour,
+    "jobshop": JobShop,
+    "tour": Tour,
+    "city": CityFromScratch,
+}

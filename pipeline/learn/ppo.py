@@ -1,8 +1,9 @@
 """Proximal policy optimisation with action masks. It knows nothing of Lightning, which only calls it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import Self
 
 import torch
@@ -10,9 +11,10 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from pipeline.envs.contract import BatchEnv
-from pipeline.envs.protocols import TrainingMetrics, optional, rollout_scope, set_progress
+from pipeline.envs.protocols import Relabelling, TrainingMetrics, optional, rollout_scope, set_progress
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import Stream, stream
+from pipeline.learn import small_update
 from pipeline.learn.auxiliary import AuxiliaryLoss, loss_terms
 from pipeline.learn.clone_kl import CloneKL
 from pipeline.learn.collectors import collector_type
@@ -28,6 +30,8 @@ from pipeline.policy.network import Network, RNNState
 
 OptimizerStep = Callable[[Tensor], None]
 """Takes one optimiser step on a loss: zeroes the gradients, backpropagates, clips and steps."""
+Loss = Callable[[Samples, RNNState | None], dict[str, Tensor]]
+"""From a minibatch to its `loss` and diagnostics."""
 
 
 def clipped_surrogate_loss(ratio: Tensor, advantages: Tensor, clip_coef: float) -> Tensor:
@@ -181,16 +185,24 @@ class PPO:
         settings = self.settings
         warming_up = self.updates < self.warmup
         metrics = dict.fromkeys(("policy_loss", "approx_kl", "clip_fraction", CloneKL.name), 0.0)
+        losses_of_epoch = self._epoch_losses(rollout, self._warmup_loss if warming_up else self.loss)
         for _ in range(settings.update_epochs):
             epoch = []
-            for batch, rnn_state in rollout.minibatches(self.rng):
-                losses = self._warmup_loss(batch, rnn_state) if warming_up else self.loss(batch, rnn_state)
+            for losses in losses_of_epoch():
                 epoch.append({name: value.detach() for name, value in losses.items()})
                 if settings.target_kl and not warming_up and self.ranks.mean(losses["approx_kl"]) > settings.target_kl:
                     return metrics | _means(epoch)
                 step(losses["loss"])
             metrics |= _means(epoch)
         return metrics
+
+    def _epoch_losses(self, rollout: Rollout, loss: Loss) -> Callable[[], Iterator[dict[str, Tensor]]]:
+        """A function that shuffles the rollout, and yields `loss` of one minibatch at a time."""
+        is_plain_ppo = not (self.pretrained or self.user_losses or optional(self.env, Relabelling))
+        if is_plain_ppo and small_update.serves(self.network, rollout.samples):
+            update = small_update.SmallUpdate(self.decoder, rollout.samples, self.settings)
+            return lambda: (update.loss(index) for index, _ in rollout.batches.draw(self.rng))
+        return lambda: starmap(loss, rollout.minibatches(self.rng))
 
     def _value_loss(self, batch: Samples, context: Tensor) -> tuple[Tensor, Tensor]:
         """Half the squared error: in the reward's own units, and divided by the returns' running variance.

@@ -99,7 +99,14 @@ class Categories(nn.Module):
         self.rows = embedding(sum(counts), hidden, std=0.1 / len(counts) ** 0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        rows = self.columns.raw(features).long() + self.offsets
+        return self.sum_rows(self.row_numbers(features))
+
+    def row_numbers(self, features: Tensor) -> Tensor:
+        """int64 [B, n]: the row that each category's value selects."""
+        return self.columns.raw(features).long() + self.offsets
+
+    def sum_rows(self, rows: Tensor) -> Tensor:
+        """[B, hidden]: the sum of these rows."""
         found = self.rows.weight.index_select(0, rows.flatten())  # its gradient is faster than an embedding's
         return found if len(self.offsets) == 1 else found.unflatten(0, (-1, len(self.offsets))).sum(1)
 

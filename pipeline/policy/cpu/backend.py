@@ -37,6 +37,8 @@ class Shortcut(StrEnum):
     """Drop padding that no row needs, and stop picking once every row has stopped. A GPU would stall to find out."""
     BLANK_COLUMNS = auto()
     """Leave out the last columns of a vector of bytes, where they are zero in every row."""
+    SMALL_UPDATE = auto()
+    """PPO's loss and gradients for a small MLP, without autograd. Its seam is in `learn/ppo.py`."""
     BFLOAT16_ROWS = auto()
     """Under autocast, pad batches to a few sizes, since each new shape compiles a kernel."""
 

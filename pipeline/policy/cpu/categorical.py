@@ -32,13 +32,13 @@ class LogProbAndEntropy(torch.autograd.Function):
         ctx.logits = _rows(logits)
         ctx.mask = _rows(mask)
         ctx.index = index.numpy().ravel()
-        log_prob, ctx.entropy, ctx.log_sum = _log_prob_and_entropy(ctx.logits, ctx.mask, ctx.index, masked)
+        log_prob, ctx.entropy, ctx.log_sum = score_rows(ctx.logits, ctx.mask, ctx.index, masked)
         return tuple(torch.from_numpy(part.reshape(index.shape).copy()) for part in (log_prob, ctx.entropy))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         log_prob_grad, entropy_grad = (each.numpy().flatten() for each in grads)
-        grad = _logit_grads(ctx.logits, ctx.mask, ctx.index, ctx.entropy, ctx.log_sum, log_prob_grad, entropy_grad)
+        grad = logit_grads(ctx.logits, ctx.mask, ctx.index, ctx.entropy, ctx.log_sum, log_prob_grad, entropy_grad)
         return torch.from_numpy(grad.reshape(ctx.shape)), None, None, None
 
 
@@ -105,9 +105,7 @@ def _as_picks(chosen: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, error_model="numpy")
-def _log_prob_and_entropy(
-    logits: np.ndarray, masks: np.ndarray, chosen: np.ndarray, masked: float
-) -> tuple[np.ndarray, ...]:
+def score_rows(logits: np.ndarray, masks: np.ndarray, chosen: np.ndarray, masked: float) -> tuple[np.ndarray, ...]:
     """For rows [n, N]. Also returns each row's log-sum-exp, for the backward pass."""
     rows, size = logits.shape
     log_prob = np.zeros(rows, np.float32)
@@ -128,7 +126,7 @@ def _log_prob_and_entropy(
 
 
 @njit(cache=True, error_model="numpy")
-def _logit_grads(
+def logit_grads(
     logits: np.ndarray,
     masks: np.ndarray,
     chosen: np.ndarray,

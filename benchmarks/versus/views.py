@@ -1,0 +1,124 @@
+"""The suite's Gymnasium and PettingZoo environments. Either trainer may take either view of a task."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from examples.tour import Tour
+from pipeline.games.jobshop.environment import FEATURES, JobShop
+
+TAXI = "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3"
+JOBS = MACHINES = 10
+SHOWN_JOBS = 4
+SHOWN_CITIES = 5
+CITY_FEATURES = 5
+
+
+class MaskedTaxi(gymnasium.Wrapper):
+    """Hands on the mask that Taxi has already computed, as the method that MaskablePPO asks for."""
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make(TAXI))
+
+    def reset(self, **options: Any) -> Any:
+        _, self._info = result = self.env.reset(**options)
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self._info = result[-1]
+        return result
+
+    def action_masks(self) -> np.ndarray:
+        return self._info["action_mask"]
+
+
+def connect_four() -> Any:
+    """PettingZoo's game, without the wrappers that only check its use."""
+    from pettingzoo.classic import connect_four_v3
+
+    return connect_four_v3.raw_env()
+
+
+class JobTable(JobShop):
+    """The job shop as it is: a row and an action for each job."""
+
+    def __init__(self) -> None:
+        super().__init__(JOBS, MACHINES)
+        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (JOBS, len(FEATURES)), np.float32)
+
+    def _observe(self) -> Any:
+        return super()._observe()["jobs"]
+
+
+class JobShortlist(gymnasium.Env):
+    """The job shop as suits a flat network: the legal jobs alone, in the textbook rule's order."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (SHOWN_JOBS * len(FEATURES),), np.float32)
+    action_space = gymnasium.spaces.Discrete(SHOWN_JOBS)
+    _START = FEATURES.index("start")
+    _WORK_LEFT = FEATURES.index("work_left")
+
+    def __init__(self) -> None:
+        self._shop = JobTable()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        return self._shown(self._shop.reset(seed=seed)[0]), {}
+
+    def step(self, action: Any) -> Any:
+        table, *rest = self._shop.step(self._jobs[action])
+        return self._shown(table), *rest
+
+    def action_masks(self) -> np.ndarray:
+        return np.arange(SHOWN_JOBS) < len(self._jobs)
+
+    def _shown(self, table: np.ndarray) -> np.ndarray:
+        legal = np.flatnonzero(self._shop.legal)
+        self._jobs = legal[np.lexsort((-table[legal, self._WORK_LEFT], table[legal, self._START]))][:SHOWN_JOBS]
+        shown = np.zeros((SHOWN_JOBS, len(FEATURES)), np.float32)
+        shown[: len(self._jobs)] = table[self._jobs]
+        return shown.ravel()
+
+
+class NearestCities(gymnasium.Env):
+    """The 20-city tour as suits a flat network: the nearest cities that are left, nearest first.
+
+    Each has its distance from here, from the first city, from its nearest other one, and from the middle of those left.
+    The last number is the share of the cities that is left.
+    """
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (SHOWN_CITIES * CITY_FEATURES + 1,), np.float32)
+    action_space = gymnasium.spaces.Discrete(SHOWN_CITIES)
+
+    def __init__(self) -> None:
+        self._tour = Tour()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        table, _ = self._tour.reset(seed=seed)
+        self._places = table[:, 0] + 1j * table[:, 1]
+        self._apart = np.abs(self._places[:, None] - self._places)
+        np.fill_diagonal(self._apart, 1.0)
+        return self._shown(), {}
+
+    def step(self, action: Any) -> Any:
+        _, *rest = self._tour.step(self._cities[action])
+        return self._shown(), *rest
+
+    def action_masks(self) -> np.ndarray:
+        return np.arange(SHOWN_CITIES) < len(self._cities)
+
+    def _shown(self) -> np.ndarray:
+        left = np.flatnonzero(self._tour.action_masks())
+        from_here = self._apart[self._tour.current]
+        self._cities = cities = left[from_here[left].argsort()[:SHOWN_CITIES]]
+        shown = np.zeros(SHOWN_CITIES * CITY_FEATURES + 1, np.float32)
+        if len(cities):
+            rows = shown[:-1].reshape(SHOWN_CITIES, CITY_FEATURES)[: len(cities)]
+            rows[:, 0] = from_here[cities]
+            rows[:, 1] = rows[:, 0] - rows[0, 0]
+            rows[:, 2] = self._apart[0, cities]
+            rows[:, 3] = self._apart[cities][:, left].min(1)
+            rows[:, 4] = np.abs(self._places[cities] - self._places[left].mean())
+            shown[-1] = len(left) / len(from_here)
+        return shown
