@@ -24,9 +24,9 @@ spliced: Any = njit(inline="always")
 """A link in a long chain of calls, pasted into its caller. Each compiled link would optimise all below it again."""
 
 _MODULES = (
-    "tiles", "layouts", "state", "tables", "scoring", "legality", "moves",
-    "distance", "study", "expert", "defender", "features", "observe", "hints", "critic", "resample",
-    "compiled", "../../envs/chance", "../../actions/picks",
+    "lanes", "tiles", "layouts", "state", "tables", "scoring", "legality", "moves",
+    "distance", "study", "expert", "defender", "features", "observe", "hints", "critic",
+    "resample", "compiled", "../../envs/chance", "../../actions/picks",
 )  # fmt: skip
 SOURCE_DIGEST = fingerprint([file_digest(Path(__file__).parent / f"{name}.py") for name in _MODULES])
 """Numba notices edits only to a kernel's own file. As part of an argument's type, this covers its callees."""
