@@ -23,6 +23,7 @@ from pipeline.games.mahjong.hints import fill_hints
 from pipeline.games.mahjong.invariants import violations
 from pipeline.games.mahjong.layouts import CODECS, Action
 from pipeline.games.mahjong.legality import fill_masks, permits
+from pipeline.games.mahjong.memo import MEMO
 from pipeline.games.mahjong.observe import fill_views
 from pipeline.games.mahjong.resample import resample
 from pipeline.games.mahjong.settings import MahjongSettings
@@ -81,10 +82,14 @@ class MahjongBatch(BatchEnv):
         # Copying records goes field by field, and copying their bytes is many times faster.
         self._bytes = self.games.view(np.uint8).reshape(size, GAME.itemsize)
         self._rows = np.arange(size)
-        self._study = np.zeros(1, STUDY)[0]
+        # Numba takes 14 microseconds longer to accept this record alone than in an array.
+        self._studies = np.zeros(1, STUDY)
+        self._memos = np.zeros((size, SEATS), MEMO)
         self._features = np.zeros((size, VIEW.itemsize), np.uint8)
         self._views = self._features.view(VIEW).ravel()
-        self._critic = np.zeros((size, SUMMARY.itemsize), np.uint8) if settings.hints else None
+        critic = np.zeros((size, SUMMARY.itemsize), np.uint8)
+        self._critic = critic if settings.hints else None
+        self._summaries = critic.view(SUMMARY).ravel()
         self._legal = np.zeros((size, 1, self.codec.layout.size), bool)
         self._hidden_share = hidden_share(settings, 1.0)
 
@@ -124,8 +129,8 @@ class MahjongBatch(BatchEnv):
     def _describe(self, rows: np.ndarray) -> None:
         fill_views(self.games, tables(), self._hidden_share, rows, self._views)
         if self._critic is not None:
-            fill_hints(self.games, tables(), self._study, rows, self._views)
-            fill_summaries(self.games, tables(), self._study, rows, self._critic.view(SUMMARY).ravel())
+            fill_hints(self.games, tables(), self._studies, self._memos, rows, self._views)
+            fill_summaries(self.games, tables(), self._studies, self._memos, rows, self._summaries)
 
     def _timestep(self) -> TimeStep:
         observation = Observation(self._features, critic=self._critic)
@@ -174,7 +179,7 @@ class MahjongBatch(BatchEnv):
         require(name in PLAYERS, f"mahjong has no expert called {name!r}. It has {EXPERT!r} and {DEFENDER!r}")
         rows = self._rows[rows]  # kernels do not check bounds
         chosen = np.full(len(rows), NO_PICK)
-        PLAYERS[name](self.games, tables(), self.codec.packed, self._study, rows, chosen)
+        PLAYERS[name](self.games, tables(), self.codec.packed, self._studies[0], rows, chosen)
         return as_picks(chosen)
 
     def legal_actions(self, row: int) -> list[Action]:

@@ -25,7 +25,7 @@ spliced: Any = njit(inline="always")
 
 _MODULES = (
     "lanes", "tiles", "layouts", "state", "tables", "scoring", "legality", "moves",
-    "distance", "study", "expert", "defender", "features", "observe", "hints", "critic",
+    "distance", "memo", "study", "expert", "defender", "features", "observe", "hints", "critic",
     "resample", "compiled", "../../envs/chance", "../../actions/picks",
 )  # fmt: skip
 SOURCE_DIGEST = fingerprint([file_digest(Path(__file__).parent / f"{name}.py") for name in _MODULES])

@@ -1,91 +1,131 @@
 """What the value head is told beyond the actor's view: every hand's true prospects, and the coming tiles."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipeline.games.mahjong.compiled import inner, kernel, spliced
-from pipeline.games.mahjong.distance import Hand, appraise, load
+from pipeline.games.mahjong.distance import appraise, load
 from pipeline.games.mahjong.features import COMING_DRAWS, DISTANCES
 from pipeline.games.mahjong.hints import payment_steps, winnings
+from pipeline.games.mahjong.lanes import LANES, Lanes, nonzero, read, sums_below
 from pipeline.games.mahjong.legality import WIN_CLAIM
+from pipeline.games.mahjong.memo import Memo, is_remembered, remember
 from pipeline.games.mahjong.observe import clear
 from pipeline.games.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, is_asked, seat_after, tiles_left
-from pipeline.games.mahjong.study import Study, doublings_short, likely_doublings
+from pipeline.games.mahjong.study import doublings_short, likely_doublings
 from pipeline.games.mahjong.tables import Tables
-from pipeline.games.mahjong.tiles import COPIES, RED, among, count_bits
+from pipeline.games.mahjong.tiles import COPIES, KINDS, RED, TILES, among, count_bits
 
 SOON = 12
+LOOKAHEAD = 2 * LANES
+"""How many tiles at the front of the wall are looked at. It covers `SOON`, and every seat's `COMING_DRAWS`."""
+
+
+class Wall(NamedTuple):
+    """The undrawn tiles, in the forms that are quickest to match with a set of tiles."""
+
+    more_than: tuple[int, ...]  # the sets of tiles that it holds more than 0, 1, 2 and 3 times
+    near: Lanes  # the first half of a window of `LOOKAHEAD` tiles at its front, each as a set of one tile
+    far: Lanes  # the second half
+    drawn: int  # how many of the window are gone already, as it cannot move past the end of the wall
+    drawable: int  # a bit for each of the next `LOOKAHEAD` draws that can be made
+    replacement: int  # the set of the tile that a kong would draw, if it can
 
 
 @inner
 def _wall_tiles(game: Game) -> tuple[int, ...]:
-    """The sets of tiles that the wall holds more than 0, 1, 2 and 3 times."""
-    once = twice = thrice = four_times = 0
-    for index in range(game.front, game.back):
-        tile = 1 << game.wall[index]
-        once, twice, thrice, four_times = (
-            once | tile,
-            twice | once & tile,
-            thrice | twice & tile,
-            four_times | thrice & tile,
-        )
-    return once, twice, thrice, four_times
+    """The wall holds the copies that are not shown, in a hand, or in a concealed kong."""
+    elsewhere = (game.shown, game.hands[0], game.hands[1], game.hands[2], game.hands[3])
+    melded = 0
+    for seat in range(SEATS):
+        melded |= game.meld_tiles[seat]
+    concealed_kongs = melded & sums_below(elsewhere, KINDS, 1)  # any other meld shows a copy
+    return (
+        sums_below(elsewhere, KINDS, COPIES) & ~concealed_kongs,
+        sums_below(elsewhere, KINDS, COPIES - 1) & ~concealed_kongs,
+        sums_below(elsewhere, KINDS, COPIES - 2) & ~concealed_kongs,
+        sums_below(elsewhere, KINDS, COPIES - 3) & ~concealed_kongs,
+    )
 
 
 @inner
-def _scan_wall(game: Game, wall: tuple[int, ...], place: int, useful: int, summary: Any) -> None:
+def _read_wall(game: Game) -> Wall:
+    start = min(game.front, TILES - LOOKAHEAD)
+    drawable = (1 << min(max(tiles_left(game), 0), LOOKAHEAD)) - 1
+    return Wall(
+        more_than=_wall_tiles(game),
+        near=1 << read(game.wall, start),
+        far=1 << read(game.wall, start + LANES),
+        drawn=game.front - start,
+        drawable=drawable,
+        replacement=(tiles_left(game) > 0) << game.wall[game.back - 1],
+    )
+
+
+@inner
+def _scan_wall(game: Game, wall: Wall, place: int, useful: int, summary: Any) -> None:
     useful = useful & ~(game.skins | 1 << RED) | 1 << game.wild
-    in_wall = soon = 0
-    for copies in range(COPIES):
-        in_wall += count_bits(wall[copies] & useful)
-    for index in range(game.front, game.front + min(SOON, tiles_left(game))):
-        soon += among(useful, game.wall[index])
-    summary.useful[place] = in_wall
-    summary.useful_soon[place] = soon
     wait = (game.actor + place - game.turn - 1) % SEATS
+    in_wall = 0
+    for tiles in wall.more_than:
+        in_wall += count_bits(tiles & useful)
+    in_window = nonzero(wall.near & useful) | nonzero(wall.far & useful) << LANES
+    helps = in_window >> wall.drawn & wall.drawable  # a bit for each coming draw
+    summary.useful[place] = in_wall
+    summary.useful_soon[place] = count_bits(helps & (1 << SOON) - 1)
     for draw in range(COMING_DRAWS):
-        ahead = wait + draw * SEATS
-        if ahead < tiles_left(game):
-            summary.draw_helps[place, draw] = among(useful, game.wall[game.front + ahead])
-    summary.replacement_helps[place] = tiles_left(game) > 0 and among(useful, game.wall[game.back - 1])
+        summary.draw_helps[place, draw] = among(helps >> wait, draw * SEATS)
+    summary.replacement_helps[place] = wall.replacement & useful != 0
 
 
 @inner
-def _likely_winnings(game: Game, hand: Hand, seat: int) -> int:
+def _likely_winnings(game: Game, seat: int) -> int:
     points = 0
-    for loser in range(SEATS):
-        if loser != seat:
-            points += min(1 << likely_doublings(game, hand, seat, loser), game.payment_cap)
+    for doublings in likely_doublings(game, seat):
+        points += min(1 << doublings, game.payment_cap)
     return points
 
 
 @spliced
-def _summarise(game: Game, table: Tables, hand: Hand, wall: tuple[int, ...], place: int, summary: Any) -> None:
+def _summarise(game: Game, table: Tables, memo: Memo, place: int, summary: Any) -> None:
     seat = seat_after(game.actor, place)
-    load(hand, game, seat)
-    view = appraise(hand, table)
-    summary.distance[place, min(max(view.distance, 1), DISTANCES) - 1] = 1
-    summary.big_distance[place] = view.big
-    summary.wilds[place] = hand.wilds
-    summary.doublings[place] = game.doublings[seat] + hand.spares
-    summary.doublings_short[place] = doublings_short(game, hand, seat)
-    summary.open[place] = game.claimed[seat] > 0
+    short = doublings_short(game, seat)
+    likely = _likely_winnings(game, seat)
     may_win = (
         among(game.claims[seat], np.int64(WIN_CLAIM)) if is_asked(game) else place == 0 and game.stage == AFTER_DRAW
     )
     points = winnings(game, table, seat) if may_win else 0
+    summary.distance[place, min(max(memo.distance, 1), DISTANCES) - 1] = 1
+    summary.big_distance[place] = memo.big
+    summary.wilds[place] = game.hands[seat, game.wild]
+    summary.doublings[place] = game.doublings[seat] + game.spares[seat]
+    summary.doublings_short[place] = short
+    summary.open[place] = game.claimed[seat] > 0
     summary.can_win[place] = points > 0
-    summary.winnings[place] = payment_steps(game, points if points else _likely_winnings(game, hand, seat))
-    _scan_wall(game, wall, place, view.useful, summary)
+    summary.winnings[place] = payment_steps(game, points if points else likely)
 
 
 @kernel
-def fill_summaries(games: np.ndarray, table: Tables, study: Study, rows: np.ndarray, summaries: np.ndarray) -> None:
-    """Write `rows` of `summaries`, `SUMMARY` [B]."""
+def fill_summaries(
+    games: np.ndarray, table: Tables, studies: np.ndarray, memos: np.ndarray, rows: np.ndarray, summaries: np.ndarray
+) -> None:
+    """Write `rows` of `summaries`, `SUMMARY` [B].
+
+    `studies` is working space, `STUDY` [1]. `memos` is `MEMO` [B, SEATS].
+    """
+    hand = studies[0].hand
     for row in rows:
+        game = games[row]
         clear(summaries, row)
-        if games[row].stage != OVER:
-            wall = _wall_tiles(games[row])
-            for place in range(SEATS):
-                _summarise(games[row], table, study.hand, wall, place, summaries[row])
+        if game.stage == OVER:
+            continue
+        wall = _read_wall(game)
+        for place in range(SEATS):
+            seat = seat_after(game.actor, place)
+            memo = memos[row, seat]
+            if not is_remembered(memo, game, seat):
+                load(hand, game, seat)
+                remember(memo, game, seat, appraise(hand, table))
+            _summarise(game, table, memo, place, summaries[row])
+            _scan_wall(game, wall, place, memo.useful, summaries[row])

@@ -17,7 +17,7 @@ from pipeline.games.mahjong.layouts import DISCARD, KONG_CONCEALED, KONG_SUPPLEM
 from pipeline.games.mahjong.legality import KONG_CLAIM, claim_index, single_kong_index
 from pipeline.games.mahjong.scoring import SMALL_WIN_WILDS, can_win
 from pipeline.games.mahjong.state import AFTER_CLAIM, LIVE_WALL, OVER, SEATS, Game, is_asked, is_special, seat_after
-from pipeline.games.mahjong.study import CLAIM_ROWS, PASS_ROW, Study, doublings_short, links, study_turn
+from pipeline.games.mahjong.study import CLAIM_ROWS, PASS_ROW, Study, count_unseen, doublings_short, study_turn
 from pipeline.games.mahjong.tables import Tables
 from pipeline.games.mahjong.tiles import COPIES, EAST, EYES, KINDS, NO_TILE, RANKS, among, lowest
 
@@ -108,6 +108,7 @@ def _best_discard(game: Game, study: Study) -> int:
     distance = study.routes[0]
     for route in range(len(study.routes)):
         distance = min(distance, study.routes[route])
+    count_unseen(game, study.unseen)
     caution = DANGER_COST * _threat(game) * max(distance - 1, 0)
     best = NO_TILE
     best_merit = -np.inf
@@ -115,7 +116,7 @@ def _best_discard(game: Game, study: Study) -> int:
     while tiles:
         tile = lowest(tiles)
         tiles &= tiles - 1
-        merit = _merit(study, tile) - LINK_COST * links(study, tile) - caution * _danger(study, tile)
+        merit = _merit(study, tile) - LINK_COST * study.links[tile] - caution * _danger(study, tile)
         if merit > best_merit:
             best = tile
             best_merit = merit
@@ -152,7 +153,7 @@ def _claim_bonus(game: Game, study: Study) -> float:
     seat = game.actor
     bonus = CLAIM_BONUS_PER_VALUE * _boldness(game, study) - CLAIM_COST - CLAIM_COST_PER_SPARE * study.hand.spares
     if study.distance[PASS_ROW] <= NEAR:
-        too_cheap = study.small[PASS_ROW] < study.big[PASS_ROW] and doublings_short(game, study.hand, seat) > 0
+        too_cheap = study.small[PASS_ROW] < study.big[PASS_ROW] and doublings_short(game, seat) > 0
         bonus += OPENING_BONUS * (game.claimed[seat] == 0) + MINIMUM_BONUS * too_cheap
     return bonus
 

@@ -2,6 +2,12 @@
 
 A distance counts the tiles that are still missing from the nearest winning shape: 0 is complete and 1 is ready.
 It ignores whether the hand is open, the minimum payment, and whether a missing tile can still be had.
+
+`appraise` measures one hand. To measure every discard from a hand, call `list_discards`, `focus`, `fit_discards`
+and `discard_outlooks`, in that order.
+
+`Lanes` serve in two ways. In `Fits` a lane is a number of sets, and in a function that takes `Ints` it is a discard.
+There `tile_bit` is the set of the discarded tile, or 0 for none, and `left_reach` is the `suit_reach` that it leaves.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -9,17 +15,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pipeline.games.mahjong.compiled import inner, spliced
+from pipeline.games.mahjong.lanes import LANES, Ints, Lanes, largest, mirrored, read, shifted, union, where, write
 from pipeline.games.mahjong.scoring import SMALL_WIN_WILDS
 from pipeline.games.mahjong.state import SETS, Game
-from pipeline.games.mahjong.tables import (
-    BARE,
-    FITTING,
-    PLACE_VALUE,
-    TARGETS,
-    WITH_EYES,
-    WITH_PAIR,
-    Tables,
-)
+from pipeline.games.mahjong.tables import BARE, FITTING, PLACE_VALUE, WITH_EYES, WITH_PAIR, Tables
 from pipeline.games.mahjong.tiles import (
     ALL_TILES,
     COPIES,
@@ -27,9 +26,11 @@ from pipeline.games.mahjong.tiles import (
     FIRST_SUIT,
     GROUPS,
     HONOURS,
+    KINDS,
     RANKS,
     SUITS,
     count_bits,
+    lowest,
 )
 
 FAR = 14
@@ -41,10 +42,33 @@ SMALL_ROUTE, TRIPLETS_ROUTE, SUIT_ROUTE, HONOURS_ROUTE, EYES_ROUTE = range(ROUTE
 # Fits of different groups simply add up.
 FIT_SHIFT = 40
 NO_FIT = -FAR << FIT_SHIFT
+NO_SHARE = 2 * NO_FIT
+"""The fit to a negative number of sets. Whatever is added to it, it stays below every real fit."""
+
+BARE_FITS, EYE_FITS = range(2)
+FITS = (2, LANES)
+"""The shape of `Fits` in memory."""
+MOST_DISCARDS = 2 * LANES
+"""Room for every kind of tile in a hand, in whole `Lanes`."""
+
+GROUP_OF = np.arange(KINDS, dtype=np.uint8) // RANKS
+KEY_STEP = PLACE_VALUE[np.arange(KINDS) % RANKS]
+"""What each tile adds to the key of its group."""
 
 Hand: TypeAlias = Any
 HAND = np.dtype(
     [
+        ("fits", np.int64, (GROUPS, *FITS)),  # each group's own
+        ("others", np.int64, (GROUPS, *FITS)),  # the other groups' best fit, by the sets that they leave to this one
+        # For each tile that `list_discards` found: the tile, and what is left without it.
+        # Indices are unsigned, which spares numba's check for negative ones.
+        ("discards", np.int64, (MOST_DISCARDS,)),
+        ("left_group", np.uint32, (MOST_DISCARDS,)),
+        ("left_row", np.uint32, (MOST_DISCARDS,)),  # its group's row in the tables
+        ("left_small", np.int64, (MOST_DISCARDS,)),  # the hand's fit to a small win
+        ("left_suit_reach", np.int64, (MOST_DISCARDS,)),
+        ("suit_reach", np.int64, (GROUPS,)),  # each group's `reach` for a whole hand in that suit
+        ("routes", np.int64, (ROUTES,)),  # the distances that the last `outlook` or `appraise` found
         ("keys", np.int64, (GROUPS,)),  # with `more_than`, as in `GAME`
         ("more_than", np.int64, (COPIES,)),
         ("wilds", np.int64),
@@ -53,10 +77,6 @@ HAND = np.dtype(
         ("sets", np.int64),  # still to be made
         ("meld_tiles", np.int64),
         ("has_run", np.bool_),
-        ("group", np.int64),  # the one group that may change between `focus` and `outlook`
-        ("others", np.int64, (TARGETS,)),  # the other groups' best fit to each target
-        ("addend", np.int64, (TARGETS,)),
-        ("routes", np.int64, (ROUTES,)),  # the distances that the last `outlook` found
     ],
     align=True,
 )
@@ -66,10 +86,17 @@ HAND = np.dtype(
 class Outlook(NamedTuple):
     """Distances to any win, a small one and a big one; and the tiles that shorten the first."""
 
-    distance: int
-    small: int
-    big: int
-    useful: int
+    distance: Ints
+    small: Ints
+    big: Ints
+    useful: Ints
+
+
+class Fits(NamedTuple):
+    """The best fit of some groups to a number of sets, one number a lane: without a pair, and with a 2/5/8 pair."""
+
+    bare: Lanes
+    with_eyes: Lanes
 
 
 @inner
@@ -106,120 +133,234 @@ def load(hand: Hand, game: Game, seat: int) -> None:
 
 
 @inner
-def _fit(reach: int, group: int) -> int:
+def held_without(hand: Hand, tile_bit: Ints) -> tuple[Ints, Ints, Ints]:
+    """The tiles held at least once, twice and three times after a discard."""
+    once = hand.more_than[0]
+    twice = hand.more_than[1]
+    thrice = hand.more_than[2]
+    four_times = hand.more_than[3]
+    return once & ~(tile_bit & ~twice), twice & ~(tile_bit & ~thrice), thrice & ~(tile_bit & ~four_times)
+
+
+@inner
+def _fit(reach: Ints, group: int) -> Ints:
     return reach >> RANKS << FIT_SHIFT | (reach & FITTING - 1) << group * RANKS
 
 
 @inner
-def _better(one: int, other: int) -> int:
+def _better(one: Ints, other: Ints) -> Ints:
     """Where two fits tie, the tiles that help either one help."""
-    return one | other if one >> FIT_SHIFT == other >> FIT_SHIFT else max(one, other)
+    return where(one >> FIT_SHIFT == other >> FIT_SHIFT, one | other, max(one, other))
 
 
 @inner
-def _merge(hand: Hand) -> None:
-    """Add `addend` to `others`, sharing out the sets and the 2/5/8 pair in every way."""
-    for sets in range(hand.sets, -1, -1):
-        without = pair_kept = pair_given = 0
-        for given in range(sets + 1):
-            kept = sets - given
-            without = _better(without, hand.others[BARE + kept] + hand.addend[BARE + given])
-            pair_kept = _better(pair_kept, hand.others[WITH_EYES + kept] + hand.addend[BARE + given])
-            pair_given = _better(pair_given, hand.others[BARE + kept] + hand.addend[WITH_EYES + given])
-        hand.others[BARE + sets] = without
-        hand.others[WITH_EYES + sets] = _better(pair_kept, pair_given)
+def _if_tied(fits: Lanes, best: Ints) -> Lanes:
+    """The fits that hold as many tiles as `best`, and 0 for the rest."""
+    return where(fits >= best & ~ALL_TILES, fits, 0)
 
 
 @inner
-def focus(hand: Hand, table: Tables, group: int) -> None:
-    """Sum up the other groups once, so that each change to this one costs a single look-up."""
-    hand.group = group
-    for step in range(1, GROUPS):
-        other = (group + step) % GROUPS
-        reach = table.reach[table.row[hand.keys[other]]]
-        fits = hand.others if step == 1 else hand.addend
-        for sets in range(hand.sets + 1):
-            fits[BARE + sets] = _fit(reach[BARE + sets], other)
-            fits[WITH_EYES + sets] = _fit(reach[WITH_EYES + sets], other)
-        if step > 1:
-            _merge(hand)
+def _group_fits(reach: np.ndarray, group: int) -> Fits:
+    """The fits in a row of `reach`. Lanes above `SETS` hold other targets, which `_by_sets_left` rules out."""
+    return Fits(_fit(read(reach, BARE), group), _fit(read(reach, WITH_EYES), group))
 
 
 @inner
-def _small_fit(hand: Hand, table: Tables) -> int:
-    reach = table.reach[table.row[hand.keys[hand.group]]]
-    best = 0
-    for given in range(hand.sets + 1):
-        kept = hand.sets - given
-        best = _better(best, hand.others[WITH_EYES + kept] + _fit(reach[BARE + given], hand.group))
-        best = _better(best, hand.others[BARE + kept] + _fit(reach[WITH_EYES + given], hand.group))
-    return best
+def _read_fits(stored: np.ndarray) -> Fits:
+    return Fits(read(stored[BARE_FITS], 0), read(stored[EYE_FITS], 0))
 
 
 @inner
-def _triplets_fit(hand: Hand) -> int:
+def _write_fits(stored: np.ndarray, fits: Fits) -> None:
+    write(stored[BARE_FITS], fits.bare)
+    write(stored[EYE_FITS], fits.with_eyes)
+
+
+@inner
+def _one_set_fewer(fits: Fits) -> Fits:
+    """In each lane, the fits to one set fewer than the lane's."""
+    return Fits(shifted(fits.bare, NO_SHARE), shifted(fits.with_eyes, NO_SHARE))
+
+
+@inner
+def _merge(fits: Fits, addend: np.ndarray) -> Fits:
+    """Add a group's stored fits, sharing out the sets and the 2/5/8 pair in every way.
+
+    The first pass finds the most tiles that fit, and the second gathers the useful tiles of every way that ties.
+    """
+    bare, with_eyes = fits
+    kept = fits
+    for given in range(SETS + 1):
+        bare = max(bare, kept.bare + addend[BARE_FITS, given])
+        with_eyes = max(with_eyes, max(kept.with_eyes + addend[BARE_FITS, given], kept.bare + addend[EYE_FITS, given]))
+        kept = _one_set_fewer(kept)
+    best = Fits(bare, with_eyes)
+    kept = fits
+    for given in range(SETS + 1):
+        bare |= _if_tied(kept.bare + addend[BARE_FITS, given], best.bare)
+        with_eyes |= _if_tied(kept.with_eyes + addend[BARE_FITS, given], best.with_eyes)
+        with_eyes |= _if_tied(kept.bare + addend[EYE_FITS, given], best.with_eyes)
+        kept = _one_set_fewer(kept)
+    return Fits(bare, with_eyes)
+
+
+@inner
+def _by_sets_left(hand: Hand, fits: Fits) -> Fits:
+    """The same fits, each in the lane of the number of sets that it leaves to be made."""
+    return Fits(mirrored(fits.bare, hand.sets, NO_SHARE), mirrored(fits.with_eyes, hand.sets, NO_SHARE))
+
+
+@inner
+def _small_fit(own: Fits, others: Fits) -> int:
+    """A whole hand's fit to a small win, from one part's fits and those of the rest `_by_sets_left`."""
+    pair_elsewhere = own.bare + others.with_eyes
+    pair_here = own.with_eyes + others.bare
+    best = largest(max(pair_elsewhere, pair_here))
+    return union(_if_tied(pair_elsewhere, best) | _if_tied(pair_here, best))
+
+
+@inner
+def _look_up_groups(hand: Hand, table: Tables) -> None:
+    """Write `fits` and `suit_reach`."""
+    for group in range(GROUPS):
+        reach = table.reach[table.row[hand.keys[group]]]
+        _write_fits(hand.fits[group], _group_fits(reach, group))
+        hand.suit_reach[group] = reach[WITH_PAIR + hand.sets]
+
+
+@spliced
+def focus(hand: Hand, table: Tables) -> None:
+    """For each group, sum up the other three, so that a change to that one costs a single look-up.
+
+    The groups form two couples. The other three are always the opposite couple and the group's own partner.
+    """
+    _look_up_groups(hand, table)
+    for first in range(0, GROUPS, 2):
+        couple = _merge(_read_fits(hand.fits[first]), hand.fits[first + 1])
+        for member in range(2):
+            group = (first + 2 + member) % GROUPS
+            partner = group ^ 1
+            _write_fits(hand.others[group], _by_sets_left(hand, _merge(couple, hand.fits[partner])))
+
+
+@inner
+def _triplets_fit(hand: Hand, tile_bit: Ints) -> Ints:
     """The longest holdings take the places of the sets and the pair."""
-    if hand.has_run:
-        return NO_FIT
-    once = hand.more_than[0]
-    twice = hand.more_than[1]
-    thrice = hand.more_than[2]
+    once, twice, thrice = held_without(hand, tile_bit)
     places = hand.sets + 1
     singles = count_bits(once)
     pairs = count_bits(twice)
     triplets = count_bits(thrice)
-    useful = twice & ~thrice if triplets < hand.sets else 0
-    useful |= once & ~twice if pairs < places else 0
-    useful |= ALL_TILES & ~once if singles < places else 0
-    return min(singles, places) + min(pairs, places) + min(triplets, hand.sets) << FIT_SHIFT | useful
+    useful = where(triplets < hand.sets, twice & ~thrice, 0)
+    useful |= where(pairs < places, once & ~twice, 0)
+    useful |= where(singles < places, ALL_TILES & ~once, 0)
+    fitting = min(singles, places) + min(pairs, places) + min(triplets, hand.sets)
+    return where(hand.has_run, NO_FIT, fitting << FIT_SHIFT | useful)
 
 
 @inner
-def _suit_fit(hand: Hand, table: Tables) -> int:
-    best = NO_FIT
-    for suit in range(SUITS):
-        if hand.meld_tiles & ~(FIRST_SUIT << suit * RANKS) == 0:
-            best = _better(best, _fit(table.reach[table.row[hand.keys[suit]], WITH_PAIR + hand.sets], suit))
+def _one_suit_fit(hand: Hand, tile_bit: Ints, left_reach: Ints, suit: int) -> Ints:
+    tiles = FIRST_SUIT << suit * RANKS
+    reach = where(tile_bit & tiles, left_reach, hand.suit_reach[suit])
+    return where(hand.meld_tiles & ~tiles, NO_FIT, _fit(reach, suit))
+
+
+@inner
+def _suit_fit(hand: Hand, tile_bit: Ints, left_reach: Ints) -> Ints:
+    best = _one_suit_fit(hand, tile_bit, left_reach, np.int64(0))
+    for suit in range(1, SUITS):
+        best = _better(best, _one_suit_fit(hand, tile_bit, left_reach, suit))
     return best
 
 
 @inner
-def _shapeless_fit(hand: Hand, tiles: int) -> int:
-    if hand.meld_tiles & ~tiles:
-        return NO_FIT
+def _shapeless_fit(hand: Hand, tile_bit: Ints, tiles: int) -> Ints:
     held = 0
     for copies in range(COPIES):
         held += count_bits(hand.more_than[copies] & tiles)
-    return held << FIT_SHIFT | tiles
+    return where(hand.meld_tiles & ~tiles, NO_FIT, held - count_bits(tile_bit & tiles) << FIT_SHIFT | tiles)
 
 
 @inner
-def _distance(hand: Hand, fit: int) -> int:
+def _route_fits(hand: Hand, tile_bit: Ints, small: Ints, left_reach: Ints) -> tuple[Ints, ...]:
+    """The fit to each route, wilds included, once the tile in `tile_bit` is discarded."""
+    small_wilds = min(hand.wilds, SMALL_WIN_WILDS) << FIT_SHIFT
+    big_wilds = min(hand.wilds, hand.big_win_wilds) << FIT_SHIFT
+    return (
+        small + small_wilds,
+        _triplets_fit(hand, tile_bit) + big_wilds,
+        _suit_fit(hand, tile_bit, left_reach) + big_wilds,
+        _shapeless_fit(hand, tile_bit, np.int64(HONOURS)) + big_wilds,
+        _shapeless_fit(hand, tile_bit, np.int64(EYES)) + big_wilds,
+    )
+
+
+@inner
+def _distance(hand: Hand, fit: Ints) -> Ints:
     return min(max(3 * hand.sets + 2 - (fit >> FIT_SHIFT), 0), FAR)
 
 
 @inner
-def outlook(hand: Hand, table: Tables) -> Outlook:
-    """The distances of a hand that has changed only in the group given to `focus`."""
-    small = _small_fit(hand, table) + (min(hand.wilds, SMALL_WIN_WILDS) << FIT_SHIFT)
-    hand.routes[SMALL_ROUTE] = _distance(hand, small)
-    patterns = (
-        _triplets_fit(hand),
-        _suit_fit(hand, table),
-        _shapeless_fit(hand, np.int64(HONOURS)),
-        _shapeless_fit(hand, np.int64(EYES)),
-    )
-    big = NO_FIT
-    for pattern in range(len(patterns)):
-        fit = patterns[pattern] + (min(hand.wilds, hand.big_win_wilds) << FIT_SHIFT)
-        hand.routes[TRIPLETS_ROUTE + pattern] = _distance(hand, fit)
-        big = _better(big, fit)
+def _nearest(hand: Hand, route_fits: tuple[Ints, ...]) -> Outlook:
+    small, triplets, suit, honours, eyes = route_fits
+    big = _better(_better(triplets, suit), _better(honours, eyes))
     best = _better(small, big)
     return Outlook(_distance(hand, best), _distance(hand, small), _distance(hand, big), best & ALL_TILES)
 
 
+@inner
+def _whole_outlook(hand: Hand, small: int) -> Outlook:
+    """The outlook with no discard, given the fit to a small win. It also writes `routes`."""
+    no_discard = np.int64(0)
+    fits = _route_fits(hand, no_discard, small, no_discard)
+    for route in range(ROUTES):
+        hand.routes[route] = _distance(hand, fits[route])
+    return _nearest(hand, fits)
+
+
 @spliced
+def outlook(hand: Hand) -> Outlook:
+    """The outlook of a hand in which only the wilds have changed since `focus`."""
+    return _whole_outlook(hand, _small_fit(_read_fits(hand.fits[0]), _read_fits(hand.others[0])))
+
+
+@inner
 def appraise(hand: Hand, table: Tables) -> Outlook:
-    """The outlook of a hand that changed in any way."""
-    focus(hand, table, np.int64(0))
-    return outlook(hand, table)
+    """The outlook of any hand. It undoes `focus`."""
+    _look_up_groups(hand, table)
+    first_couple = _merge(_read_fits(hand.fits[0]), hand.fits[1])
+    second_couple = _merge(_read_fits(hand.fits[2]), hand.fits[3])
+    return _whole_outlook(hand, _small_fit(first_couple, _by_sets_left(hand, second_couple)))
+
+
+@inner
+def list_discards(hand: Hand, table: Tables) -> int:
+    """Write each kind of ordinary tile that is held into `discards`, lowest first, and return their number."""
+    count = 0
+    tiles = hand.more_than[0]
+    while tiles:
+        tile = lowest(tiles)
+        tiles &= tiles - 1
+        hand.discards[count] = tile
+        hand.left_group[count] = GROUP_OF[tile]
+        hand.left_row[count] = table.row[hand.keys[GROUP_OF[tile]] - KEY_STEP[tile]]
+        count += 1
+    return count
+
+
+@inner
+def fit_discards(hand: Hand, table: Tables, count: int) -> None:
+    """After `list_discards` and `focus`, work out what each discard leaves."""
+    for place in range(count):
+        group = np.int64(hand.left_group[place])
+        reach = table.reach[hand.left_row[place]]
+        hand.left_small[place] = _small_fit(_group_fits(reach, group), _read_fits(hand.others[group]))
+        hand.left_suit_reach[place] = reach[WITH_PAIR + hand.sets]
+
+
+@spliced
+def discard_outlooks(hand: Hand, start: int) -> Outlook:
+    """After `fit_discards`, the outlooks of `LANES` discards from `start` on. Lanes past the last mean nothing."""
+    tile_bits = 1 << read(hand.discards, start)
+    fits = _route_fits(hand, tile_bits, read(hand.left_small, start), read(hand.left_suit_reach, start))
+    return _nearest(hand, fits)

@@ -26,7 +26,7 @@ def _answer_offer(game: Game, codec: Any, study: Study) -> int:
     best = best_row(game, study)
     if among(study.rows, kong) and study.distance[kong] <= study.distance[best]:
         best = kong
-    too_cheap = study.small[PASS_ROW] < study.big[PASS_ROW] and doublings_short(game, study.hand, seat) > 0
+    too_cheap = study.small[PASS_ROW] < study.big[PASS_ROW] and doublings_short(game, seat) > 0
     if best == PASS_ROW and distance <= NEAR and (too_cheap or game.claimed[seat] == 0):
         study.rows ^= 1 << PASS_ROW
         best = best_row(game, study)
@@ -41,7 +41,7 @@ def gives_up_wild(game: Game, study: Study, discard: int) -> bool:
     if study.hand.wilds > SMALL_WIN_WILDS:
         return study.distance[WILD_ROW] <= study.distance[discard]
     ready_for_small = study.small[discard] <= 1 < study.big[discard] and game.claimed[game.actor] > 0
-    return study.hand.wilds > 0 and ready_for_small and doublings_short(game, study.hand, game.actor) > 1
+    return study.hand.wilds > 0 and ready_for_small and doublings_short(game, game.actor) > 1
 
 
 @spliced

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.games.mahjong.compiled import inner, kernel, spliced
-from pipeline.games.mahjong.distance import ROUTES, SMALL_ROUTE, TRIPLETS_ROUTE
+from pipeline.games.mahjong.distance import ROUTES, SMALL_ROUTE
 from pipeline.games.mahjong.features import (
     BIG_LEAD,
     BIG_SETBACK,
@@ -25,8 +25,9 @@ from pipeline.games.mahjong.features import (
     USEFUL,
     USEFUL_LOST,
 )
+from pipeline.games.mahjong.memo import remember
 from pipeline.games.mahjong.observe import View
-from pipeline.games.mahjong.scoring import NO_WIN, payment, winning_reading
+from pipeline.games.mahjong.scoring import NO_WIN, is_far_from_winning, payment, winning_reading
 from pipeline.games.mahjong.state import (
     AFTER_CLAIM,
     OVER,
@@ -37,20 +38,31 @@ from pipeline.games.mahjong.state import (
 )
 from pipeline.games.mahjong.study import (
     PASS_ROW,
+    Prospect,
     Study,
     best_row,
+    doublings_between,
     doublings_short,
-    links,
+    noted,
+    standing_outlook,
     study_turn,
 )
 from pipeline.games.mahjong.tables import Tables
-from pipeline.games.mahjong.tiles import COPIES, KINDS, among, lowest
+from pipeline.games.mahjong.tiles import COPIES, TILES, lowest
 
 MOST_SETBACK = 3
 BYTE = 255
 PER_TILE = ONE // 16
 EVEN_LEAD = 2
 """The `BIG_LEAD` of a move after which a big win and a small one are equally far."""
+
+# Looking these up makes `_hint_rows` about a quarter faster than working them out.
+# They are read with unsigned indices, which spares numba's check for negative ones.
+DIFFERENCES = np.arange(-TILES, TILES + 1)
+GRADES = (DIFFERENCES.clip(0, MOST_SETBACK) * ONE).astype(np.uint8)
+"""How a difference between two distances is shown."""
+MARGINS = (2 * ONE * DIFFERENCES.clip(0) // (DIFFERENCES.clip(0) + COPIES)).astype(np.uint8)
+"""How a difference between two numbers of tiles is shown. It is steepest where choices are close."""
 
 
 @inner
@@ -59,9 +71,11 @@ def payment_steps(game: Game, points: int) -> int:
     return min(points * PAYMENT_STEPS // game.payment_cap, BYTE)
 
 
-@spliced
+@inner
 def winnings(game: Game, table: Tables, seat: int) -> int:
     """What a win would bring now, or 0 where there is none."""
+    if is_far_from_winning(game, seat):
+        return 0
     reading = winning_reading(game, table, seat)
     points = 0
     for loser in range(SEATS):
@@ -72,13 +86,12 @@ def winnings(game: Game, table: Tables, seat: int) -> int:
 
 @inner
 def _graded(steps: int) -> int:
-    return min(max(steps, 0), MOST_SETBACK) * ONE
+    return GRADES[np.uint64(TILES + steps)]
 
 
 @inner
 def _margin(tiles: int) -> int:
-    """Steepest where choices are close."""
-    return 2 * ONE * max(tiles, 0) // (max(tiles, 0) + COPIES)
+    return MARGINS[np.uint64(TILES + tiles)]
 
 
 @inner
@@ -87,34 +100,47 @@ def _margins(tiles: int) -> tuple[int, int]:
 
 
 @inner
+def _hint_widths(hints: np.ndarray, move: Prospect, best: Prospect) -> None:
+    """Compare the useful tiles of a move with those of the best one, if it is as near to a win."""
+    as_near = move.distance == best.distance  # a factor, as the processor could not predict a branch
+    hints[USEFUL_LOST] = _margin(as_near * (best.useful - move.useful))
+    hints[PONGS_GAINED], hints[PONGS_LOST] = _margins(as_near * (move.pongs - best.pongs))
+    hints[CHOWS_GAINED], hints[CHOWS_LOST] = _margins(as_near * (move.chows - best.chows))
+    hints[OUTER_GAINED], hints[OUTER_LOST] = _margins(as_near * (move.outer - best.outer))
+
+
+@inner
 def _hint_rows(game: Game, study: Study, best: int, view: View) -> None:
     """Claims are measured against the pass, and everything else against the best discard."""
-    base = PASS_ROW if is_asked(game) else best
-    small = study.routes[SMALL_ROUTE]
-    big = study.routes[TRIPLETS_ROUTE]
-    for route in range(TRIPLETS_ROUTE, ROUTES):
-        big = min(big, study.routes[route])
+    best_move = noted(study, best)
+    distance = study.distance[PASS_ROW if is_asked(game) else best]
+    small = study.routes[SMALL_ROUTE] - is_asked(game)
+    big = standing_outlook(study).big - is_asked(game)
     view.table[best, IS_BEST] = ONE
     rows = study.rows
     while rows:
         row = lowest(rows)
         rows &= rows - 1
+        move = noted(study, row)
         hints = view.table[row]
-        hints[IS_NEARER] = _graded(study.distance[base] - study.distance[row])
-        hints[SETBACK] = _graded(study.distance[row] - study.distance[base])
-        hints[USEFUL] = min(study.useful[row] * PER_TILE, BYTE)
-        if study.distance[row] == study.distance[best]:
-            hints[USEFUL_LOST] = _margin(study.useful[best] - study.useful[row])
-            hints[PONGS_GAINED], hints[PONGS_LOST] = _margins(study.pongs[row] - study.pongs[best])
-            hints[CHOWS_GAINED], hints[CHOWS_LOST] = _margins(study.chows[row] - study.chows[best])
-            hints[OUTER_GAINED], hints[OUTER_LOST] = _margins(study.outer[row] - study.outer[best])
-        hints[SMALL_SETBACK] = _graded(study.small[row] - small + is_asked(game))
-        hints[BIG_SETBACK] = _graded(study.big[row] - big + is_asked(game))
-        hints[BIG_LEAD] = _graded(study.small[row] - study.big[row] + EVEN_LEAD)
-        if row < KINDS:
-            hints[LINKS] = links(study, row) * PER_TILE
-            if among(study.kongs, row) and study.kong_distance[row] <= study.distance[best]:
-                hints[FREE_KONG] = ONE
+        hints[IS_NEARER] = _graded(distance - move.distance)
+        hints[SETBACK] = _graded(move.distance - distance)
+        hints[USEFUL] = min(move.useful * PER_TILE, BYTE)
+        hints[SMALL_SETBACK] = _graded(move.small - small)
+        hints[BIG_SETBACK] = _graded(move.big - big)
+        hints[BIG_LEAD] = _graded(move.small - move.big + EVEN_LEAD)
+        hints[LINKS] = study.links[row] * PER_TILE
+        _hint_widths(hints, move, best_move)
+
+
+@inner
+def _hint_kongs(study: Study, best: int, view: View) -> None:
+    """Mark the four-tile kongs that leave the hand as near to a win as the best discard does."""
+    tiles = study.kongs & study.rows
+    while tiles:
+        tile = lowest(tiles)
+        tiles &= tiles - 1
+        view.table[tile, FREE_KONG] = ONE * (study.kong_distance[tile] <= study.distance[best])
 
 
 @spliced
@@ -125,27 +151,35 @@ def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -
     view.useful[0] = study.useful[base]
     for route in range(ROUTES):
         view.routes[route] = study.routes[route]
-    short = doublings_short(game, study.hand, seat)
+    short = doublings_short(game, seat)
     for count in range(len(view.doublings_short)):
         view.doublings_short[count] = short > count
     for place in range(1, SEATS):
-        other = seat_after(seat, place)
-        doublings = game.doublings[seat] + game.doublings[other] + (seat == game.dealer or other == game.dealer)
+        doublings = doublings_between(game, seat, seat_after(seat, place))
         view.stakes[place - 1] = payment_steps(game, min(1 << doublings, game.payment_cap))
-    if game.stage != AFTER_CLAIM:
-        view.win_payment[0] = payment_steps(game, winnings(game, table, seat))
+    points = winnings(game, table, seat) if game.stage != AFTER_CLAIM else 0
+    if points:
+        view.win_payment[0] = payment_steps(game, points)
 
 
 @kernel
-def fill_hints(games: np.ndarray, table: Tables, study: Study, rows: np.ndarray, views: np.ndarray) -> None:
-    """Add the hints to `rows` of `views`, which `fill_views` has written."""
+def fill_hints(
+    games: np.ndarray, table: Tables, studies: np.ndarray, memos: np.ndarray, rows: np.ndarray, views: np.ndarray
+) -> None:
+    """Add the hints to `rows` of `views`, which `fill_views` has written.
+
+    `studies` is working space, `STUDY` [1]. `memos` is `MEMO` [B, SEATS].
+    """
+    study = studies[0]
     for row in rows:
         game = games[row]
         if game.stage == OVER:
             continue
         study_turn(game, table, study)
+        remember(memos[row, game.actor], game, game.actor, standing_outlook(study))  # for `fill_summaries`
         best = best_row(game, study)
         if best < 0:  # only special tiles are left
             best = lowest(study.rows)
         _hint_rows(game, study, best, views[row])
+        _hint_kongs(study, best, views[row])
         _hint_hand(game, table, study, best, views[row])

@@ -203,10 +203,16 @@ def winning_reading(game: Game, table: Tables, seat: int) -> Reading:
     return reading
 
 
+@inner
+def is_far_from_winning(game: Game, seat: int) -> bool:
+    """A quick test that rules out a win now for most hands, and never for one that wins."""
+    return _is_scattered(game, seat, _on_offer(game))
+
+
 @spliced
 def can_win(game: Game, table: Tables, seat: int) -> bool:
     """Whether a seat may declare a win now."""
-    return not _is_scattered(game, seat, _on_offer(game)) and winning_reading(game, table, seat).big_hands != NO_WIN
+    return not is_far_from_winning(game, seat) and winning_reading(game, table, seat).big_hands != NO_WIN
 
 
 @inner

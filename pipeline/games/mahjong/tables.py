@@ -24,10 +24,10 @@ MOST_TILES = HAND_SIZE + 1
 HOLDINGS = 405_350 + 43_130
 """The keys of a suit, and of the honours, with at most `MOST_TILES`."""
 
-NO_PAIR, ANY_PAIR, EYE_PAIR = range(3)
+NO_PAIR, EYE_PAIR, ANY_PAIR = range(3)
 PAIRS = 3
-FIRST_TARGET = BARE, WITH_PAIR, WITH_EYES = tuple(range(0, PAIRS * (SETS + 1), SETS + 1))
-"""A target is one of these plus its number of sets."""
+FIRST_TARGET = BARE, WITH_EYES, WITH_PAIR = tuple(range(0, PAIRS * (SETS + 1), SETS + 1))
+"""A target is one of these plus its number of sets. `distance` reads whole `Lanes` from the first two."""
 TARGETS = 16
 """Padded, so that a holding's row is one vector register."""
 FITTING = 1 << RANKS
@@ -38,7 +38,7 @@ TABLES = np.dtype(
     [
         ("reach", np.int16, (HOLDINGS, TARGETS)),
         ("cover", np.int8, (HOLDINGS, PAIRS)),
-        ("row", np.int32, (KEYS,)),
+        ("row", np.uint32, (KEYS,)),
         (f"source_{SOURCE_DIGEST}", np.bool_),
     ],
     align=True,

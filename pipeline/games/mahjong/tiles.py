@@ -1,6 +1,7 @@
 """The 34 kinds of tile. A set of kinds is an integer with one bit for each."""
 
 from pipeline.games.mahjong.compiled import inner
+from pipeline.games.mahjong.lanes import Ints, population
 
 KINDS = 34
 COPIES = 4
@@ -54,13 +55,9 @@ def run_starts(tiles: int) -> int:
 
 
 @inner
-def count_bits(bits: int) -> int:
+def count_bits(bits: Ints) -> Ints:
     """The size of a set."""
-    count = 0
-    while bits:  # LLVM turns this loop into one instruction
-        bits &= bits - 1
-        count += 1
-    return count
+    return population(bits)
 
 
 @inner
