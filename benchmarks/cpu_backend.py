@@ -66,6 +66,7 @@ def measure() -> dict[str, float]:
         "city": slowdowns(city, CITY, *padding, *kernels),
         "mahjong": slowdowns(Mahjong(MahjongSettings()), SELF_PLAY, Shortcut.BLANK_COLUMNS, *sparse),
         "actions": slowdowns(_large("Actions", 2_000), GYM, *sparse),
+        "taxi": slowdowns(GymEnvironment(GymSettings(id="Taxi")), GYM, Shortcut.SMALL_UPDATE, Shortcut.SAMPLING),
     }
     if torch.cpu._is_avx512_bf16_supported():  # elsewhere no kernel is compiled for each shape
         wide = Recipe(PolicySettings(hidden=256), CITY.ppo, BFLOAT16)

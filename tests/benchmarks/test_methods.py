@@ -5,16 +5,21 @@ import sys
 
 import numpy as np
 import pytest
-from benchmarks.versus.peer_city import SLOTS, Shortlist, ShortlistEnv, ShortlistVector
 
 from benchmarks.timing import Finished, Stopwatch
-from benchmarks.versus.peer_envs import Batched, MaskedTaxi, OnePick
+from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
+from benchmarks.versus.connect_four import points_against_rule
+from benchmarks.versus.peer_envs import Batched, OnePick
 from benchmarks.versus.races import race
-from benchmarks.versus.tasks import CityFromScratch, Taxi
-from benchmarks.versus.tuning import OPENINGS, SPACE
+from benchmarks.versus.tasks import TASKS, CityFromScratch, JobShop, Taxi, Tour
+from benchmarks.versus.tuning import openings
+from benchmarks.versus.views import MaskedTaxi, connect_four
+from examples.tour import nearest_neighbour
 from pipeline.actions.constraints import PickRules, first_mask
 from pipeline.actions.picks import pack, unpack
+from pipeline.evaluation.seeds import training_seeds
 from pipeline.games.city import City, CitySettings
+from pipeline.games.jobshop import most_work_remaining
 from pipeline.games.mahjong import Mahjong, MahjongSettings
 from tests.folders import ROOT
 
@@ -111,28 +116,30 @@ def test_the_shortlist_shows_the_best_slots_and_pays_each_build_at_once():
     np.testing.assert_allclose(totals * 500, shortlist.batch.results(rows).scores.sum(1))
 
 
-def test_the_peers_vectors_of_the_city_show_the_same():
+def test_both_trainers_are_shown_and_paid_the_same_in_the_city():
     city = City(CitySettings(months=8))
-    single, vector = ShortlistEnv(city), ShortlistVector(city, 1)
-    np.testing.assert_array_equal(single.reset(seed=0)[0], vector.reset()[0])
-    over = False
-    while not over:
-        np.testing.assert_array_equal(single.action_masks(), vector.env_method("action_masks")[0])
-        action = single.action_masks().argmax()
-        _, reward, over, _, _ = single.step(action)
-        _, rewards, done, _ = vector.step(np.array([action]))
-        assert (rewards[0], done[0]) == (pytest.approx(reward), over)
+    batch, vector = ShortlistCity(city, standardise=False).make(1), ShortlistVector(city, 1)
+    shown, done = vector.reset(), [False]
+    batch.reset(ROW, training_seeds(np.random.default_rng(0), 1))
+    while not done[0]:
+        timestep = batch.observe()
+        np.testing.assert_array_equal(timestep.observation.features, shown)
+        np.testing.assert_array_equal(timestep.action_mask.legal[:, 0], vector.env_method("action_masks"))
+        action = timestep.action_mask.legal.argmax()
+        result = batch.step(pack([[(0, action)]]))
+        shown, rewards, done, _ = vector.step(np.array([action]))
+        assert (rewards[0], done[0]) == (pytest.approx(result.rewards[0, 0]), result.done[0])
 
 
-def test_the_peers_score_in_the_city_is_that_of_its_builds():
-    class FirstBuild:
-        def predict(self, observations, action_masks, deterministic):
-            return action_masks.argmax(1), None
+def first_legal(observations, masks):
+    return masks.argmax(1)
 
+
+def test_the_score_in_the_city_is_that_of_the_policys_builds():
     task, total = CityFromScratch(), 0
-    task._bound = 1.0
+    task._of_expert = 1.0
     for seed in task._seeds.tolist():
-        batch = task.environment.start(seed)
+        batch = City().start(seed)
         while batch.state.clock["playing"][0]:
             for _ in range(5):
                 action_mask = batch.observe().action_mask
@@ -141,7 +148,37 @@ def test_the_peers_score_in_the_city_is_that_of_its_builds():
                     batch.place(0, slot, first_mask(action_mask, batch.spec.actions)[0, slot].argmax())
             batch.step(pack([[]]))
         total += batch.results(ROW).scores.sum()
-    assert task.score_peer(FirstBuild()) == pytest.approx(total)
+    assert task.score(first_legal, "flat") == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("task", "rule"),
+    [(Tour, nearest_neighbour), (JobShop, lambda table, mask: most_work_remaining({"jobs": table}, mask))],
+)
+def test_the_textbook_rule_scores_zero_in_both_views_and_a_worse_one_less(task, rule):
+    task = task()
+    task.episodes = 3
+    assert task.score(lambda *batch: np.array(list(map(rule, *batch))), "table") == pytest.approx(0)
+    assert task.score(lambda _, masks: masks.sum(1) - 1, "flat") < -0.05
+
+
+def test_connect_fours_scoring_shows_pettingzoos_boards_and_counts_its_wins():
+    """The policy follows each game in PettingZoo's own, reading the rule's move off the board."""
+    game, rng = connect_four(), np.random.default_rng(0)
+    for _ in range(20):
+        game.reset()
+
+        def policy(boards, masks):
+            for _, column in np.argwhere(boards[0, ..., 1] != game.observe("player_0")["observation"][..., 1]):
+                game.step(column)
+            assert not any(game.terminations.values())
+            np.testing.assert_array_equal(boards[0], game.observe("player_0")["observation"])
+            action = (rng.random(7) * masks[0]).argmax()
+            game.step(action)
+            return np.array([action])
+
+        assert (points_against_rule(policy, games=1) == 1) == (game.rewards["player_0"] == 1)
+    assert points_against_rule(first_legal) < 0.1
 
 
 def test_the_peers_vectors_of_mahjong_show_the_same():
@@ -171,14 +208,16 @@ def test_taxis_score_is_the_mean_return_of_real_episodes():
             total, ended = total + earned, terminated or truncated
         returns.append(total)
     assert min(returns) == -200 < 0 < max(returns)
-    assert task._expected(actions) == pytest.approx(np.mean(returns))
+    assert task.score(lambda *_: actions, "flat") == pytest.approx(np.mean(returns))
 
 
 @pytest.mark.parametrize("side", ["ours", "peer"])
-def test_a_race_ends_at_its_limit(side):
-    knobs = dict(zip(SPACE, OPENINGS["taxi"][0], strict=True)) | {"num_envs": 8, "num_steps": 8}
-    ticks = iter(range(100))
-    run = race(Taxi(), side, knobs, seed=0, limit=3, clock=lambda: next(ticks))
+@pytest.mark.parametrize("name", TASKS)
+def test_a_race_ends_at_its_limit(name, side):
+    knobs = openings(name)[-1] | {"num_envs": 8, "num_steps": 8}
+    task, ticks = TASKS[name](), iter(range(100))
+    task.episodes, task.target = 1, np.inf
+    run = race(task, side, knobs, seed=0, limit=3, clock=lambda: next(ticks), look_gap=10)
     assert (run.reached, run.seconds, run.steps) == (False, 3, 3 * 64)
 
 

@@ -155,6 +155,29 @@ def test_the_timeout_holds_for_each_call_and_not_for_the_batch():
     assert batch.step(choose(*[1] * 20)).rewards.sum() == 20
 
 
+@pytest.mark.parametrize("after", [0, 70])
+@pytest.mark.parametrize("source", ["numpy", "random", "space"])
+def test_a_rollouts_scope_changes_no_episode_and_leaves_the_callers_generators_alone(source, after):
+    environment = wrap(Careless, kwargs={"source": source, "after": after})
+    before = random.getstate(), np.random.get_state()
+    with (batch := environment.make(2)).rollout_scope():
+        observations(batch, [0, 1], 0, steps=70)
+        scoped = observations(batch, [3, 4], 1, 72)
+    np.testing.assert_equal((random.getstate(), np.random.get_state()), before)
+    assert scoped == observations(environment.make(1, strict=True), [4], 0, 72)
+
+
+def test_in_a_rollouts_scope_a_hang_is_caught_and_the_callers_own_time_is_none():
+    handler = signal.getsignal(signal.SIGALRM)
+    batch = start(wrap(Counter, kwargs={"fault": "hang"}, timeout=0.2).make(1, strict=True))
+    with batch.rollout_scope():
+        batch.step(choose(1))
+        time.sleep(0.5)
+        with pytest.raises(EnvironmentFault, match="step 2 of seed 0 hung"):
+            batch.step(choose(2))
+    assert signal.getsignal(signal.SIGALRM) == handler
+
+
 def test_another_alarm_survives():
     handler = signal.signal(signal.SIGALRM, signal.SIG_IGN)
     timer = signal.setitimer(signal.ITIMER_REAL, 500)
