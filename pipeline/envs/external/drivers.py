@@ -23,6 +23,7 @@ TERMINATED, TRUNCATED, DURATION, REJECTED, REWARDS = range(5)
 STEP = ("observation", "reward", "terminated", "truncated", "info")
 REJECTION_KEYS = frozenset({"invalid_action", "illegal_action", "illegal_move"})
 _SEQUENCES = (tuple, list)
+_PLAIN = (float, int)
 
 
 class Driver(ABC):
@@ -146,7 +147,9 @@ class GymDriver(Driver):
 
     def step(self, action: Any) -> DriverStep:
         self.observation, reward, terminated, truncated, self.info = _results(self.env.step(action), STEP)
-        return bool(terminated), bool(truncated), 1.0, _reports_invalid(self.info), _number(reward)
+        # The usual cases are settled here: on Taxi, each further call would add 1% to a step.
+        rejected = not REJECTION_KEYS.isdisjoint(self.info) and _reports_invalid(self.info)
+        return bool(terminated), bool(truncated), 1.0, rejected, reward if type(reward) in _PLAIN else _number(reward)
 
 
 class ZooDriver(Driver):

@@ -75,6 +75,11 @@ class FlatActions:
         return self._ends - self.sizes
 
     @cached_property
+    def _shifts(self) -> np.ndarray:
+        """From a dimension's types to its raw values."""
+        return np.array(self.starts) - self._firsts
+
+    @cached_property
     def _spans(self) -> list[tuple[Part, slice]]:
         """Each part with its dimensions. A space that is no tuple or dict is one part with an empty path."""
         parts = self.parts or (Part((), (), self.shape, self.dtype),)
@@ -193,13 +198,13 @@ class FlatActions:
     def actions(self, picks: np.ndarray) -> list[Any]:
         """The raw action of each row of [n, K, 2]."""
         count = len(self.sizes)
-        if picks.shape[1] < count or (picks[:, count:, POINT] >= 0).any():
+        if picks.shape[1] != count and (picks.shape[1] < count or (picks[:, count:, POINT] >= 0).any()):
             raise IllegalActionError(f"an action of this environment has exactly {count} pick(s)")
         types = picks[:, :count, TYPE]
         wrong = (types < self._firsts) | (types >= self._ends) | (picks[:, :count, POINT] != 0)
         if wrong.any():
             raise IllegalActionError(f"picks {picks[wrong.any(1)][0].tolist()} are outside the action space")
-        values = types - self._firsts + self.starts
+        values = types + self._shifts
         if not self.parts:
             return _raw(values, self.shape, self.dtype)
         columns = [_raw(values[:, span], part.shape, part.dtype) for part, span in self._spans]

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from pipeline.envs.external.drivers import Driver, ParallelDriver
 from pipeline.envs.external.features import Key
 from pipeline.envs.external.spaces import MASK_KEY
@@ -61,7 +63,7 @@ class MaskSource:
         mask = self._find(driver)
         if self.call and mask is not None:
             mask = mask() if self.call == "()" else mask(driver.agent)
-        if driver.agent is not None and isinstance(mask, Mapping):
+        if type(mask) is not np.ndarray and driver.agent is not None and isinstance(mask, Mapping):
             return mask.get(driver.agent, mask)
         return mask
 

@@ -95,6 +95,7 @@ class SteppingBatch(BatchEnv):
         else:
             self._masks = FlatMasks(codec.actions, source, blueprint.other_sources, size, strict)
         self._seat = np.zeros(size, np.int64)
+        self._has_turns = len(self.spec.seats) > 1
         self._live = np.zeros(size, bool)
         self._scores = np.zeros((size, len(self.spec.seats)))
         self._history = History(size, self.spec.actions.max_picks)
@@ -194,7 +195,8 @@ class SteppingBatch(BatchEnv):
         except (TypeError, ValueError, LookupError, OverflowError):
             self._codec.features.encode(driver.observation)  # names the field
             raise
-        self._seat[index] = driver.seat
+        if self._has_turns:
+            self._seat[index] = driver.seat
         if row.frames:
             self._features[index] = row.frames.push(self._latest[index], driver.seat)
         if self._critic is not None:
