@@ -6,7 +6,7 @@ One that knows only at run time, as an adapter does, raises `Unsupported` from t
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
+from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, cast
 
 import numpy as np
@@ -234,6 +234,5 @@ def allow_lag(env: BatchEnv, rollout_steps: int) -> None:
         lagging.allow_lag(rollout_steps)
 
 
-@cache
 def _methods(protocol: type) -> list[str]:
     return [name for name in vars(protocol) if name[0] != "_"]

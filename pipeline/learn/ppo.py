@@ -198,7 +198,8 @@ class PPO:
 
     def _epoch_losses(self, rollout: Rollout, loss: Loss) -> Callable[[], Iterator[dict[str, Tensor]]]:
         """A function that shuffles the rollout, and yields `loss` of one minibatch at a time."""
-        is_plain_ppo = not (self.pretrained or self.user_losses or optional(self.env, Relabelling))
+        relabels = optional(self.env, Relabelling) is not None
+        is_plain_ppo = not (self.pretrained or self.user_losses or relabels)
         if is_plain_ppo and small_update.serves(self.network, rollout.samples):
             update = small_update.SmallUpdate(self.decoder, rollout.samples, self.settings)
             return lambda: (update.loss(index) for index, _ in rollout.batches.draw(self.rng))

@@ -169,11 +169,11 @@ def test_a_rollouts_scope_changes_no_episode_and_leaves_the_callers_generators_a
 
 def test_in_a_rollouts_scope_a_hang_is_caught_and_the_callers_own_time_is_none():
     handler = signal.getsignal(signal.SIGALRM)
-    batch = start(wrap(Counter, kwargs={"fault": "hang"}, timeout=0.2).make(1, strict=True))
+    batch = start(wrap(Counter, kwargs={"fault": "hang"}, timeout=0.2).make(1, strict=True), [1])
     with batch.rollout_scope():
         batch.step(choose(1))
         time.sleep(0.5)
-        with pytest.raises(EnvironmentFault, match="step 2 of seed 0 hung"):
+        with pytest.raises(EnvironmentFault, match="step 2 of seed 1 hung"):
             batch.step(choose(2))
     assert signal.getsignal(signal.SIGALRM) == handler
 
