@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
 
-from benchmarks.versus.peer_envs import PlainVector
 from benchmarks.versus.views import connect_four
 
 HEIGHT = 6
@@ -17,67 +17,53 @@ Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From a batch of observations and their masks to greedy actions."""
 
 
-class SelfPlay(PlainVector):
-    """The usual wrapper: the learner takes a random seat, and its latest self moves inside `step`.
+class BothSeats(gymnasium.Env):
+    """Self-play in which every move is the learner's, and is shown and paid from the mover's side.
 
-    The opponent's moves in all games come from one call of the network. Set `model` before training.
+    It needs a negative discount: what the next board is worth to its mover, it costs this one.
     """
 
-    model: Any = None
+    observation_space = spaces.Box(0, 1, (HEIGHT, WIDTH, 2), np.float32)
+    action_space = spaces.Discrete(WIDTH)
 
-    def __init__(self, size: int) -> None:
-        self._games = [connect_four() for _ in range(size)]
-        self._boards = np.zeros((size, HEIGHT, WIDTH, 2), np.float32)
-        self._masks = np.ones((size, WIDTH), bool)
-        super().__init__(size, spaces.Box(0, 1, self._boards.shape[1:], np.float32), spaces.Discrete(WIDTH))
+    def __init__(self) -> None:
+        self._game = connect_four()
 
-    def reset(self) -> np.ndarray:
-        self._rng = np.random.default_rng(self._seeds[0] or 0)
-        self._restart(np.arange(self.num_envs))
-        return self._boards.copy()
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        self._game.reset()
+        return self._look(), {}
 
-    def step_wait(self) -> Any:
-        rows = np.arange(self.num_envs)
-        rewards, done = self._move(rows, self._actions)
-        going = rows[~done]
-        lost, done[going] = self._move(going, self._opponent(going))
-        rewards[going] = -lost
-        self._restart(rows[done])
-        return self._boards.copy(), rewards, done, [{} for _ in rows]
+    def step(self, action: Any) -> Any:
+        mover = self._game.agent_selection
+        self._game.step(action)
+        return self._look(), self._game.rewards[mover], self._game.terminations[mover], False, {}
 
-    def _restart(self, rows: np.ndarray) -> None:
-        for row in rows.tolist():
-            self._games[row].reset()
-            self._look(row)
-        second = rows[self._rng.random(len(rows)) < 0.5]
-        self._move(second, self._rng.integers(WIDTH, size=len(second)))  # a random opening spares a call of the network
+    def action_masks(self) -> np.ndarray:
+        return self._seen["action_mask"]
 
-    @torch.no_grad()
-    def _opponent(self, rows: np.ndarray) -> np.ndarray:
-        if not len(rows):
-            return rows
-        boards = torch.from_numpy(self._boards[rows])
-        return self.model.policy.get_distribution(boards, self._masks[rows]).sample().numpy()
+    def _look(self) -> np.ndarray:
+        self._seen = self._game.observe(self._game.agent_selection)
+        return self._seen["observation"]
 
-    def _move(self, rows: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns what each mover earned, and whether its game is over."""
-        rewards = np.zeros(len(rows), np.float32)
-        done = np.zeros(len(rows), bool)
-        for place, (row, action) in enumerate(zip(rows.tolist(), actions.tolist(), strict=True)):
-            game = self._games[row]
-            mover = game.agent_selection
-            game.step(action)
-            rewards[place] = game.rewards[mover]
-            done[place] = game.terminations[mover]
-            if not done[place]:
-                self._look(row)
-        return rewards, done
 
-    def _look(self, row: int) -> None:
-        game = self._games[row]
-        seen = game.observe(game.agent_selection)
-        self._boards[row] = seen["observation"]
-        self._masks[row] = seen["action_mask"]
+def _rays() -> torch.Tensor:
+    """[column, pieces in it, 24]: the cells up to three away, in eight directions, from where a piece would land."""
+    directions = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
+    down, right = np.concatenate([np.multiply(directions, far) for far in (1, 2, 3)]).T
+    rows = HEIGHT - 1 - np.arange(HEIGHT + 1)[:, None] + down
+    columns = np.arange(WIDTH)[:, None, None] + right
+    inside = (rows >= 0) & (rows < HEIGHT) & (columns >= 0) & (columns < WIDTH)
+    return torch.from_numpy(np.where(inside, rows * WIDTH + columns, HEIGHT * WIDTH))
+
+
+_RAYS = _rays()
+
+
+def column_rows(boards: torch.Tensor) -> tuple[torch.Tensor, None]:
+    """A row for each column: the pieces in line with its landing cell. It knows of gravity, but not of what wins."""
+    cells = _RAYS[torch.arange(WIDTH), boards.sum((1, 3)).long()].flatten(1)
+    planes = torch.nn.functional.pad(boards.flatten(1, 2), (0, 0, 0, 1))  # an empty cell for all beyond the edge
+    return planes.gather(1, cells[..., None].expand(-1, -1, 2)).view(len(boards), WIDTH, -1), None
 
 
 def points_against_rule(policy: Policy, games: int = GAMES) -> float:

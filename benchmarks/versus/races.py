@@ -66,17 +66,22 @@ def race(
     """Train one side until it reaches the task's target, or for `limit` seconds."""
     run = Run()
     policy, train = _prepare(task, side, knobs, seed, layout)
+    train(Stopwatch(looker(run, task, partial(task.score, policy, knobs["view"]), limit, look_gap), clock))
+    return run
+
+
+def looker(run: Run, task: Task, score: Callable[[], float], limit: float, gap: float) -> Callable[[int, float], bool]:
+    """A `Stopwatch`'s `look`, which keeps `run` up to date."""
 
     def look(steps: int, seconds: float) -> bool:
-        if seconds >= min(run.seconds * look_gap, limit):
+        if seconds >= min(run.seconds * gap, limit):
             run.seconds = min(seconds, limit)
             run.steps = steps
-            run.score = max(run.score, task.score(policy, knobs["view"]))
+            run.score = max(run.score, score())
             run.reached = run.score >= task.target and seconds <= limit
         return run.reached or seconds >= limit
 
-    train(Stopwatch(look, clock))
-    return run
+    return look
 
 
 def _prepare(task: Task, side: str, knobs: Knobs, seed: int, layout: Layout) -> tuple[Policy, Callable[..., None]]:
@@ -121,20 +126,23 @@ def _recipe(knobs: Knobs, layout: Layout) -> Recipe:
 
 
 def _model(task: Task, knobs: Knobs, seed: int, vector: str) -> Any:
+    envs = task.peer_vector(knobs["view"], vector, knobs["num_envs"])
+    widths = [knobs["width"]] * knobs["layers"]
     return peer.build(
-        task.peer_vector(knobs["view"], vector, knobs["num_envs"]),
-        [knobs["width"]] * knobs["layers"],
+        envs,
+        widths,
         seed,
+        network=partial(task.peer_network, knobs["view"], envs, widths, knobs["standardise"]),
         normalise_rewards=knobs["normalise"],
-        standardise=knobs["standardise"],
-        board=knobs["view"] == "board",
         beta1=knobs["adam_beta1"],
         n_steps=knobs["num_steps"],
         batch_size=min(knobs["minibatch_size"], knobs["num_envs"] * knobs["num_steps"]),
         n_epochs=knobs["update_epochs"],
         learning_rate=knobs["lr"],
         clip_range=knobs["clip_coef"],
-        **{name: knobs[name] for name in ("gamma", "gae_lambda", "ent_coef")},
+        gamma=-knobs["gamma"] if task.alternates else knobs["gamma"],
+        gae_lambda=knobs["gae_lambda"],
+        ent_coef=knobs["ent_coef"],
     )
 
 

@@ -4,17 +4,19 @@ Scoring is greedy, and off the clock. Each target was fixed from runs of Maskabl
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv
+import torch
+from torch import Tensor, nn
 
-from benchmarks.versus import peer
-from benchmarks.versus.city import Shortlist, ShortlistCity, ShortlistVector
-from benchmarks.versus.connect_four import Policy, SelfPlay, points_against_rule
-from benchmarks.versus.views import TAXI
+from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
+from benchmarks.versus.connect_four import BothSeats, Policy, column_rows, points_against_rule
+from benchmarks.versus.peer_envs import LeanVector, PlainVector, TwoProcesses
+from benchmarks.versus.peer_networks import Lookup, RowScorer
+from benchmarks.versus.views import SHOWN_CITIES, TAXI
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Environment
 from pipeline.envs.external import GymEnvironment, PettingZooEnvironment
@@ -24,6 +26,8 @@ from pipeline.evaluation.players import ExpertPlayer
 from pipeline.evaluation.seeds import validation_seeds
 from pipeline.evaluation.settings import EvaluationSettings
 from pipeline.games.city import City
+from pipeline.games.city.masks import PER_TYPE
+from pipeline.games.jobshop.environment import FEATURES
 from pipeline.references import locate
 
 VIEWS = "benchmarks.versus.views"
@@ -38,15 +42,30 @@ class Task(ABC):
     target: float
     limit = 40.0
     views: dict[str, str]
-    vectors: tuple[str, ...] = tuple(peer.VECTORS)
+    vectors = ("one_process", "two_processes")
+    alternates = False
+    """Whether the peer's steps alternate between two opponents."""
 
     def environment(self, view: str, standardise: bool) -> Environment:
         """The environment as our trainer takes it."""
         return GymEnvironment(GymSettings(factory=self.views[view], normalise=standardise, workers=0))
 
-    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
+    def peer_vector(self, view: str, name: str, count: int) -> PlainVector:
         """The environment as MaskablePPO takes it."""
-        return peer.VECTORS[name](locate(self.views[view], view), count)
+        build = partial(self._vector, view)
+        return TwoProcesses(build, count) if name == "two_processes" else build(count)
+
+    def peer_network(self, view: str, vector: PlainVector, widths: list[int], standardise: bool) -> nn.Module:
+        """The network that a peer trains."""
+        example = torch.zeros(1, *cast(Any, vector.observation_space.shape))
+        return RowScorer(partial(self._rows, view), example, widths, standardise)
+
+    def _vector(self, view: str, count: int) -> PlainVector:
+        return LeanVector(locate(self.views[view], view), count)
+
+    def _rows(self, view: str, observations: Tensor) -> tuple[Tensor, Tensor | None]:
+        """See `peer_networks.Split`."""
+        return observations, None
 
     @abstractmethod
     def score(self, policy: Policy, view: str) -> float:
@@ -65,6 +84,17 @@ class Taxi(Task):
         self._masks = np.array([self._taxi.action_mask(state) for state in self._states], bool)
         self._moves = np.array([[move[0][1:] for move in self._taxi.P[state].values()] for state in self._states])
 
+    def peer_network(self, view: str, vector: PlainVector, widths: list[int], standardise: bool) -> nn.Module:
+        """Two features: the taxi's cell with the stop that it needs next, and whether it is loaded and there."""
+        row, column, passenger, destination = np.array([list(self._taxi.decode(state)) for state in self._states]).T
+        stops = np.array(self._taxi.locs)
+        loaded = passenger == len(stops)
+        stop = np.where(loaded, destination, passenger)
+        there = (stops[stop] == np.stack([row, column], 1)).all(1)
+        _, route = np.unique([row, column, stop], axis=1, return_inverse=True)
+        features = np.stack([2 * loaded + there, 4 + route], 1)
+        return Lookup(torch.from_numpy(features), self._masks.shape[1])
+
     def score(self, policy: Policy, view: str) -> float:
         after, reward, over = self._moves[self._states, policy(self._states, self._masks)].T
         returns = np.zeros(len(after))
@@ -76,18 +106,21 @@ class Taxi(Task):
 class ConnectFour(Task):
     """Self-play. The score is the share of the points against a player that wins or blocks when it can.
 
-    Both views are the same game: `board` reads it with convolutions.
+    Both views are the same game: we read `board` with convolutions, and the peer reads either column by column.
     """
 
     target = 0.25
     views = dict.fromkeys(("flat", "board"), f"{VIEWS}:connect_four")
-    vectors = ("self_play",)
+    alternates = True
 
     def environment(self, view: str, standardise: bool) -> Environment:
         return PettingZooEnvironment(PettingZooSettings(factory=self.views[view], workers=0))
 
-    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
-        return SelfPlay(count)
+    def _vector(self, view: str, count: int) -> PlainVector:
+        return LeanVector(BothSeats, count)
+
+    def _rows(self, view: str, observations: Tensor) -> tuple[Tensor, Tensor | None]:
+        return column_rows(observations)
 
     def score(self, policy: Policy, view: str) -> float:
         return points_against_rule(policy)
@@ -132,6 +165,9 @@ class JobShop(Minimising):
     objective = "makespan"
     episodes = 40
 
+    def _rows(self, view: str, observations: Tensor) -> tuple[Tensor, Tensor | None]:
+        return observations.reshape(len(observations), -1, len(FEATURES)), None
+
 
 class Tour(Minimising):
     """Twenty cities, against the nearest neighbour."""
@@ -141,13 +177,17 @@ class Tour(Minimising):
     objective = "length"
     episodes = 128
 
+    def _rows(self, view: str, observations: Tensor) -> tuple[Tensor, Tensor | None]:
+        if view == "table":
+            return observations, observations[:, :, :2].mul(observations[:, :, 3:4]).sum(1)  # where it stands
+        return observations[:, :-1].unflatten(1, (SHOWN_CITIES, -1)), observations[:, -1:]
+
 
 class CityFromScratch(Task):
     """The score is a share of the best scripted expert's, on validation maps. Both sides step our batch simulator."""
 
     target = 0.95
     views = {"flat": ""}  # noqa: RUF012
-    vectors = ("batched",)
     _seeds = validation_seeds(8)
 
     def __init__(self) -> None:
@@ -156,8 +196,15 @@ class CityFromScratch(Task):
     def environment(self, view: str, standardise: bool) -> Environment:
         return ShortlistCity(self._city, standardise)
 
-    def peer_vector(self, view: str, name: str, count: int) -> VecEnv:
+    def _vector(self, view: str, count: int) -> PlainVector:
         return ShortlistVector(self._city, count)
+
+    def _rows(self, view: str, observations: Tensor) -> tuple[Tensor, Tensor | None]:
+        """A row for each slot and type of building."""
+        first = -1 - SLOTS * len(self._city.spec.observations.point_features)
+        slots = observations[:, first:-1].unflatten(1, (SLOTS, -1))
+        builds = slots[:, :, : len(self._city.settings.types) * PER_TYPE]
+        return builds.reshape(len(slots), -1, PER_TYPE), observations[:, :first]
 
     @cached_property
     def _of_expert(self) -> float:

@@ -2,18 +2,22 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
+import torch
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.timing import Finished, Stopwatch
+from benchmarks.versus import peer
 from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
-from benchmarks.versus.connect_four import points_against_rule
+from benchmarks.versus.connect_four import BothSeats, column_rows, points_against_rule
 from benchmarks.versus.peer_envs import Batched, OnePick
-from benchmarks.versus.races import race
+from benchmarks.versus.races import _model, race
 from benchmarks.versus.tasks import TASKS, CityFromScratch, JobShop, Taxi, Tour
 from benchmarks.versus.tuning import openings
-from benchmarks.versus.views import MaskedTaxi, connect_four
+from benchmarks.versus.views import JobTable, MaskedTaxi, connect_four
 from examples.tour import nearest_neighbour
 from pipeline.actions.constraints import PickRules, first_mask
 from pipeline.actions.picks import pack, unpack
@@ -190,6 +194,61 @@ def test_the_peers_vectors_of_mahjong_show_the_same():
         action = batched.env_method("action_masks").argmax(1)
         np.testing.assert_array_equal(single.step(action[0])[0], batched.step(action)[0][0])
         np.testing.assert_array_equal(single.action_masks(), batched.env_method("action_masks")[0])
+
+
+@pytest.mark.parametrize("vector", Taxi.vectors)
+@pytest.mark.parametrize(
+    ("task", "view", "build"),
+    [(Taxi, "flat", MaskedTaxi), (JobShop, "table", JobTable), (TASKS["connect_four"], "flat", BothSeats)],
+)
+def test_the_peers_vectors_show_and_pay_what_dummy_vec_env_does(task, view, build, vector):
+    rng, episodes = np.random.default_rng(0), 0
+    with closing(task().peer_vector(view, vector, 3)) as ours, closing(DummyVecEnv([build] * 3)) as plain:
+        ours.seed(5)
+        plain.seed(5)
+        np.testing.assert_array_equal(ours.reset(), plain.reset())
+        for _ in range(205):  # Taxi is truncated at 200
+            masks = np.stack(plain.env_method("action_masks"))
+            np.testing.assert_array_equal(ours.env_method("action_masks"), masks)
+            actions = (rng.random(masks.shape) * masks).argmax(1)
+            (*shown, infos), (*expected, plain_infos) = ours.step(actions), plain.step(actions)
+            np.testing.assert_equal(shown, expected)
+            for info, full in zip(infos, plain_infos, strict=True):
+                keys = ("TimeLimit.truncated", "terminal_observation") if full["TimeLimit.truncated"] else ()
+                assert info == {key: full[key] for key in keys}
+            episodes += shown[2].sum()
+    assert episodes >= 3
+
+
+def test_the_peers_lean_policy_is_sb3s_masked_distribution():
+    policy = peer.build(DummyVecEnv([MaskedTaxi]), [8], 0).policy
+    torch.nn.init.normal_(policy.action_net.weight, std=10)
+    states, masks = torch.full((20_000,), 7), np.tile([1, 0, 1, 1, 0, 1], (20_000, 1))
+    expected = policy.get_distribution(states, masks)
+    actions, _, sampled_log_probs = policy(states, action_masks=masks)
+    _, log_probs, entropy = policy.evaluate_actions(states, actions, masks)
+    torch.testing.assert_close([sampled_log_probs, log_probs], [expected.log_prob(actions)] * 2)
+    torch.testing.assert_close(entropy, expected.entropy())
+    shares = actions.bincount(minlength=6) / len(actions)
+    torch.testing.assert_close(shares, expected.distribution.probs[0], atol=0.015, rtol=0)
+
+
+def test_the_peer_credits_a_win_to_the_winners_moves_and_against_the_losers():
+    knobs = openings("connect_four")[0] | {"num_envs": 1, "num_steps": 7, "gamma": 1.0, "gae_lambda": 1.0}
+    model = _model(TASKS["connect_four"](), knobs, 0, "one_process")
+    env, buffer, zero = model.get_env(), model.rollout_buffer, torch.zeros(1)
+    env.reset()
+    for column in np.array([0, 1, 0, 1, 0, 1, 0])[:, None]:
+        boards, rewards, done, _ = env.step(column)
+        buffer.add(boards, column, rewards, np.zeros(1), zero, zero)
+    buffer.compute_returns_and_advantage(zero, done)
+    assert buffer.returns.ravel().tolist() == [1, -1, 1, -1, 1, -1, 1]
+
+
+def test_a_columns_row_shows_the_pieces_in_line_with_its_landing_cell():
+    board = torch.zeros(1, 6, 7, 2)
+    board[0, 5, 0, 0] = 1
+    assert column_rows(board)[0].sum(2).tolist() == [[1, 1, 1, 1, 0, 0, 0]]
 
 
 def test_taxis_score_is_the_mean_return_of_real_episodes():
