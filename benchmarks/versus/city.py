@@ -9,6 +9,7 @@ from pipeline.actions.observations import Field, Observation, ObservationSpec, T
 from pipeline.actions.picks import TYPE
 from pipeline.envs.contract import BatchEnv, Environment, EnvSpec, EpisodeStats, StepResult
 from pipeline.games.city import City
+from pipeline.games.city.masks import PER_TYPE
 
 SLOTS = 8
 
@@ -78,14 +79,17 @@ class ShortlistVector(BatchVector):
 
 
 class ShortlistCity(Environment):
-    """The shortlist as our trainer takes it."""
+    """The shortlist as our trainer takes it. `as_table` declares the same numbers as a row for each build."""
 
-    def __init__(self, city: City, standardise: bool) -> None:
+    def __init__(self, city: City, standardise: bool, as_table: bool = False) -> None:
         self.city = city
         shortlist = Shortlist(city, 1)
         layout = ActionLayout(tuple(Segment(str(action)) for action in range(shortlist.action_count)))
-        field = Field("shortlist", (shortlist.feature_count,), normalise=standardise)
-        self.spec = EnvSpec("shortlist", ActionSpec(layout), ObservationSpec((field,)))
+        fields = [Field("shortlist", (shortlist.feature_count,), normalise=standardise)]
+        if as_table:
+            builds = Field("builds", (1, shortlist.action_count - 1, PER_TYPE), "grid")
+            fields = [Field("city", (city.spec.observations.size,), normalise=standardise), builds, Field("made", (1,))]
+        self.spec = EnvSpec("shortlist", ActionSpec(layout), ObservationSpec(tuple(fields)))
 
     def make(self, size: int, *, strict: bool = False) -> BatchEnv:
         return ShortlistBatch(self.spec, Shortlist(self.city, size))

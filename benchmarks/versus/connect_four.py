@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
+from pettingzoo.utils.wrappers import BaseWrapper
 
 from benchmarks.versus.views import connect_four
 
@@ -64,6 +65,29 @@ def column_rows(boards: torch.Tensor) -> tuple[torch.Tensor, None]:
     cells = _RAYS[torch.arange(WIDTH), boards.sum((1, 3)).long()].flatten(1)
     planes = torch.nn.functional.pad(boards.flatten(1, 2), (0, 0, 0, 1))  # an empty cell for all beyond the edge
     return planes.gather(1, cells[..., None].expand(-1, -1, 2)).view(len(boards), WIDTH, -1), None
+
+
+class Columns(BaseWrapper):
+    """The game, seen as the table that `column_rows` makes."""
+
+    _CELLS = _RAYS.numpy()
+    _SPACE = spaces.Dict(
+        observation=spaces.Box(0, 1, (WIDTH, 2 * _RAYS.shape[2]), np.int8),
+        action_mask=spaces.Box(0, 1, (WIDTH,), np.int8),
+    )
+
+    def __init__(self) -> None:
+        super().__init__(connect_four())
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self._SPACE
+
+    def observe(self, agent: str) -> dict[str, np.ndarray]:
+        seen: Any = self.env.observe(agent)
+        board = seen["observation"]
+        planes = np.zeros((HEIGHT * WIDTH + 1, 2), np.int8)
+        planes[:-1] = board.reshape(-1, 2)
+        return seen | {"observation": planes[self._CELLS[np.arange(WIDTH), board.sum((0, 2))]].reshape(WIDTH, -1)}
 
 
 def points_against_rule(policy: Policy, games: int = GAMES) -> float:

@@ -17,6 +17,7 @@ from benchmarks.versus import ours, peer
 from benchmarks.versus.connect_four import Policy
 from benchmarks.versus.recipes import Recipe
 from benchmarks.versus.tasks import TASKS, Task
+from pipeline.actions.observations import ObservationSpec
 from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
 from pipeline.policy.settings import PolicySettings
 
@@ -88,8 +89,8 @@ def _prepare(task: Task, side: str, knobs: Knobs, seed: int, layout: Layout) -> 
     """A side's greedy policy, and the function that trains it under a `Stopwatch`."""
     if side == "ours":
         build = partial(task.environment, knobs["view"], knobs["standardise"])
-        recipe = _recipe(knobs, layout)
         environment = build()
+        recipe = _recipe(knobs, layout, environment.spec.observations)
         decoder = recipe.decoder(environment, seed)
         return partial(ours.greedy, environment, decoder), partial(ours.train, build, decoder, recipe, seed)
     model = _model(task, knobs, seed, layout.vector or task.vectors[0])
@@ -101,7 +102,7 @@ def _prepare(task: Task, side: str, knobs: Knobs, seed: int, layout: Layout) -> 
     return partial(peer.greedy, model), train
 
 
-def _recipe(knobs: Knobs, layout: Layout) -> Recipe:
+def _recipe(knobs: Knobs, layout: Layout, observations: ObservationSpec) -> Recipe:
     same = "num_envs num_steps minibatch_size update_epochs lr gamma gae_lambda clip_coef ent_coef adam_beta1".split()
     ppo = PPOSettings(
         total_steps=ENDLESS,
@@ -112,7 +113,9 @@ def _recipe(knobs: Knobs, layout: Layout) -> Recipe:
     )
     width = knobs["width"]
     layers = knobs["layers"]
+    tables = [field.name for field in observations.fields if field.kind == "grid" and field.shape[0] == 1]
     policy = PolicySettings(
+        item_table=tables[0] if tables else "none",
         hidden=width,
         layers=layers,
         point_hidden=width // 2,

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
-from benchmarks.versus.connect_four import BothSeats, Policy, column_rows, points_against_rule
+from benchmarks.versus.connect_four import BothSeats, Columns, Policy, column_rows, points_against_rule
 from benchmarks.versus.peer_envs import LeanVector, PlainVector, TwoProcesses
 from benchmarks.versus.peer_networks import Lookup, RowScorer
-from benchmarks.versus.views import SHOWN_CITIES, TAXI
+from benchmarks.versus.views import SHOWN_CITIES, TAXI, RouteTaxi
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Environment
 from pipeline.envs.external import GymEnvironment, PettingZooEnvironment
@@ -76,7 +76,7 @@ class Taxi(Task):
     """The score is the exact expected return, over every first state."""
 
     target = 7.0
-    views = {"flat": f"{VIEWS}:MaskedTaxi"}  # noqa: RUF012
+    views = {"flat": f"{VIEWS}:MaskedTaxi", "features": f"{VIEWS}:RouteTaxi"}  # noqa: RUF012
 
     def __init__(self) -> None:
         self._taxi = cast(Any, gymnasium.make(TAXI).unwrapped)
@@ -85,18 +85,13 @@ class Taxi(Task):
         self._moves = np.array([[move[0][1:] for move in self._taxi.P[state].values()] for state in self._states])
 
     def peer_network(self, view: str, vector: PlainVector, widths: list[int], standardise: bool) -> nn.Module:
-        """Two features: the taxi's cell with the stop that it needs next, and whether it is loaded and there."""
-        row, column, passenger, destination = np.array([list(self._taxi.decode(state)) for state in self._states]).T
-        stops = np.array(self._taxi.locs)
-        loaded = passenger == len(stops)
-        stop = np.where(loaded, destination, passenger)
-        there = (stops[stop] == np.stack([row, column], 1)).all(1)
-        _, route = np.unique([row, column, stop], axis=1, return_inverse=True)
-        features = np.stack([2 * loaded + there, 4 + route], 1)
-        return Lookup(torch.from_numpy(features), self._masks.shape[1])
+        loaded_and_there, route = RouteTaxi.routes.T
+        ones = np.stack([loaded_and_there, loaded_and_there.max() + 1 + route], 1)
+        return Lookup(torch.from_numpy(ones), self._masks.shape[1])
 
     def score(self, policy: Policy, view: str) -> float:
-        after, reward, over = self._moves[self._states, policy(self._states, self._masks)].T
+        observations = RouteTaxi.routes if view == "features" else self._states
+        after, reward, over = self._moves[self._states, policy(observations, self._masks)].T
         returns = np.zeros(len(after))
         for _ in range(gymnasium.spec(TAXI).max_episode_steps or 0):
             returns = reward + (1 - over) * returns[after]
@@ -106,11 +101,11 @@ class Taxi(Task):
 class ConnectFour(Task):
     """Self-play. The score is the share of the points against a player that wins or blocks when it can.
 
-    Both views are the same game: we read `board` with convolutions, and the peer reads either column by column.
+    `flat` and `board` are the same game: we read `board` with convolutions, and the peer either column by column.
     """
 
     target = 0.25
-    views = dict.fromkeys(("flat", "board"), f"{VIEWS}:connect_four")
+    views = dict.fromkeys(("flat", "board"), f"{VIEWS}:connect_four") | {"features": f"{Columns.__module__}:Columns"}
     alternates = True
 
     def environment(self, view: str, standardise: bool) -> Environment:
@@ -123,7 +118,11 @@ class ConnectFour(Task):
         return column_rows(observations)
 
     def score(self, policy: Policy, view: str) -> float:
-        return points_against_rule(policy)
+        if view != "features":
+            return points_against_rule(policy)
+        return points_against_rule(
+            lambda boards, masks: policy(column_rows(torch.from_numpy(boards))[0].numpy(), masks)
+        )
 
 
 class Minimising(Task):
@@ -161,7 +160,7 @@ class JobShop(Minimising):
     """Ten jobs on ten machines, against most work remaining."""
 
     target = 0.04
-    views = {"flat": f"{VIEWS}:JobShortlist", "table": f"{VIEWS}:JobTable"}  # noqa: RUF012
+    views = {"flat": f"{VIEWS}:JobShortlist", "table": f"{VIEWS}:JobTable", "features": f"{VIEWS}:JobRows"}  # noqa: RUF012
     objective = "makespan"
     episodes = 40
 
@@ -173,7 +172,7 @@ class Tour(Minimising):
     """Twenty cities, against the nearest neighbour."""
 
     target = 0.055
-    views = {"flat": f"{VIEWS}:NearestCities", "table": "examples.tour:Tour"}  # noqa: RUF012
+    views = {"flat": f"{VIEWS}:NearestCities", "table": "examples.tour:Tour", "features": f"{VIEWS}:CityRows"}  # noqa: RUF012
     objective = "length"
     episodes = 128
 
@@ -187,14 +186,14 @@ class CityFromScratch(Task):
     """The score is a share of the best scripted expert's, on validation maps. Both sides step our batch simulator."""
 
     target = 0.95
-    views = {"flat": ""}  # noqa: RUF012
+    views = dict.fromkeys(("flat", "features"), "")
     _seeds = validation_seeds(8)
 
     def __init__(self) -> None:
         self._city = City()
 
     def environment(self, view: str, standardise: bool) -> Environment:
-        return ShortlistCity(self._city, standardise)
+        return ShortlistCity(self._city, standardise, as_table=view == "features")
 
     def _vector(self, view: str, count: int) -> PlainVector:
         return ShortlistVector(self._city, count)

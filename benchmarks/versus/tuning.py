@@ -30,7 +30,7 @@ SPACE: dict[str, list[Any]] = {
     "num_steps": [4, 8, 16, 32, 64, 128],
     "minibatch_size": [128, 256, 512, 1024, 2048],
     "update_epochs": [1, 2, 4, 8],
-    "lr": [3e-4, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2],
+    "lr": [3e-4, 1e-3, 2e-3, 4e-3, 8e-3, 1.6e-2, 3.2e-2, 6.4e-2],
     "gamma": [0.0, 0.5, 0.9, 0.95, 0.99, 1.0],
     "gae_lambda": [0.3, 0.6, 0.8, 0.95],
     "clip_coef": [0.1, 0.2, 0.4, 0.8],
@@ -101,6 +101,11 @@ def search(name: str, side: str, trials: int, earlier: dict[str, Any]) -> dict[s
     rng = np.random.default_rng([SIDES.index(side), len(lines)])
     waiting = [earlier[each]["best"] for each in sorted(earlier, key=lambda each: each != side)]
     waiting += [] if side in earlier else openings(name)
+    if side == "ours" and "peer" in earlier:  # the peer's settings, on the features that its network works out
+        waiting.insert(0, earlier["peer"]["best"] | {"view": "features"})
+        waiting.remove(earlier["peer"]["best"])
+    if side == "peer":
+        waiting = [knobs | {"view": "flat"} if knobs["view"] == "features" else knobs for knobs in waiting]
     waiting = [knobs for place, knobs in enumerate(waiting) if knobs not in waiting[:place]]
     task = TASKS[name]()
     race(task, side, waiting[0], 0, limit=0.5, look_gap=10)  # loads the compiled kernels

@@ -1,6 +1,9 @@
-"""The suite's Gymnasium and PettingZoo environments. Either trainer may take either view of a task."""
+"""The suite's Gymnasium and PettingZoo environments.
 
-from typing import Any
+A task's view `features` shows, as an observation, what the peer's network for that task works out for itself.
+"""
+
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -34,6 +37,31 @@ class MaskedTaxi(gymnasium.Wrapper):
         return self._info["action_mask"]
 
 
+def taxi_routes() -> np.ndarray:
+    """int [states, 2]: whether the taxi is loaded and at its next stop, and its cell together with that stop."""
+    taxi: Any = gymnasium.make(TAXI).unwrapped
+    row, column, passenger, destination = np.array([list(taxi.decode(at)) for at in range(taxi.observation_space.n)]).T
+    stops = np.array(taxi.locs)
+    loaded = passenger == len(stops)
+    stop = np.where(loaded, destination, passenger)
+    there = (stops[stop] == np.stack([row, column], 1)).all(1)
+    _, route = np.unique([row, column, stop], axis=1, return_inverse=True)
+    return np.stack([2 * loaded + there, route], 1)
+
+
+class RouteTaxi(gymnasium.ObservationWrapper):
+    """Taxi, seen through `taxi_routes`."""
+
+    routes = taxi_routes()
+
+    def __init__(self) -> None:
+        super().__init__(gymnasium.make(TAXI))
+        self.observation_space = gymnasium.spaces.MultiDiscrete(self.routes.max(0) + 1)
+
+    def observation(self, observation: Any) -> np.ndarray:
+        return self.routes[observation]
+
+
 def connect_four() -> Any:
     """PettingZoo's game, without the wrappers that only check its use."""
     from pettingzoo.classic import connect_four_v3
@@ -46,7 +74,7 @@ class JobTable(JobShop):
 
     def __init__(self) -> None:
         super().__init__(JOBS, MACHINES)
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (JOBS, len(FEATURES)), np.float32)
+        self.observation_space = cast(Any, self.observation_space)["jobs"]
 
     def _observe(self) -> Any:
         return super()._observe()["jobs"]
@@ -79,6 +107,15 @@ class JobShortlist(gymnasium.Env):
         shown = np.zeros((SHOWN_JOBS, len(FEATURES)), np.float32)
         shown[: len(self._jobs)] = table[self._jobs]
         return shown.ravel()
+
+
+class JobRows(JobShortlist):
+    """The shortlist as a table."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (SHOWN_JOBS, len(FEATURES)), np.float32)
+
+    def _shown(self, table: np.ndarray) -> np.ndarray:
+        return super()._shown(table).reshape(SHOWN_JOBS, -1)
 
 
 class NearestCities(gymnasium.Env):
@@ -122,3 +159,15 @@ class NearestCities(gymnasium.Env):
             rows[:, 4] = np.abs(self._places[cities] - self._places[left].mean())
             shown[-1] = len(left) / len(from_here)
         return shown
+
+
+class CityRows(NearestCities):
+    """The nearest cities as a table, with the share that is left in every row."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (SHOWN_CITIES, CITY_FEATURES + 1), np.float32)
+
+    def _shown(self) -> np.ndarray:
+        shown = super()._shown()
+        table = np.full(self.observation_space.shape, shown[-1])
+        table[:, :-1] = shown[:-1].reshape(SHOWN_CITIES, -1)
+        return table
