@@ -28,8 +28,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from benchmarks.timing import SEEDS, Finished, Stopwatch, torch_threads
-from benchmarks.versus.races import ENDLESS, LOOK_GAP, TRIAL_SECONDS, Knobs, Run, looker
+from benchmarks.timing import Finished, Stopwatch, torch_threads
+from benchmarks.versus.races import ENDLESS, LOOK_GAP, SEEDS, TRIAL_SECONDS, Knobs, Run, looker
 from benchmarks.versus.tasks import TASKS, Task
 from pipeline.project import prepare_process
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
-from benchmarks.timing import SEEDS, Stopwatch, torch_threads
+from benchmarks.timing import Stopwatch, torch_threads
 from benchmarks.versus import ours, peer
 from benchmarks.versus.connect_four import Policy
 from benchmarks.versus.recipes import Recipe
@@ -23,6 +23,8 @@ from pipeline.policy.settings import PolicySettings
 
 TUNED = Path(__file__).with_name("tuned.json")
 SIDES = ("ours", "peer")
+SEEDS = range(9)
+"""One seed can take ten times as long as another, so three would be too few."""
 ENDLESS = 10**9
 LOOK_GAP = 1.1
 """The policy is scored whenever the training time has grown by this factor."""
