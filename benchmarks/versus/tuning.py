@@ -2,8 +2,9 @@
 
     python -m benchmarks.versus.tuning SIDE TRIALS [TASK ...]
 
-A side first tries the best settings of both sides so far and, in its first round, the openings. A further trial moves three knobs of its
-best to a neighbouring value. The best takes the least processor time on one core, on seeds that the races do not use.
+A side first tries the best settings of both sides so far and, in its first round, the openings.
+A further trial moves three knobs of its best to a neighbouring value.
+The best takes the least processor time on one core, on seeds that the races do not use.
 Short of the target, it scores highest.
 """
 

@@ -72,6 +72,7 @@ class PPOModule(LightningModule):
         self.ladder = ladder
         self.record = Training()
         self.has_callbacks = False
+        self._first_has_callbacks = False
         self._validate = validate
         self._report = report
         self._saved: dict[str, Any] | None = None
@@ -92,6 +93,7 @@ class PPOModule(LightningModule):
     def on_train_start(self) -> None:
         self.signals.hold()  # by now Lightning has put in its own handler, which would stop without saving
         self._written = time.monotonic()
+        self._first_has_callbacks = self.ppo.ranks.gather(self.has_callbacks)[0]
         if self._saved is None:
             self.ppo.start()
             self._add_row({VALIDATION_SCORE: self._keep_best()})
@@ -108,6 +110,7 @@ class PPOModule(LightningModule):
         if ppo.progress >= 1:
             return None  # resumed from the end of a run
         validation_due = ppo.settings.next_validation(ppo.updates)
+        self._follow_callbacks()
         began = time.perf_counter()
         rollout = ppo.collect()
         metrics = ppo.learn(rollout, self.trainer.optimizers[0], self._optimizer_step)
@@ -186,6 +189,12 @@ class PPOModule(LightningModule):
             else:
                 optimizer = self.trainer.optimizers[0]
                 optimizer.minimise(loss, self.ppo.ranks)
+        self._follow_callbacks()
+
+    def _follow_callbacks(self) -> None:
+        """Only the first rank runs callbacks. They may have changed its weights, or how it steps."""
+        if self._first_has_callbacks:
+            self.ppo.ranks.follow_first(self.network)
 
     def _keep_best(self) -> float:
         """Validate, and keep the weights if they are the best so far. Returns the score."""

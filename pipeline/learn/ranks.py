@@ -54,7 +54,7 @@ class Ranks:
         *means, used = self._totals([*grads, has_grad.to(grads[0].device, non_blocking=True)], 1 / self.count)
         is_used = [True] * len(parameters) if has_grad.all() else used.tolist()  # reading it makes a GPU wait
         for parameter, mean, wanted in zip(parameters, means, is_used, strict=True):
-            parameter.grad = mean if wanted else None
+            parameter.grad = mean if wanted and parameter.requires_grad else None
 
     @torch.no_grad()
     def follow_first(self, module: nn.Module) -> None:

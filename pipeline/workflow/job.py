@@ -116,11 +116,14 @@ class Job:
             require(
                 experts or not config.ppo.opponents.expert, "ppo.opponents.expert is above 0, but there is no expert"
             )
-        require(
-            config.trainer.ranks == 1 or self.call is None or self.call.by_name,
-            "each rank is a process that builds its own environment, expert and encoder: define them in a module "
-            "that can be imported, and pass the class or function itself. Auxiliary losses need a single rank",
-        )
+        if config.trainer.ranks > 1 and self.call is not None:
+            losses = self.call.extensions and self.call.extensions.auxiliary_losses
+            require(not losses, "auxiliary losses need a single rank: set trainer.devices=1")
+            require(
+                self.call.by_name,
+                "with trainer.devices above 1, each rank is a process that builds its own environment, expert and "
+                "encoder: define them in a module that can be imported, and pass the class or function itself",
+            )
         require(
             config.ppo.num_envs % config.trainer.ranks == 0,
             f"ppo.num_envs={config.ppo.num_envs} cannot be divided evenly among {config.trainer.ranks} ranks",

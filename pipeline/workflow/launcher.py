@@ -20,8 +20,10 @@ from datetime import timedelta
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from pipeline.console import say
-from pipeline.errors import InputError, MaskwrightError
+from pipeline.errors import EnvironmentFault, InputError, MaskwrightError
 from pipeline.interrupts import terminable
 from pipeline.learn.settings import TrainerSettings
 from pipeline.project import code_digest
@@ -40,8 +42,10 @@ PLAN = timedelta(days=7)
 GRACE_SECONDS = 10
 SLURM_FIRST_PORT, SLURM_PORTS = 15_000, 10_000
 """A job's id picks its port among these, so that jobs on one node do not meet."""
+FAULT = "fault"
+"""The key in the store under which a rank leaves the fault that ended it."""
 DISMISSED = 75
-"""The exit status of a rank that has lost the first: it has nothing of its own to report."""
+"""The exit status of a rank that leaves the reporting to the first."""
 
 
 class RankLost(MaskwrightError):
@@ -162,12 +166,35 @@ class Launcher:
         for process in self._processes:
             process.wait()
 
+    @contextmanager
+    def faults_relayed(self) -> Iterator[None]:
+        """Where a rank is lost to a fault in its environment, raise that fault, as if this rank had met it."""
+        try:
+            yield
+        except RuntimeError as error:
+            if not (is_lost_peer(error) and self.store.check([FAULT])):
+                raise
+            message, episode = json.loads(self.store.get(FAULT))
+            fault = EnvironmentFault(message)
+            fault.episode = episode and (episode[0], np.array(episode[1], np.int64))
+            raise fault from None
+
     def _await(self, processes: list[subprocess.Popen[bytes]]) -> None:
         deadline = time.monotonic() + JOIN.total_seconds()
         while (ready := self.store.add("ready", 0) + 1) < self.settings.ranks:
             if time.monotonic() > deadline or any(process.poll() is not None for process in processes):
                 raise RankLost(f"only {ready} of {self.settings.ranks} ranks started")
             time.sleep(0.05)
+
+
+@contextmanager
+def faults_posted(store: "TCPStore") -> Iterator[None]:
+    """The other side of `Launcher.faults_relayed`. The first rank then has all that there is to say."""
+    try:
+        yield
+    except EnvironmentFault as fault:
+        store.set(FAULT, json.dumps([str(fault), fault.episode and (fault.episode[0], fault.episode[1].tolist())]))
+        sys.exit(DISMISSED)
 
 
 def serve(settings: TrainerSettings, rendezvous: Rendezvous) -> None:

@@ -12,7 +12,16 @@ from pipeline.console import guarded
 from pipeline.interrupts import terminable
 from pipeline.project import code_digest, prepare_process
 from pipeline.settings import require
-from pipeline.workflow.launcher import DISMISSED, JOIN, PLAN, RankLost, claim_device, is_lost_peer, process_group
+from pipeline.workflow.launcher import (
+    DISMISSED,
+    JOIN,
+    PLAN,
+    RankLost,
+    claim_device,
+    faults_posted,
+    is_lost_peer,
+    process_group,
+)
 
 
 def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
@@ -43,6 +52,7 @@ def _assist(address: str, port: int, rank: int, patience: timedelta) -> None:
             ranks = given["host"] and stack.enter_context(join(Path(given["host"]), rank, job.config.trainer.ranks))
             store.add("ready", 1)  # a process group forms only once the first rank has seen this
             ranks = ranks or stack.enter_context(process_group(store, rank, job.config.trainer, device))
+            stack.enter_context(faults_posted(store))
             assist(job, given["plan"], ranks)
     except RuntimeError as error:
         if not is_lost_peer(error):

@@ -45,6 +45,8 @@ def train(job: Job, logs: Logs) -> None:
     checkpoints = checkpoints_of(job, TRAIN, job.outputs.checkpoint, logs, settings.resume)
     decoder = _first_decoder(job)
     announce_hardware(job, logs, decoder.network)
+    if job.launcher:
+        say(f"Starting {config.trainer.ranks} ranks.")
     expert = best_expert(environment, job.decoding.rules) if job.spec.competitive else None
     validation = environment.split("validation")
     seeds = validation_seeds(episode_count(validation, settings.validation_episodes))
@@ -80,7 +82,8 @@ def train(job: Job, logs: Logs) -> None:
 
         run = TrainingRun(ppo, config.trainer, validate=validate, report=report, checkpoints=checkpoints, ladder=ladder)
         try:
-            run.fit(extensions.callbacks, extensions.loggers, flatten(plain(config)))
+            with job.launcher.faults_relayed() if job.launcher else nullcontext():
+                run.fit(extensions.callbacks, extensions.loggers, flatten(plain(config)))
         except KeyboardInterrupt as interrupt:
             # A command stops here, to be resumed. A call from Python returns the best policy so far.
             if job.call is None or isinstance(interrupt, Terminated) or not run.record.history:

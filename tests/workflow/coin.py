@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import gymnasium
 from hydra.core.hydra_config import HydraConfig
@@ -57,6 +58,18 @@ class Brittle(Coin):
 
     def step(self, action):
         if self.doomed and self.left == 2:
+            raise ZeroDivisionError("no demand today")
+        return super().step(action)
+
+
+class BrittleRank(Coin):
+    """Raises in any rank but the first, in its third update."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps > 12 and sys.argv[0].endswith("rank_main.py"):
             raise ZeroDivisionError("no demand today")
         return super().step(action)
 

@@ -133,6 +133,16 @@ def test_a_rank_that_dies_ends_the_run_with_a_message(quick, warm, warm_folder, 
     assert not torch.distributed.is_initialized()
 
 
+def test_a_fault_on_the_second_rank_leaves_its_cause_a_replay_and_the_best_policy(
+    quick, warm, warm_folder, monkeypatch, capsys
+):
+    monkeypatch.setattr(sys, "executable", str(warm_folder / "python"))
+    assert run(*COIN, "env.factory=tests.workflow.coin:BrittleRank", "trainer.devices=2", "out_dir=out") == 1
+    assert "ZeroDivisionError: no demand today" in capsys.readouterr().err
+    assert list(Path("out/replays").iterdir())
+    assert Path("out/policy/weights.safetensors").exists()
+
+
 @pytest.mark.parametrize(
     ("setting", "cause"), [("trainer.devices=3", "divided evenly among 3 ranks"), ("trainer.nodes=2", "MASTER_ADDR")]
 )
