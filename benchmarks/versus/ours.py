@@ -72,14 +72,15 @@ def _ranks(build: Build, recipe: Recipe, seed: int) -> Iterator[Ranks]:
         return
     with ExitStack() as stack:
         host = Host(2, stack)
-        assisting = _second_process().submit(_assist, build, recipe, seed, host.folder)
+        assisting = second_process().submit(_assist, build, recipe, seed, host.folder)
         with host.accept() as ranks:
             yield ranks
         assisting.result()
 
 
 @cache
-def _second_process() -> ProcessPoolExecutor:
+def second_process() -> ProcessPoolExecutor:
+    """One process that stays for all runs, so that it imports its libraries once."""
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), prepare_process)
 
 
