@@ -118,6 +118,7 @@ def _recipe(knobs: Knobs, layout: Layout, observations: ObservationSpec) -> Reci
     tables = [field.name for field in observations.fields if field.kind == "grid" and field.shape[0] == 1]
     policy = PolicySettings(
         item_table=tables[0] if tables else "none",
+        item_context=knobs.get("item_context", True),
         hidden=width,
         layers=layers,
         point_hidden=width // 2,

@@ -9,6 +9,7 @@ recurrent: false
 flat_grid_cells: 64
 encoder: null
 item_table: auto # the observation field whose row i describes action i; or none
+item_context: true # false scores each item without a look at the others, which is faster
 attention: 0 # layers of attention among items or points
 board_blocks: 0 # residual blocks over a game's board, where the observation has one
 board_channels: 32

@@ -8,6 +8,7 @@ from pipeline.formats import Format, Upgrade
 
 ADDED_POLICY_SETTINGS: dict[str, Any] = {
     "policy.item_table": "none",
+    "policy.item_context": True,
     "policy.attention": 0,
     "policy.board_blocks": 0,
     "policy.board_channels": 32,

@@ -1,6 +1,6 @@
-"""The CPU shortcut `SMALL_UPDATE`: `PPO.loss` and its gradients without autograd, for an MLP and a `Discrete` action.
+"""The CPU shortcut `SMALL_UPDATE`: `PPO.loss` and its gradients without autograd, for a `Discrete` action.
 
-`PPO.loss` is the definition, and the tests hold this to it.
+It serves a small MLP or item network. `PPO.loss` is the definition, and the tests hold this to it.
 """
 
 from collections.abc import Callable
@@ -16,10 +16,11 @@ from pipeline.learn.settings import PPOSettings
 from pipeline.policy.categorical import MASKED
 from pipeline.policy.cpu import backend, categorical
 from pipeline.policy.cpu.backend import Shortcut
-from pipeline.policy.cpu.mlp import Stack, set_gradients
+from pipeline.policy.cpu.backprop import FlatActorPass, ItemActorPass, Stack
 from pipeline.policy.decoder import Decoder
 from pipeline.policy.encoders import Trunk
 from pipeline.policy.fields import FieldEncoder, Grid
+from pipeline.policy.items import ItemEncoder
 from pipeline.policy.network import Network
 
 METRICS = ("loss", "policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
@@ -61,14 +62,20 @@ def serves(network: Network, samples: Samples) -> bool:
     """Whether `SmallUpdate` can stand in for this network's forward and backward passes."""
     features = samples.actions.inputs.observation.features
     trunk = network.trunk
-    if not (isinstance(trunk, Trunk) and isinstance(trunk.fields, FieldEncoder) and trunk.points is None):
+    if isinstance(trunk, ItemEncoder):
+        fits = not trunk.attention
+        inputs = features.numel() + samples.actions.inputs.legal_types.numel() * trunk.features.size
+    else:
+        is_flat = isinstance(trunk, Trunk) and isinstance(trunk.fields, FieldEncoder) and trunk.points is None
+        fits = is_flat and network.type_head.table is None
+        inputs = features.numel()
+    if not (fits and backend.enabled(Shortcut.SMALL_UPDATE, features)):
         return False
     modules = list(network.modules())
     return (
-        backend.enabled(Shortcut.SMALL_UPDATE, features)
-        and not (torch.is_autocast_enabled("cpu") or network.compiled or network.actions.per_segment)
-        and network.recurrence is network.critic.trunk is network.critic.central is network.type_head.table is None
-        and features.numel() <= MOST_INPUTS
+        not (torch.is_autocast_enabled("cpu") or network.compiled or network.actions.per_segment)
+        and network.recurrence is network.critic.trunk is network.critic.central is None
+        and inputs <= MOST_INPUTS
         and all(each.weight.numel() <= MOST_WEIGHTS for each in modules if isinstance(each, nn.Linear))
         and not any(isinstance(each, Grid) or each._forward_hooks or each._forward_pre_hooks for each in modules)
         and all(each.requires_grad and not each._backward_hooks for each in network.parameters())
@@ -80,16 +87,11 @@ class SmallUpdate:
 
     @torch.no_grad()
     def __init__(self, decoder: Decoder, samples: Samples, settings: PPOSettings) -> None:
-        network: Any = decoder.network
+        network = decoder.network
         inputs = samples.actions.inputs
-        features = inputs.observation.features
-        self._fields = fields = network.trunk.fields
-        self._vectors = torch.cat([part(features) for part in fields.parts], 1).float() if fields.parts else None
-        self._rows = None if fields.categories is None else fields.categories.row_numbers(features)
-        self._trunk = Stack(fields.rest)
-        self._actor = Stack([network.type_head.logits])
-        head = network.critic.head
-        self._critic = Stack([*head.body, head.out])
+        self._actor = ItemActorPass(network, inputs) if network.items else FlatActorPass(network, inputs)
+        head: Any = network.critic.head
+        self._critic = Stack(*head.body, head.out)
         self._critic_is_shared = network.critic.shared
         self._masks = inputs.legal_types.numpy()
         self._chosen = samples.actions.first[:, 0].numpy()
@@ -101,42 +103,24 @@ class SmallUpdate:
     @torch.no_grad()
     def loss(self, index: Tensor) -> dict[str, Tensor]:
         """What `PPO.loss` returns for these samples. Call the loss's `backward` before the next call, or never."""
-        vectors = None if self._vectors is None else self._vectors.index_select(0, index)
-        rows = None if self._rows is None else self._rows.index_select(0, index)
-        context = self._trunk.forward(self._first_layer(vectors, rows))
-        logits = self._actor.forward(context).numpy()
+        logits, context = self._actor.forward(index)
         outputs = self._critic.forward(context).numpy()
 
         at = index.numpy()
-        choices = (logits, self._masks[at], self._chosen[at])
+        choices = (logits.numpy(), self._masks[at], self._chosen[at])
         log_prob, entropy, log_sum = categorical.score_rows(*choices, MASKED)
         metrics, *grads, output_grad = _ppo_loss(log_prob, entropy, outputs, at, self._targets, self._coefficients)
 
         @torch.no_grad()
         def backward() -> None:
-            grad = self._actor.backward(torch.from_numpy(categorical.logit_grads(*choices, entropy, log_sum, *grads)))
-            critic_grad = self._critic.backward(torch.from_numpy(output_grad))
-            grad = self._trunk.backward(grad.add_(critic_grad) if self._critic_is_shared else grad)
-            self._first_layer_gradients(vectors, rows, grad)
+            logit_grad = torch.from_numpy(categorical.logit_grads(*choices, entropy, log_sum, *grads))
+            context_grad = self._critic.backward(torch.from_numpy(output_grad))
+            self._actor.backward(logit_grad, [context_grad] if self._critic_is_shared else [])
 
         losses = dict(zip(METRICS, torch.from_numpy(metrics).unbind(), strict=True))
         loss = losses["loss"].as_subclass(_Loss)
         loss.set_gradients = backward
         return losses | {"loss": loss}
-
-    def _first_layer(self, vectors: Tensor | None, rows: Tensor | None) -> Tensor:
-        fields = self._fields
-        terms = [] if rows is None else [fields.categories.sum_rows(rows)]
-        if vectors is not None:
-            terms.append(torch.addmm(fields.first.bias, vectors, fields.first.weight.t()))
-        return sum(terms[1:], terms[0])
-
-    def _first_layer_gradients(self, vectors: Tensor | None, rows: Tensor | None, grad: Tensor) -> None:
-        if vectors is not None:
-            set_gradients(self._fields.first.weight, self._fields.first.bias, vectors, grad)
-        if rows is not None:
-            table = self._fields.categories.rows.weight
-            table.grad = torch.from_numpy(_table_grad(rows.numpy(), grad.numpy(), len(table)))
 
 
 @njit(cache=True, error_model="numpy")
@@ -165,14 +149,3 @@ def _ppo_loss(
     loss = policy_loss + coef.value * np.float32(value_loss) / coef.returns_std**2 - coef.entropy * mean_entropy
     metrics = np.array([loss, policy_loss, value_loss, mean_entropy, approx_kl, clip_fraction], np.float32)
     return metrics, log_prob_grad, np.full(count, -coef.entropy / count, np.float32), output_grad
-
-
-@njit(cache=True)
-def _table_grad(rows: np.ndarray, grad: np.ndarray, length: int) -> np.ndarray:
-    """The gradient of a table whose `rows`, [B, n], were added up."""
-    table_grad = np.zeros((length, grad.shape[1]), np.float32)
-    for sample in range(len(rows)):
-        for row in rows[sample]:
-            for unit in range(grad.shape[1]):
-                table_grad[row, unit] += grad[sample, unit]
-    return table_grad

@@ -19,27 +19,31 @@ USUALLY = 0.8
 
 
 class ItemFeatures(nn.Module):
-    """Each item's standardised features, and the same relative to a few anchors.
+    """Each item's standardised features and, if `relative`, the same relative to a few anchors.
 
     The anchors are the mean of the legal items, and the items that marker columns point out.
     A marker is a column that is 1 for a single item and 0 for the rest.
     A row of zeros whose action is illegal is padding.
     """
 
-    def __init__(self, items: Items) -> None:
+    def __init__(self, items: Items, *, relative: bool) -> None:
         super().__init__()
         self.items = items
+        self.relative = relative
         self.edge_count = len(items.fields("edges"))
         self.normalizer = Normalizer(items.columns)
         self.edge_normalizer = Normalizer(self.edge_count) if self.edge_count else None
         self.column_kinds = Normalizer(2, items.columns)
         """Its mean is the share of observations in which each column is binary, and a marker."""
-        self.size = 1 + items.columns + (1 + MARKERS) * (items.columns + 1 + self.edge_count)
+        per_anchor = items.columns + 1 + self.edge_count
+        self.size = 1 + items.columns + (1 + MARKERS) * per_anchor if relative else items.columns
 
     def forward(self, inputs: PolicyInput) -> tuple[Tensor, Tensor, Tensor | None]:
         """Returns the features, [B, n, size], which items are present, [B, n], and any edges, [B, n, n, E]."""
         rows, legal, present, edges = self._read(inputs)
         values = self.normalizer(rows)
+        if not self.relative:
+            return values, present, None
         binary, marker = (self.column_kinds.mean > USUALLY).unbind()
         nth_marker = (marker.long().cumsum(0) * marker)[:, None] == torch.arange(1, 1 + MARKERS, device=rows.device)
         weights = torch.cat([legal[..., None].float(), rows @ nth_marker.float()], 2).transpose(1, 2)  # [B, anchors, n]
@@ -63,6 +67,8 @@ class ItemFeatures(nn.Module):
         """Merge these observations into the running statistics."""
         rows, _, present, edges = self._read(inputs)
         self.normalizer.update(rows[present])
+        if not self.relative:
+            return
         binary = ((rows == 0) | (rows == 1)).all(1)
         self.column_kinds.update(torch.stack([binary, binary & (rows.sum(1) == 1)], 1).float())
         if edges is not None and self.edge_normalizer is not None:
@@ -87,6 +93,13 @@ class ItemFeatures(nn.Module):
         return torch.cat([rows, *flags], 2), legal, present, torch.stack(edges, 3) if edges else None
 
 
+def pooling_weights(legal_actions: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """The weights of the mean legal and the mean present item, [B, 2, n], and the share that is legal, [B, 1]."""
+    members = torch.stack([legal_actions[:, : present.shape[1]], present], 1).float()
+    counts = members.sum(2, keepdim=True)
+    return members / counts.clamp_min(1), counts[:, 0] / counts[:, 1].clamp_min(1)
+
+
 class ItemEncoder(nn.Module):
     """The trunk for items: an MLP on each, optional attention among them, and pooling into one context."""
 
@@ -94,7 +107,7 @@ class ItemEncoder(nn.Module):
         super().__init__()
         width = settings.point_hidden
         others = replace(items.observations, fields=items.fields("global"))
-        self.features = ItemFeatures(items)
+        self.features = ItemFeatures(items, relative=settings.item_context)
         self.fields = FieldEncoder(others, replace(settings, hidden=width, layers=1)) if others.fields else None
         self.item_proj = linear(self.features.size, width)
         self.body = MLP(*[width] * settings.layers)
@@ -111,11 +124,8 @@ class ItemEncoder(nn.Module):
         hidden = self.body(hidden.relu_())
         for layer in self.attention:
             hidden = layer(hidden, present, edges)
-        legal = inputs.legal_types[:, : present.shape[1]]
-        members = torch.stack([legal, present], 1).float()
-        counts = members.sum(2, keepdim=True)
-        means = (members / counts.clamp_min(1)) @ hidden.float()
-        legal_share = counts[:, 0] / counts[:, 1].clamp_min(1)
+        weights, legal_share = pooling_weights(inputs.legal_types, present)
+        means = weights @ hidden.float()
         return self.pool(torch.cat([means.flatten(1), legal_share], 1)), hidden
 
     def update_obs_stats(self, inputs: PolicyInput) -> None:
@@ -126,13 +136,18 @@ class ItemEncoder(nn.Module):
 
 
 class ItemHead(nn.Module):
-    """Scores each item from its own encoding and the context, and any further actions from the context alone."""
+    """Scores each item from its encoding and, with `policy.item_context`, the context.
+
+    Any further actions are scored from the context alone.
+    """
 
     def __init__(self, items: Items, settings: PolicySettings) -> None:
         super().__init__()
         width = settings.point_hidden
-        self.item_proj = linear(width, width)
-        self.context_proj = linear(settings.hidden, width, gain=0.5)
+        self.reads_context = settings.item_context
+        if self.reads_context:
+            self.item_proj = linear(width, width)
+            self.context_proj = linear(settings.hidden, width, gain=0.5)
         self.score = linear(width, 1, OUTPUT_GAIN)
         self.extras = linear(settings.hidden, items.extras, OUTPUT_GAIN) if items.extras else None
 
@@ -140,7 +155,9 @@ class ItemHead(nn.Module):
         """Logits [B, T], in float32 under any autocast."""
         with full_precision(context):
             context = context.float()
-            hidden = (self.item_proj(items.float()) + self.context_proj(context)[:, None]).relu_()
+            hidden = items.float()
+            if self.reads_context:
+                hidden = (self.item_proj(hidden) + self.context_proj(context)[:, None]).relu_()
             logits = self.score(hidden).squeeze(2)
             return logits if self.extras is None else torch.cat([logits, self.extras(context)], 1)
 

@@ -28,6 +28,7 @@ class PolicySettings(Settings):
     flat_grid_cells: int = ranged(64, 0)
     encoder: str | None = None
     item_table: str = "auto"
+    item_context: bool = True
     attention: int = ranged(0, 0, 16)
     board_blocks: int = ranged(0, 0, 64)
     board_channels: int = ranged(32, 1, 1_024)
@@ -36,6 +37,10 @@ class PolicySettings(Settings):
         require(
             not self.attention or self.point_hidden % ATTENTION_HEADS == 0,
             f"attention has {ATTENTION_HEADS} heads, which must divide point_hidden={self.point_hidden}",
+        )
+        require(
+            self.item_context or not (self.attention or self.recurrent),
+            "item_context=false scores each item by itself, so it takes neither attention nor recurrent=true",
         )
         require(not self.encoder or self.item_table in ("auto", "none"), "give either encoder or item_table, not both")
 

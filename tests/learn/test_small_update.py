@@ -22,7 +22,9 @@ from tests.policy.scenes import layout
 ROWS = 60
 SCALED = Field("scaled", (3,), scale=0.5)
 STANDARDISED = Field("standardised", (2,), normalise=True)
-CATEGORIES = Field("categories", (2,), kind="category", categories=(4, 5))
+CATEGORIES = Field("categories", (2,), kind="category", categories=(4, 6))
+ITEMS = Field("items", (1, 5, 3), kind="grid")
+FEWER_ITEMS = Field("items", (1, 4, 3), kind="grid")
 
 
 def scene(fields, **policy):
@@ -44,10 +46,22 @@ def scene(fields, **policy):
     return decoder, Samples(decision.actions, decision.log_prob + 0.3 * noise, None, advantages, 3 * returns)
 
 
-@pytest.mark.parametrize("fields", [(SCALED,), (CATEGORIES,), (SCALED, CATEGORIES, STANDARDISED)])
+@pytest.mark.parametrize(
+    ("fields", "kind"),
+    [
+        ((SCALED,), {}),
+        ((CATEGORIES,), {}),
+        ((SCALED, CATEGORIES, STANDARDISED), {}),
+        *(
+            (fields, {"item_table": "items", "item_context": context})
+            for fields in [(ITEMS,), (FEWER_ITEMS, SCALED, CATEGORIES)]
+            for context in (False, True)
+        ),
+    ],
+)
 @pytest.mark.parametrize("policy", [{"critic": "shared"}, {"critic": "detached", "layers": 1, "critic_layers": 0}])
-def test_its_losses_and_gradients_are_autograds(fields, policy):
-    decoder, samples = scene(fields, **policy)
+def test_its_losses_and_gradients_are_autograds(fields, kind, policy):
+    decoder, samples = scene(fields, **kind, **policy)
     settings = PPOSettings(ent_coef=0.1)
     index = torch.from_numpy(np.random.default_rng(0).permutation(ROWS)[:40])
     assert small_update.serves(decoder.network, samples)
@@ -68,6 +82,7 @@ def test_its_losses_and_gradients_are_autograds(fields, policy):
     ("fields", "policy", "change"),
     [
         ((SCALED,), {"critic": "separate"}, id),
+        ((ITEMS,), {"attention": 1}, id),
         ((replace(SCALED, shape=(1, 9, 9), kind="grid"),), {}, id),
         ((SCALED,), {}, lambda network: network.trunk.requires_grad_(False)),
         ((SCALED,), {}, lambda network: network.trunk.register_forward_hook(print)),

@@ -38,7 +38,7 @@ class Shortcut(StrEnum):
     BLANK_COLUMNS = auto()
     """Leave out the last columns of a vector of bytes, where they are zero in every row."""
     SMALL_UPDATE = auto()
-    """PPO's loss and gradients for a small MLP, without autograd. Its seam is in `learn/ppo.py`."""
+    """PPO's loss and gradients for a small MLP or item network, without autograd. Its seam is in `learn/ppo.py`."""
     BFLOAT16_ROWS = auto()
     """Under autocast, pad batches to a few sizes, since each new shape compiles a kernel."""
 
