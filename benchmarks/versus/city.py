@@ -87,7 +87,7 @@ class ShortlistCity(Environment):
         layout = ActionLayout(tuple(Segment(str(action)) for action in range(shortlist.action_count)))
         fields = [Field("shortlist", (shortlist.feature_count,), normalise=standardise)]
         if as_table:
-            builds = Field("builds", (1, shortlist.action_count - 1, PER_TYPE), "grid")
+            builds = Field("builds", (1, shortlist.action_count - 1, PER_TYPE), "grid", normalise=standardise)
             fields = [Field("city", (city.spec.observations.size,), normalise=standardise), builds, Field("made", (1,))]
         self.spec = EnvSpec("shortlist", ActionSpec(layout), ObservationSpec(tuple(fields)))
 

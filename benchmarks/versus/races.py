@@ -118,10 +118,10 @@ def _recipe(knobs: Knobs, layout: Layout, observations: ObservationSpec) -> Reci
     tables = [field.name for field in observations.fields if field.kind == "grid" and field.shape[0] == 1]
     policy = PolicySettings(
         item_table=tables[0] if tables else "none",
-        item_context=knobs.get("item_context", True),
+        item_context=False,
         hidden=width,
         layers=layers,
-        point_hidden=width // 2,
+        point_hidden=width,
         critic="shared",
         critic_hidden=width,
         critic_layers=1,

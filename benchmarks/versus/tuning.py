@@ -5,7 +5,7 @@
 A side first tries the best settings of both sides so far and, in its first round, the openings.
 A further trial moves three knobs of its best to a neighbouring value.
 The best takes the least processor time on one core, on seeds that the races do not use.
-Short of the target, it scores highest.
+A seed that misses the target counts as `LIMIT` seconds.
 """
 
 import json
@@ -23,8 +23,8 @@ from pipeline.errors import InputError
 from pipeline.files import write_json
 from pipeline.project import prepare_process
 
-SEEDS = (100, 101)
-LIMIT = 20.0
+SEEDS = range(100, 106)
+LIMIT = 8.0
 LOOK_GAP = 1.25
 SPACE: dict[str, list[Any]] = {
     "num_envs": [16, 32, 64, 128, 256],
@@ -82,23 +82,25 @@ def _neighbour(knobs: Knobs, rng: np.random.Generator) -> Knobs:
 
 
 def _trial(task: Task, side: str, knobs: Knobs, to_beat: float) -> tuple[float, float]:
-    """The seconds over all seeds, and the score. It stops once it can no longer beat `to_beat`, or hardly can."""
+    """The seconds over all seeds, and the worst score. It stops once it can no longer beat `to_beat`, or hardly can."""
     seconds = 0.0
+    worst = task.target
     for seed in SEEDS:
-        limit = min(LIMIT, to_beat - seconds, 1.3 * to_beat / len(SEEDS))
+        limit = min(LIMIT, to_beat - seconds, 3 * to_beat / len(SEEDS))
         try:
             run = race(task, side, knobs, seed, limit, clock=time.process_time, look_gap=LOOK_GAP)
         except (InputError, ValueError):  # the loss diverged
             return math.inf, -math.inf
-        if not run.reached:
+        if not run.reached and limit < LIMIT:
             return math.inf, round(run.score, 3)
         seconds += run.seconds
-    return round(seconds, 2), task.target
+        worst = min(worst, run.score)
+    return round(seconds, 2), round(worst, 3)
 
 
 def search(name: str, side: str, trials: int, earlier: dict[str, Any]) -> dict[str, Any]:
     """One round: the side's `best` knobs, and a line for each of its `trials` so far."""
-    lines = list(earlier.get(side, {}).get("trials", [" ".join([*KNOBS, "seconds", "score"])]))
+    lines = list(earlier.get(side, {}).get("trials", [" ".join([*KNOBS, "seconds", "score", "seeds"])]))
     rng = np.random.default_rng([SIDES.index(side), len(lines)])
     waiting = [earlier[each]["best"] for each in sorted(earlier, key=lambda each: each != side)]
     waiting += [] if side in earlier else openings(name)
@@ -115,7 +117,7 @@ def search(name: str, side: str, trials: int, earlier: dict[str, Any]) -> dict[s
     for _ in range(trials):
         knobs = waiting.pop(0) if waiting else _neighbour(best, rng)
         seconds, score = _trial(task, side, knobs, least[0])
-        lines.append(" ".join(map(str, [*knobs.values(), seconds, score])))
+        lines.append(" ".join(map(str, [*knobs.values(), seconds, score, len(SEEDS)])))
         print(name, side, lines[-1], flush=True)
         if (seconds, -score) < least:
             best = knobs

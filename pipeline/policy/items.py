@@ -21,16 +21,24 @@ USUALLY = 0.8
 class ItemFeatures(nn.Module):
     """Each item's standardised features and, if `relative`, the same relative to a few anchors.
 
+    Without anchors, rows that need only their field's `scale` are not standardised, as in a flat network.
     The anchors are the mean of the legal items, and the items that marker columns point out.
     A marker is a column that is 1 for a single item and 0 for the rest.
     A row of zeros whose action is illegal is padding.
     """
+
+    scale: Tensor
 
     def __init__(self, items: Items, *, relative: bool) -> None:
         super().__init__()
         self.items = items
         self.relative = relative
         self.edge_count = len(items.fields("edges"))
+        tables = items.fields("rows")
+        self.standardises = relative or any(field.normalise or field.categories for field in tables)
+        scales = [field.scale for field in tables for _ in range(field.size // items.count)]
+        flags = [1.0] * (items.columns - len(scales))
+        self.register_buffer("scale", torch.tensor(scales + flags), persistent=False)
         self.normalizer = Normalizer(items.columns)
         self.edge_normalizer = Normalizer(self.edge_count) if self.edge_count else None
         self.column_kinds = Normalizer(2, items.columns)
@@ -41,7 +49,7 @@ class ItemFeatures(nn.Module):
     def forward(self, inputs: PolicyInput) -> tuple[Tensor, Tensor, Tensor | None]:
         """Returns the features, [B, n, size], which items are present, [B, n], and any edges, [B, n, n, E]."""
         rows, legal, present, edges = self._read(inputs)
-        values = self.normalizer(rows)
+        values = self.normalizer(rows) if self.standardises else rows * self.scale
         if not self.relative:
             return values, present, None
         binary, marker = (self.column_kinds.mean > USUALLY).unbind()
@@ -65,6 +73,8 @@ class ItemFeatures(nn.Module):
 
     def update_obs_stats(self, inputs: PolicyInput) -> None:
         """Merge these observations into the running statistics."""
+        if not self.standardises:
+            return
         rows, _, present, edges = self._read(inputs)
         self.normalizer.update(rows[present])
         if not self.relative:
@@ -87,10 +97,11 @@ class ItemFeatures(nn.Module):
             [fields[each.name].flatten(1).unflatten(1, (items.count, -1)) for each in items.fields("rows")], 2
         )
         present = legal | (rows != 0).any(2)
-        numbers = torch.arange(items.count, device=rows.device)[:, None]
-        flags = [fields[each.name][:, None] == numbers for each in items.fields("pointer")]
+        if pointers := items.fields("pointer"):
+            numbers = torch.arange(items.count, device=rows.device)[:, None]
+            rows = torch.cat([rows, *(fields[each.name][:, None] == numbers for each in pointers)], 2)
         edges = [fields[each.name][:, 0] for each in items.fields("edges")]
-        return torch.cat([rows, *flags], 2), legal, present, torch.stack(edges, 3) if edges else None
+        return rows, legal, present, torch.stack(edges, 3) if edges else None
 
 
 def pooling_weights(legal_actions: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:

@@ -108,6 +108,26 @@ def test_an_illegal_item_informs_the_choice_and_padding_does_not(attention):
     assert not torch.allclose(logits(rows[:, :5]), logits(rows), atol=1e-4)
 
 
+@pytest.mark.parametrize(("high", "standardised"), [(4.0, False), (np.inf, True)])
+def test_without_context_an_item_is_scored_from_its_own_row(high, standardised):
+    network = policy_for(environment_of(spaces.Box(0, high, (6, 3)), 6), item_context=False).network
+    rows = torch.rand(1, 6, 3, generator=torch.Generator().manual_seed(0))
+
+    def inputs(rows):
+        return PolicyInput(Observation(rows.flatten(1)), legal_types=torch.ones(rows.shape[:2], dtype=torch.bool))
+
+    network.update_obs_stats(inputs(rows))
+    expected = (rows - rows.mean(1)) / rows.std(1, correction=0) if standardised else rows / high
+    torch.testing.assert_close(network.trunk.features(inputs(rows))[0], expected)
+    torch.testing.assert_close(network(inputs(rows[:, :2])).logits, network(inputs(rows)).logits[:, :2])
+
+
+@pytest.mark.parametrize("other", [{"attention": 1}, {"recurrent": True}])
+def test_what_would_inform_an_item_of_more_is_refused_without_context(other):
+    with pytest.raises(maskwright.InputError, match="item_context=false"):
+        PolicySettings(item_context=False, **other)
+
+
 def test_of_equal_items_greedy_play_takes_the_first_in_any_batch():
     policy = Policy(policy_for(environment_of(box(30, 7), 30)))
     tables = np.random.default_rng(0).random((67, 1, 7), np.float32).repeat(30, 1)
@@ -115,7 +135,9 @@ def test_of_equal_items_greedy_play_takes_the_first_in_any_batch():
         assert policy.act_batch(tables[:size], [np.arange(30) > 1] * size).tolist() == [2] * size
 
 
-@pytest.mark.parametrize("changes", [{}, {"policy.attention": 1}, {"policy.recurrent": True}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"policy.attention": 1}, {"policy.recurrent": True}, {"policy.item_context": False}]
+)
 def test_onnx_chooses_as_the_policy_does(tmp_path, changes):
     import onnxruntime
 
@@ -137,8 +159,9 @@ def test_onnx_chooses_as_the_policy_does(tmp_path, changes):
         assert picks[0, 0, 1] == policy.act(seen, mask)
 
 
-def test_a_rule_is_learned_at_one_size_and_serves_another(workdir):
-    result = maskwright.train(Queue, 6_000, config=QUICK, verbose=False)
+@pytest.mark.parametrize("context", [True, False])
+def test_a_rule_is_learned_at_one_size_and_serves_another(workdir, context):
+    result = maskwright.train(Queue, 6_000, config=QUICK | {"policy.item_context": context}, verbose=False)
     large = Queue(15)
     assert sum(play(large, result.policy.act, seed) for seed in range(8)) < 1.05 * sum(
         play(large, smith, seed) for seed in range(8)
