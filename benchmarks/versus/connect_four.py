@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
-from pettingzoo.utils.wrappers import BaseWrapper
+from pettingzoo.classic.connect_four.connect_four import raw_env
 
 from benchmarks.versus.views import connect_four
 
@@ -67,27 +67,26 @@ def column_rows(boards: torch.Tensor) -> tuple[torch.Tensor, None]:
     return planes.gather(1, cells[..., None].expand(-1, -1, 2)).view(len(boards), WIDTH, -1), None
 
 
-class Columns(BaseWrapper):
+class Columns(raw_env):
     """The game, seen as the table that `column_rows` makes."""
 
     _CELLS = _RAYS.numpy()
+    _COLUMNS = np.arange(WIDTH)
     _SPACE = spaces.Dict(
         observation=spaces.Box(0, 1, (WIDTH, 2 * _RAYS.shape[2]), np.int8),
         action_mask=spaces.Box(0, 1, (WIDTH,), np.int8),
     )
 
-    def __init__(self) -> None:
-        super().__init__(connect_four())
-
     def observation_space(self, agent: str) -> spaces.Dict:
         return self._SPACE
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
-        seen: Any = self.env.observe(agent)
+        seen: Any = super().observe(agent)
         board = seen["observation"]
         planes = np.zeros((HEIGHT * WIDTH + 1, 2), np.int8)
         planes[:-1] = board.reshape(-1, 2)
-        return seen | {"observation": planes[self._CELLS[np.arange(WIDTH), board.sum((0, 2))]].reshape(WIDTH, -1)}
+        cells = self._CELLS[self._COLUMNS, np.einsum("rcp->c", board)]
+        return seen | {"observation": planes.take(cells, 0).reshape(WIDTH, -1)}
 
 
 def points_against_rule(policy: Policy, games: int = GAMES) -> float:
