@@ -13,7 +13,7 @@ from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 from benchmarks.timing import Stopwatch, torch_threads
-from benchmarks.versus import ours, peer
+from benchmarks.versus import ours, peer, rules
 from benchmarks.versus.connect_four import Policy
 from benchmarks.versus.recipes import Recipe
 from benchmarks.versus.tasks import TASKS, Task
@@ -172,7 +172,7 @@ def measure_task(name: str) -> dict[str, float]:
     rates = {side: _layout_rates(task, side, knobs[side]) for side in SIDES}
     fastest = {side: max(rates[side], key=rates[side].__getitem__) for side in SIDES}
     runs = [{side: race(task, side, knobs[side], seed, task.limit, fastest[side]) for side in SIDES} for seed in SEEDS]
-    metrics: dict[str, float] = {}
+    metrics = {f"{name}_rule_score": rules.score(task, rules.RULES[name])} if name in rules.RULES else {}
     for side in SIDES:
         own = [run[side] for run in runs]
         found = {f"{layout}_steps_per_s": rate for layout, rate in rates[side].items()}

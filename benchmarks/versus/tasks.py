@@ -60,6 +60,10 @@ class Task(ABC):
         example = torch.zeros(1, *cast(Any, vector.observation_space.shape))
         return RowScorer(partial(self._rows, view), example, widths, standardise)
 
+    def table(self, observations: np.ndarray) -> np.ndarray:
+        """Observations of the view `features`, as [B, rows, features]."""
+        return observations
+
     def _vector(self, view: str, count: int) -> PlainVector:
         return LeanVector(locate(self.views[view], view), count)
 
@@ -194,6 +198,9 @@ class CityFromScratch(Task):
 
     def environment(self, view: str, standardise: bool) -> Environment:
         return ShortlistCity(self._city, standardise, as_table=view == "features")
+
+    def table(self, observations: np.ndarray) -> np.ndarray:
+        return self._rows("features", torch.from_numpy(observations))[0].numpy()
 
     def _vector(self, view: str, count: int) -> PlainVector:
         return ShortlistVector(self._city, count)

@@ -10,7 +10,7 @@ import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.timing import Finished, Stopwatch
-from benchmarks.versus import peer
+from benchmarks.versus import peer, rules
 from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
 from benchmarks.versus.connect_four import BothSeats, column_rows, points_against_rule
 from benchmarks.versus.peer_envs import Batched, OnePick
@@ -268,6 +268,14 @@ def test_taxis_score_is_the_mean_return_of_real_episodes():
         returns.append(total)
     assert min(returns) == -200 < 0 < max(returns)
     assert task.score(lambda *_: actions, "flat") == pytest.approx(np.mean(returns))
+
+
+@pytest.mark.parametrize("name", rules.RULES)
+def test_a_one_line_rule_scores_more_than_its_opposite(name):
+    task = TASKS[name]()
+    task.episodes = 4
+    rule = rules.RULES[name]
+    assert rules.score(task, rule) > rules.score(task, lambda table: -rule(table))
 
 
 @pytest.mark.parametrize("side", ["ours", "peer"])
