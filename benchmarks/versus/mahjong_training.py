@@ -15,7 +15,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from benchmarks.timing import SEEDS, Stopwatch, torch_threads
 from benchmarks.versus import ours, peer
 from benchmarks.versus.overhead import Sampler
-from benchmarks.versus.peer_envs import Batched, OnePick, TwoProcesses
+from benchmarks.versus.peer_envs import Batched, OnePick
+from benchmarks.versus.peer_vectors import TwoProcesses
 from benchmarks.versus.recipes import MAHJONG, WIDTH
 from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision

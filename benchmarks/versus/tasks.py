@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
 from benchmarks.versus.connect_four import BothSeats, Columns, Policy, column_rows, points_against_rule
-from benchmarks.versus.peer_envs import LeanVector, PlainVector, TwoProcesses
 from benchmarks.versus.peer_networks import Lookup, RowScorer
+from benchmarks.versus.peer_vectors import LeanVector, PlainVector, TwoProcesses
 from benchmarks.versus.views import SHOWN_CITIES, TAXI, RouteTaxi
 from pipeline.actions.constraints import PickRules
 from pipeline.envs.contract import Environment
