@@ -22,11 +22,13 @@ def most_own_pieces_in_line(columns: np.ndarray) -> np.ndarray:
 
 
 def early_short_and_much_work_left(jobs: np.ndarray) -> np.ndarray:
+    """The job shop."""
     start, duration, work_left = (jobs[..., FEATURES.index(name)] for name in ("start", "duration", "work_left"))
     return work_left - start - duration / 2
 
 
 def near_and_outlying(cities: np.ndarray) -> np.ndarray:
+    """The tour: nearest neighbour, with a bonus for a city that is far from the middle of those left."""
     return 0.75 * cities[..., FROM_THE_MIDDLE] - cities[..., FROM_HERE]
 
 

@@ -1,7 +1,7 @@
 """The actor's forward and backward passes, by hand. In a small network, autograd costs more than the sums.
 
 A pass is built for one rollout, whose inputs it standardises once. Call everything with gradients off.
-Values travel as they are before their ReLU, which whoever reads them applies in place. So do their gradients.
+Layers hand on pre-activations, and gradients with respect to those. The next layer applies the ReLU, in place.
 """
 
 from collections.abc import Sequence
@@ -100,7 +100,7 @@ class ItemActorPass:
         self._first = trunk.item_proj
         self._body = Stack(*trunk.body)
         (self._pool,) = trunk.pool
-        self._joins = (Stack(head.item_proj), Stack(head.context_proj)) if head.reads_context else None
+        self._head_projections = (Stack(head.item_proj), Stack(head.context_proj)) if head.reads_context else None
         self._score = Stack(head.score)
         self._extras = head.extras and Stack(head.extras)
 
@@ -118,10 +118,10 @@ class ItemActorPass:
         self._pooled = torch.cat([means.flatten(1), self._all_shares.index_select(0, index)], 1)
         context = _linear(self._pool, self._pooled)
 
-        if self._joins:
-            of_item, of_context = self._joins
-            hidden = of_item.forward(hidden)
-            self._by_sample(hidden).add_(of_context.forward(context)[:, None])
+        if self._head_projections:
+            item_proj, context_proj = self._head_projections
+            hidden = item_proj.forward(hidden)
+            self._by_sample(hidden).add_(context_proj.forward(context)[:, None])
         logits = self._score.forward(hidden).view(-1, self._count)
         return torch.cat([logits, self._extras.forward(context)], 1) if self._extras else logits, context
 
@@ -131,10 +131,10 @@ class ItemActorPass:
         grad = self._score.backward(logit_grad[:, : self._count].reshape(-1, 1))
         if self._extras:
             context_grads.append(self._extras.backward(logit_grad[:, self._count :]))
-        if self._joins:
-            of_item, of_context = self._joins
-            context_grads.append(of_context.backward(self._by_sample(grad).sum(1)))
-            grad = of_item.backward(grad)
+        if self._head_projections:
+            item_proj, context_proj = self._head_projections
+            context_grads.append(context_proj.backward(self._by_sample(grad).sum(1)))
+            grad = item_proj.backward(grad)
         if context_grads:
             grad += self._pool_backward(sum(context_grads[1:], context_grads[0]))
 
