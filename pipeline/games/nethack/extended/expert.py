@@ -12,6 +12,9 @@ _ANSWERS = {
     "overview": "level.charted",
 }
 """By query: the atom that is uncertain until it is asked."""
+_REASONS_TO_STAY = ("self.for_score", "here.stairs_down", "here.useful", "level.item_near")
+"""A hunted hero runs, unless one of these holds. The item may be the wand that kills its pursuer."""
+_ESCAPE_WEIGHTS = {"in_line": -1.5, "onward": 1.0, "backward": -0.3, "exits": 0.3, "visited": -0.3, "away": 0.2}
 
 
 def advise(gate: Gate) -> Option:
@@ -39,6 +42,8 @@ def _survive(view: View) -> Iterator[Option]:
     yield from _untried(view, view.open("zap", second="target_deadly"))
     if view("self.weak") and not view("self.threatened"):
         yield from view.open("eat")
+    if view("self.hunted") and not any(map(view, _REASONS_TO_STAY)):
+        yield from _run(view)
     losing = view("self.hurt") or view("self.endangered") or view("self.outmatched")
     if not view("self.exposed"):
         if view("here.warded") and (losing or view("self.wounded")):
@@ -46,6 +51,17 @@ def _survive(view: View) -> Iterator[Option]:
         if losing and not (view("self.levitating") or view("self.confused") or view("self.polymorphed")):
             yield from view.open("engrave")
     yield from view.open("fight/hostile", "strongest")
+
+
+def _run(view: View) -> list[Option]:
+    """The steps that the pursuer cannot answer with a blow, the best first."""
+    value = view.belief.value
+
+    def merit(step: Option) -> float:
+        return sum(weight * value(step.first, atom) for atom, weight in _ESCAPE_WEIGHTS.items())
+
+    steps = [step for step in view.open("move/step") if not value(step.first, "in_reach")]
+    return sorted(steps, key=merit, reverse=True)
 
 
 def _keep_up(view: View) -> Iterator[Option]:

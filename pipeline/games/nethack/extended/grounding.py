@@ -9,6 +9,7 @@ from pipeline.games.nethack.extended.crossing import Stance, shore
 from pipeline.games.nethack.extended.hero import ExtendedHero
 from pipeline.games.nethack.extended.monsters import species
 from pipeline.games.nethack.extended.pack import PLENTY
+from pipeline.games.nethack.extended.pursuit import ESCAPE, refuge, see_escapes
 from pipeline.games.nethack.glyphs import Terrain
 from pipeline.games.nethack.level_map import DIRECTIONS, NOWHERE, SHIFTS, Place
 
@@ -52,6 +53,7 @@ class Grounding:
         aim = shore(hero.cells) if cut_off else Stance()
         self._write_places(aim)
         self._write_directions(aim)
+        self._write_pursuit()
         self._write_self()
         self._write_ward()
         self._write_level()
@@ -91,6 +93,22 @@ class Grounding:
             facts[f"toward_{name}"] = (each == hero.cells["heading"][cell]) & (cell != NOWHERE)
         self._see(hero.directions[0], facts)
 
+    def _write_pursuit(self) -> None:
+        hero = self.hero
+        pursuer = hero.pursuer
+        if pursuer is None:
+            self._see(0, {"hunted": False, "pursuer_speed": 0, "pursuer_shoots": False})
+            self._see(hero.directions[0], dict.fromkeys(ESCAPE, np.zeros(len(DIRECTIONS))))
+            return
+        kind = species()[pursuer.glyph]
+        goal = hero.ways["cell"][Place.STAIRS]
+        if goal == NOWHERE:
+            goal = refuge(hero.cells, pursuer.cell, hero.notes.entrance)
+        floating = bool(hero.status(sight.CONDITION) & sight.FLOATING)
+        escapes = see_escapes(hero.cells, hero.at, pursuer.cell, kind["shoots"], goal, floating)
+        self._see(0, {"hunted": True, "pursuer_speed": kind["speed"], "pursuer_shoots": kind["shoots"]})
+        self._see(hero.directions[0], dict(zip(ESCAPE, escapes.T, strict=True)))
+
     def _write_self(self) -> None:
         hero = self.hero
         status = hero.terminal.last_status.tolist()
@@ -111,7 +129,6 @@ class Grounding:
             "endangered": health < 0.8 * most_health and health <= TURNS_TO_DIE * foes["harm"].sum(),
             "outmatched": any(map(hero.is_deadly, beside)),
             "exposed": foes["fearless"].any(),
-            "hunted": hero.hunted(),
             "obstructed": self.belief.value(0, "obstructed") or hero.blocked_for >= BLOCKED,
             "rested": health >= 0.95 * most_health,
             "ailing": hero.feverish or bool(status[sight.CONDITION] & _FATAL),

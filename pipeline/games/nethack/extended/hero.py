@@ -12,6 +12,7 @@ from pipeline.belief.atoms import Belief
 from pipeline.games.nethack import sight
 from pipeline.games.nethack.extended.monsters import species
 from pipeline.games.nethack.extended.pack import ExtendedPack, gear_glyphs
+from pipeline.games.nethack.extended.pursuit import Pursuer
 from pipeline.games.nethack.glyphs import Occupant, Terrain, Thing
 from pipeline.games.nethack.hero import Hero
 from pipeline.games.nethack.items import Sort
@@ -24,6 +25,8 @@ WARD_TRUSTED_FOR = 40
 """The turns after which an engraving in the dust should be read again."""
 FAR_STRONGER = 5
 """A monster whose difficulty exceeds the hero's experience level by so much cannot be fought by hand."""
+PURSUER_REMEMBERED_FOR = 4
+"""The turns for which such a monster is feared after it has gone out of sight."""
 POISON_RESISTANT_FROM = {"bar": 1, "hea": 1, "mon": 3}
 """The experience level, by role."""
 _ENGRAVING = re.compile(r'You (?:read|feel the words): "(.*?)"')
@@ -36,6 +39,7 @@ class LevelNotes:
     """What is remembered of a level beside its map. `corpses` holds the turn of each death and the corpse's glyph."""
 
     corpses: dict[int, tuple[int, int]] = field(default_factory=dict)
+    entrance: int = NOWHERE
     turns: int = 0
     overview: dict[str, bool] = field(default_factory=dict)
 
@@ -57,6 +61,7 @@ class ExtendedHero(Hero):
         self.prayed_at = 0
         self.trainable = False
         self.feverish = False
+        self.pursuer: Pursuer | None = None
         self._notes: dict[tuple[int, int], LevelNotes] = defaultdict(LevelNotes)
         self._glyphs_before = np.zeros(nethack.DUNGEON_SHAPE, np.int16)
         super().__init__(terminal, belief, seed)
@@ -77,12 +82,16 @@ class ExtendedHero(Hero):
         return Thing.USEFUL if sort.name == "gold piece" or self.pack.wants(sort) else sort.thing
 
     def alarmed(self) -> bool:
-        return super().alarmed() or self.hunted()
+        return super().alarmed() or self.pursuer is not None
 
-    def hunted(self) -> bool:
-        """Whether the nearest hostile monster is far stronger than the hero, and within a ray's range."""
-        way = self.ways[Place.MONSTER]
-        return way["cell"] != NOWHERE and way["distance"] <= sight.RANGE and self.is_deadly(way["cell"])
+    def look_around(self) -> None:
+        """The pursuer is the nearest hostile monster, if it is far stronger than the hero and within a ray's range."""
+        super().look_around()
+        cell, distance, *_ = self.ways[Place.MONSTER].item()
+        if cell != NOWHERE and distance <= sight.RANGE and self.is_deadly(cell):
+            self.pursuer = Pursuer(cell, self.cells["glyph"].item(cell), self.turn)
+        elif self.pursuer and self.turn - self.pursuer.turn > PURSUER_REMEMBERED_FOR:
+            self.pursuer = None
 
     def is_deadly(self, cell: int) -> bool:
         """Whether the monster on a cell is far stronger than the hero."""
@@ -113,6 +122,9 @@ class ExtendedHero(Hero):
         super()._take_in(reply)
         text = reply.text
         self.notes.turns += reply.turns
+        if self.pursuer and _DEATH.search(text):
+            self.pursuer = None
+            self.look_around()
         if level == self._level and _DEATH.search(text):
             self._note_corpses()
         self._glyphs_before[:] = self.terminal.glyphs
@@ -135,8 +147,14 @@ class ExtendedHero(Hero):
             if species()["edible"][glyphs[y, x]]:
                 self.notes.corpses[cell_at(x, y)] = (self.turn, int(glyphs[y, x]))
 
+    def _enter(self, level: tuple[int, int]) -> None:
+        super()._enter(level)
+        self.pursuer = None
+
     def _arrive(self) -> None:
         super()._arrive()
+        if self.notes.entrance == NOWHERE:
+            self.notes.entrance = self.at
         self.ward = False
         self.unwritable_until = 0
 

@@ -14,7 +14,9 @@ kinds:
       endangered: {text: could be killed in a few turns}
       outmatched: {text: is beside a far stronger monster}
       exposed: {text: is beside a monster that ignores Elbereth}
-      hunted: {text: sees a far stronger monster nearby}
+      hunted: {text: has just seen a far stronger monster nearby}
+      pursuer_speed: {type: number}
+      pursuer_shoots: {text: is hunted by a monster that attacks from afar}
       rested: {text: has nearly all of its hit points}
       ailing: {text: has an illness that prayer cures}
       since_prayer: {type: number}
@@ -44,6 +46,13 @@ kinds:
       strongest:
       target_deadly:
       crossing:
+      # While the hero is hunted, what a step this way would mean.
+      in_reach: {text: is beside the pursuer}
+      in_line: {text: is where the pursuer can shoot}
+      away: {text: leads away from the pursuer}
+      onward: {text: leads nearer the stairs or else the unexplored}
+      backward:
+      exits: {type: number}
       toward_meal:
       toward_way_up:
       toward_shore:
