@@ -31,8 +31,11 @@ PRIORITIES = {
     "inventory travel_stairs door_passage explore_room/frontier quaff explore_room",
     "nethack": "recover_hp fight/hostile inventory travel_stairs door_passage explore_room",
     "minihack_hard": "inventory known recover_hp/pray zap:deadly,!empty:target_deadly "
-    "zap:!tried,!identified:target_deadly fight/hostile:!target_deadly pickup/other explore_room/visit:item "
-    "downstairs travel_stairs move/step:toward_stairs move/step:toward_frontier,!visited explore_room/door "
+    "zap:!tried,!identified:target_deadly fight/hostile:!target_deadly pickup/other explore_room/visit:item downstairs "
+    "move/step:onward,!in_reach,!in_line,exits move/step:onward,!in_reach,!in_line "
+    "move/step:exits,!in_reach,!in_line,!backward move/step:exits,!in_reach,!in_line,!visited "
+    "move/step:exits,!in_reach,!in_line move/step:onward,!in_reach move/step:exits,!in_reach move/step:away,!in_reach "
+    "move/step:toward_stairs,!in_reach move/step:toward_frontier,!visited,!in_reach explore_room/door "
     "explore_room/frontier door_passage quaff:levitation wear:levitation quaff:!tried,!identified "
     "wear:ring,!tried,!identified wear:boots,!tried,!identified zap:freezing:crossing "
     "apply/aimed:freezing,!empty:crossing zap:!tried,!identified:crossing apply/aimed:!tried,!identified:crossing "
