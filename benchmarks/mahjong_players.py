@@ -58,7 +58,7 @@ class ChangedExpert(Player):
 
     def act(self, timestep: TimeStep, rows: np.ndarray) -> np.ndarray:
         chosen = np.zeros(len(rows), np.int64)
-        self.choose(self.env.games, tables(), self.env.codec.packed, self.study, rows, chosen)
+        self.choose(self.env.games, tables()[0], self.env.codec.packed[0], self.study, rows, chosen)
         return as_picks(chosen)
 
 

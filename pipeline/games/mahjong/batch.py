@@ -14,12 +14,10 @@ from pipeline.actions.picks import NO_PICK, TYPE
 from pipeline.envs.contract import BatchEnv, EnvSpec, EpisodeStats, StepResult, Unsupported
 from pipeline.errors import IllegalActionError
 from pipeline.games.mahjong import moves
-from pipeline.games.mahjong.critic import fill_summaries
 from pipeline.games.mahjong.defender import defend
 from pipeline.games.mahjong.drawing import draw_table
 from pipeline.games.mahjong.expert import choose
 from pipeline.games.mahjong.features import SUMMARY, VIEW, observation_spec
-from pipeline.games.mahjong.hints import fill_hints
 from pipeline.games.mahjong.invariants import violations
 from pipeline.games.mahjong.layouts import CODECS, Action
 from pipeline.games.mahjong.legality import fill_masks, permits
@@ -31,6 +29,7 @@ from pipeline.games.mahjong.state import BIG_HANDS, GAME, NO_SEAT, SEATS
 from pipeline.games.mahjong.study import STUDY
 from pipeline.games.mahjong.tables import tables
 from pipeline.games.mahjong.tiles import COPIES, KINDS, TILES
+from pipeline.games.mahjong.training_view import fill_hinted_views
 from pipeline.settings import require
 
 EXPERT = "scripted"
@@ -82,7 +81,6 @@ class MahjongBatch(BatchEnv):
         # Copying records goes field by field, and copying their bytes is many times faster.
         self._bytes = self.games.view(np.uint8).reshape(size, GAME.itemsize)
         self._rows = np.arange(size)
-        # Numba takes 14 microseconds longer to accept this record alone than in an array.
         self._studies = np.zeros(1, STUDY)
         self._memos = np.zeros((size, SEATS), MEMO)
         self._features = np.zeros((size, VIEW.itemsize), np.uint8)
@@ -109,7 +107,7 @@ class MahjongBatch(BatchEnv):
         self._bytes[row] = self._cleared.view(np.uint8)
         self.games["wall"][row] = wall
         self.games["dealer"][row] = dealer
-        moves.deal(self.games[row], tables())
+        moves.deal(self.games[row], tables()[0])
 
     def masks(self) -> np.ndarray:
         """The action masks, bool [size, T], without the cost of observations. The next call reuses the array."""
@@ -127,10 +125,11 @@ class MahjongBatch(BatchEnv):
         return self._timestep()
 
     def _describe(self, rows: np.ndarray) -> None:
-        fill_views(self.games, tables(), self._hidden_share, rows, self._views)
-        if self._critic is not None:
-            fill_hints(self.games, tables(), self._studies, self._memos, rows, self._views)
-            fill_summaries(self.games, tables(), self._studies, self._memos, rows, self._summaries)
+        if self._critic is None:
+            fill_views(self.games, self._hidden_share, rows, self._views)
+        else:
+            working = (tables(), self._studies, self._memos)
+            fill_hinted_views(self.games, *working, self._hidden_share, rows, self._views, self._summaries)
 
     def _timestep(self) -> TimeStep:
         observation = Observation(self._features, critic=self._critic)
@@ -179,7 +178,7 @@ class MahjongBatch(BatchEnv):
         require(name in PLAYERS, f"mahjong has no expert called {name!r}. It has {EXPERT!r} and {DEFENDER!r}")
         rows = self._rows[rows]  # kernels do not check bounds
         chosen = np.full(len(rows), NO_PICK)
-        PLAYERS[name](self.games, tables(), self.codec.packed, self._studies[0], rows, chosen)
+        PLAYERS[name](self.games, tables()[0], self.codec.packed[0], self._studies[0], rows, chosen)
         return as_picks(chosen)
 
     def legal_actions(self, row: int) -> list[Action]:
@@ -187,7 +186,7 @@ class MahjongBatch(BatchEnv):
         return [self.codec.decode(int(index)) for index in np.flatnonzero(self.masks()[row])]
 
     def accepts(self, row: int, point: int, atype: int) -> bool:
-        return point == 0 and permits(self.games[row], tables(), self.codec.packed, int(atype))
+        return point == 0 and permits(self.games[row], tables()[0], self.codec.packed[0], int(atype))
 
     def round_trip(self, row: int, atype: int) -> int:
         place = int(self.masks()[row, :atype].sum())
@@ -206,7 +205,7 @@ class MahjongBatch(BatchEnv):
         rows = self._rows[rows]  # kernels do not check bounds
         seeds = np.array(seeds, np.int64)
         require(rows.shape == seeds.shape, f"{len(rows)} rows need as many seeds, got {len(seeds)}")
-        resample(self.games, tables(), rows, seeds, np.zeros(KINDS, np.uint8), np.zeros(TILES, np.int8))
+        resample(self.games, tables()[0], rows, seeds, np.zeros(KINDS, np.uint8), np.zeros(TILES, np.int8))
 
     def violations(self, row: int) -> list[str]:
         return violations(self.games[row : row + 1], self.masks()[row : row + 1], self.codec.layout)

@@ -2,6 +2,7 @@
 
 Numba compiles a function again for each literal that it is given, so callers wrap constants in `np.int64`.
 A short loop over `len(array)` can be vectorised, where one over a constant is only unrolled.
+A kernel that runs at every step takes a record as an array of one, which numba accepts 14 microseconds sooner.
 """
 
 from pathlib import Path
@@ -25,8 +26,8 @@ spliced: Any = njit(inline="always")
 
 _MODULES = (
     "lanes", "tiles", "layouts", "state", "tables", "scoring", "legality", "moves",
-    "distance", "memo", "study", "expert", "defender", "features", "observe", "hints", "critic",
-    "resample", "compiled", "../../envs/chance", "../../actions/picks",
+    "fits", "distance", "memo", "study", "expert", "defender", "features", "observe", "hints", "critic",
+    "training_view", "resample", "compiled", "../../envs/chance", "../../actions/picks",
 )  # fmt: skip
 SOURCE_DIGEST = fingerprint([file_digest(Path(__file__).parent / f"{name}.py") for name in _MODULES])
 """Numba notices edits only to a kernel's own file. As part of an argument's type, this covers its callees."""

@@ -4,15 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.games.mahjong.compiled import inner, kernel, spliced
-from pipeline.games.mahjong.distance import appraise, load
+from pipeline.games.mahjong.compiled import inner, spliced
+from pipeline.games.mahjong.distance import Hand, appraise, load
 from pipeline.games.mahjong.features import COMING_DRAWS, DISTANCES
 from pipeline.games.mahjong.hints import payment_steps, winnings
 from pipeline.games.mahjong.lanes import LANES, Lanes, nonzero, read, sums_below
 from pipeline.games.mahjong.legality import WIN_CLAIM
 from pipeline.games.mahjong.memo import Memo, is_remembered, remember
-from pipeline.games.mahjong.observe import clear
-from pipeline.games.mahjong.state import AFTER_DRAW, OVER, SEATS, Game, is_asked, seat_after, tiles_left
+from pipeline.games.mahjong.state import AFTER_DRAW, SEATS, Game, is_asked, seat_after, tiles_left
 from pipeline.games.mahjong.study import doublings_short, likely_doublings
 from pipeline.games.mahjong.tables import Tables
 from pipeline.games.mahjong.tiles import COPIES, KINDS, RED, TILES, among, count_bits
@@ -88,7 +87,7 @@ def _likely_winnings(game: Game, seat: int) -> int:
 
 
 @spliced
-def _summarise(game: Game, table: Tables, memo: Memo, place: int, summary: Any) -> None:
+def _summarise_seat(game: Game, table: Tables, memo: Memo, place: int, summary: Any) -> None:
     seat = seat_after(game.actor, place)
     short = doublings_short(game, seat)
     likely = _likely_winnings(game, seat)
@@ -106,26 +105,15 @@ def _summarise(game: Game, table: Tables, memo: Memo, place: int, summary: Any) 
     summary.winnings[place] = payment_steps(game, points if points else likely)
 
 
-@kernel
-def fill_summaries(
-    games: np.ndarray, table: Tables, studies: np.ndarray, memos: np.ndarray, rows: np.ndarray, summaries: np.ndarray
-) -> None:
-    """Write `rows` of `summaries`, `SUMMARY` [B].
-
-    `studies` is working space, `STUDY` [1]. `memos` is `MEMO` [B, SEATS].
-    """
-    hand = studies[0].hand
-    for row in rows:
-        game = games[row]
-        clear(summaries, row)
-        if game.stage == OVER:
-            continue
-        wall = _read_wall(game)
-        for place in range(SEATS):
-            seat = seat_after(game.actor, place)
-            memo = memos[row, seat]
-            if not is_remembered(memo, game, seat):
-                load(hand, game, seat)
-                remember(memo, game, seat, appraise(hand, table))
-            _summarise(game, table, memo, place, summaries[row])
-            _scan_wall(game, wall, place, memo.useful, summaries[row])
+@spliced
+def summarise(game: Game, table: Tables, hand: Hand, memos: np.ndarray, summary: Any) -> None:
+    """Write a cleared `SUMMARY` of a game in play. `hand` is working space, and `memos` is `MEMO` [SEATS]."""
+    wall = _read_wall(game)
+    for place in range(SEATS):
+        seat = seat_after(game.actor, place)
+        memo = memos[seat]
+        if not is_remembered(memo, game, seat):
+            load(hand, game, seat)
+            remember(memo, game, seat, appraise(hand, table))
+        _summarise_seat(game, table, memo, place, summary)
+        _scan_wall(game, wall, place, memo.useful, summary)

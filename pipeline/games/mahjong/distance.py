@@ -6,7 +6,7 @@ It ignores whether the hand is open, the minimum payment, and whether a missing 
 `appraise` measures one hand. To measure every discard from a hand, call `list_discards`, `focus`, `fit_discards`
 and `discard_outlooks`, in that order.
 
-`Lanes` serve in two ways. In `Fits` a lane is a number of sets, and in a function that takes `Ints` it is a discard.
+In a function that takes `Ints`, a lane is a discard.
 There `tile_bit` is the set of the discarded tile, or 0 for none, and `left_reach` is the `suit_reach` that it leaves.
 """
 
@@ -15,10 +15,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pipeline.games.mahjong.compiled import inner, spliced
-from pipeline.games.mahjong.lanes import LANES, Ints, Lanes, largest, mirrored, read, shifted, union, where, write
+from pipeline.games.mahjong.fits import FITS, Fits, by_sets_left, group_fits, merge, read_fits, whole_fit, write_fits
+from pipeline.games.mahjong.lanes import LANES, Ints, read, where
 from pipeline.games.mahjong.scoring import SMALL_WIN_WILDS
 from pipeline.games.mahjong.state import SETS, Game
-from pipeline.games.mahjong.tables import BARE, FITTING, PLACE_VALUE, WITH_EYES, WITH_PAIR, Tables
+from pipeline.games.mahjong.tables import FITTING, PLACE_VALUE, WITH_PAIR, Tables
 from pipeline.games.mahjong.tiles import (
     ALL_TILES,
     COPIES,
@@ -38,16 +39,10 @@ FAR = 14
 ROUTES = 5
 SMALL_ROUTE, TRIPLETS_ROUTE, SUIT_ROUTE, HONOURS_ROUTE, EYES_ROUTE = range(ROUTES)
 
-# A fit is one integer: how many held tiles fit a shape, above the set of tiles that would add one.
-# Fits of different groups simply add up.
+# A fit to a whole shape is as in `fits`, but has room for every tile.
 FIT_SHIFT = 40
 NO_FIT = -FAR << FIT_SHIFT
-NO_SHARE = 2 * NO_FIT
-"""The fit to a negative number of sets. Whatever is added to it, it stays below every real fit."""
 
-BARE_FITS, EYE_FITS = range(2)
-FITS = (2, LANES)
-"""The shape of `Fits` in memory."""
 MOST_DISCARDS = 2 * LANES
 """Room for every kind of tile in a hand, in whole `Lanes`."""
 
@@ -58,8 +53,8 @@ KEY_STEP = PLACE_VALUE[np.arange(KINDS) % RANKS]
 Hand: TypeAlias = Any
 HAND = np.dtype(
     [
-        ("fits", np.int64, (GROUPS, *FITS)),  # each group's own
-        ("others", np.int64, (GROUPS, *FITS)),  # the other groups' best fit, by the sets that they leave to this one
+        ("fits", np.int32, (GROUPS, *FITS)),  # each group's own
+        ("others", np.int32, (GROUPS, *FITS)),  # the other groups' best fit, by the sets that they leave to this one
         # For each tile that `list_discards` found: the tile, and what is left without it.
         # Indices are unsigned, which spares numba's check for negative ones.
         ("discards", np.int64, (MOST_DISCARDS,)),
@@ -90,13 +85,6 @@ class Outlook(NamedTuple):
     small: Ints
     big: Ints
     useful: Ints
-
-
-class Fits(NamedTuple):
-    """The best fit of some groups to a number of sets, one number a lane: without a pair, and with a 2/5/8 pair."""
-
-    bare: Lanes
-    with_eyes: Lanes
 
 
 @inner
@@ -154,69 +142,19 @@ def _better(one: Ints, other: Ints) -> Ints:
 
 
 @inner
-def _if_tied(fits: Lanes, best: Ints) -> Lanes:
-    """The fits that hold as many tiles as `best`, and 0 for the rest."""
-    return where(fits >= best & ~ALL_TILES, fits, 0)
+def _small_fit(hand: Hand, group: int, own: Fits) -> int:
+    """The fit to a small win of a hand in `focus`, if one group had these fits."""
+    whole = whole_fit(own, read_fits(hand.others[group]))
+    partner = group ^ 1
+    opposite = ~group & 2
+    tiles = whole.own << group * RANKS | (whole.others & FIRST_SUIT) << partner * RANKS
+    return whole.fitting << FIT_SHIFT | tiles | whole.others >> RANKS << opposite * RANKS
 
 
 @inner
-def _group_fits(reach: np.ndarray, group: int) -> Fits:
-    """The fits in a row of `reach`. Lanes above `SETS` hold other targets, which `_by_sets_left` rules out."""
-    return Fits(_fit(read(reach, BARE), group), _fit(read(reach, WITH_EYES), group))
-
-
-@inner
-def _read_fits(stored: np.ndarray) -> Fits:
-    return Fits(read(stored[BARE_FITS], 0), read(stored[EYE_FITS], 0))
-
-
-@inner
-def _write_fits(stored: np.ndarray, fits: Fits) -> None:
-    write(stored[BARE_FITS], fits.bare)
-    write(stored[EYE_FITS], fits.with_eyes)
-
-
-@inner
-def _one_set_fewer(fits: Fits) -> Fits:
-    """In each lane, the fits to one set fewer than the lane's."""
-    return Fits(shifted(fits.bare, NO_SHARE), shifted(fits.with_eyes, NO_SHARE))
-
-
-@inner
-def _merge(fits: Fits, addend: np.ndarray) -> Fits:
-    """Add a group's stored fits, sharing out the sets and the 2/5/8 pair in every way.
-
-    The first pass finds the most tiles that fit, and the second gathers the useful tiles of every way that ties.
-    """
-    bare, with_eyes = fits
-    kept = fits
-    for given in range(SETS + 1):
-        bare = max(bare, kept.bare + addend[BARE_FITS, given])
-        with_eyes = max(with_eyes, max(kept.with_eyes + addend[BARE_FITS, given], kept.bare + addend[EYE_FITS, given]))
-        kept = _one_set_fewer(kept)
-    best = Fits(bare, with_eyes)
-    kept = fits
-    for given in range(SETS + 1):
-        bare |= _if_tied(kept.bare + addend[BARE_FITS, given], best.bare)
-        with_eyes |= _if_tied(kept.with_eyes + addend[BARE_FITS, given], best.with_eyes)
-        with_eyes |= _if_tied(kept.bare + addend[EYE_FITS, given], best.with_eyes)
-        kept = _one_set_fewer(kept)
-    return Fits(bare, with_eyes)
-
-
-@inner
-def _by_sets_left(hand: Hand, fits: Fits) -> Fits:
-    """The same fits, each in the lane of the number of sets that it leaves to be made."""
-    return Fits(mirrored(fits.bare, hand.sets, NO_SHARE), mirrored(fits.with_eyes, hand.sets, NO_SHARE))
-
-
-@inner
-def _small_fit(own: Fits, others: Fits) -> int:
-    """A whole hand's fit to a small win, from one part's fits and those of the rest `_by_sets_left`."""
-    pair_elsewhere = own.bare + others.with_eyes
-    pair_here = own.with_eyes + others.bare
-    best = largest(max(pair_elsewhere, pair_here))
-    return union(_if_tied(pair_elsewhere, best) | _if_tied(pair_here, best))
+def _couple(hand: Hand, first: int) -> Fits:
+    """The fits of a group and the next together."""
+    return merge(read_fits(hand.fits[first + 1]), hand.fits[first])
 
 
 @inner
@@ -224,7 +162,7 @@ def _look_up_groups(hand: Hand, table: Tables) -> None:
     """Write `fits` and `suit_reach`."""
     for group in range(GROUPS):
         reach = table.reach[table.row[hand.keys[group]]]
-        _write_fits(hand.fits[group], _group_fits(reach, group))
+        write_fits(hand.fits[group], group_fits(reach))
         hand.suit_reach[group] = reach[WITH_PAIR + hand.sets]
 
 
@@ -236,11 +174,11 @@ def focus(hand: Hand, table: Tables) -> None:
     """
     _look_up_groups(hand, table)
     for first in range(0, GROUPS, 2):
-        couple = _merge(_read_fits(hand.fits[first]), hand.fits[first + 1])
+        couple = _couple(hand, first)
         for member in range(2):
             group = (first + 2 + member) % GROUPS
             partner = group ^ 1
-            _write_fits(hand.others[group], _by_sets_left(hand, _merge(couple, hand.fits[partner])))
+            write_fits(hand.others[group], by_sets_left(merge(couple, hand.fits[partner]), hand.sets))
 
 
 @inner
@@ -321,16 +259,15 @@ def _whole_outlook(hand: Hand, small: int) -> Outlook:
 @spliced
 def outlook(hand: Hand) -> Outlook:
     """The outlook of a hand in which only the wilds have changed since `focus`."""
-    return _whole_outlook(hand, _small_fit(_read_fits(hand.fits[0]), _read_fits(hand.others[0])))
+    return _whole_outlook(hand, _small_fit(hand, np.int64(0), read_fits(hand.fits[0])))
 
 
 @inner
 def appraise(hand: Hand, table: Tables) -> Outlook:
     """The outlook of any hand. It undoes `focus`."""
     _look_up_groups(hand, table)
-    first_couple = _merge(_read_fits(hand.fits[0]), hand.fits[1])
-    second_couple = _merge(_read_fits(hand.fits[2]), hand.fits[3])
-    return _whole_outlook(hand, _small_fit(first_couple, _by_sets_left(hand, second_couple)))
+    whole = whole_fit(_couple(hand, np.int64(0)), by_sets_left(_couple(hand, np.int64(2)), hand.sets))
+    return _whole_outlook(hand, whole.fitting << FIT_SHIFT | whole.own | whole.others << 2 * RANKS)
 
 
 @inner
@@ -354,7 +291,7 @@ def fit_discards(hand: Hand, table: Tables, count: int) -> None:
     for place in range(count):
         group = np.int64(hand.left_group[place])
         reach = table.reach[hand.left_row[place]]
-        hand.left_small[place] = _small_fit(_group_fits(reach, group), _read_fits(hand.others[group]))
+        hand.left_small[place] = _small_fit(hand, group, group_fits(reach))
         hand.left_suit_reach[place] = reach[WITH_PAIR + hand.sets]
 
 

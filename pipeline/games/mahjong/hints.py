@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.games.mahjong.compiled import inner, kernel, spliced
+from pipeline.games.mahjong.compiled import inner, spliced
 from pipeline.games.mahjong.distance import ROUTES, SMALL_ROUTE
 from pipeline.games.mahjong.features import (
     BIG_LEAD,
@@ -25,12 +25,10 @@ from pipeline.games.mahjong.features import (
     USEFUL,
     USEFUL_LOST,
 )
-from pipeline.games.mahjong.memo import remember
 from pipeline.games.mahjong.observe import View
 from pipeline.games.mahjong.scoring import NO_WIN, is_far_from_winning, payment, winning_reading
 from pipeline.games.mahjong.state import (
     AFTER_CLAIM,
-    OVER,
     SEATS,
     Game,
     is_asked,
@@ -162,24 +160,13 @@ def _hint_hand(game: Game, table: Tables, study: Study, best: int, view: View) -
         view.win_payment[0] = payment_steps(game, points)
 
 
-@kernel
-def fill_hints(
-    games: np.ndarray, table: Tables, studies: np.ndarray, memos: np.ndarray, rows: np.ndarray, views: np.ndarray
-) -> None:
-    """Add the hints to `rows` of `views`, which `fill_views` has written.
-
-    `studies` is working space, `STUDY` [1]. `memos` is `MEMO` [B, SEATS].
-    """
-    study = studies[0]
-    for row in rows:
-        game = games[row]
-        if game.stage == OVER:
-            continue
-        study_turn(game, table, study)
-        remember(memos[row, game.actor], game, game.actor, standing_outlook(study))  # for `fill_summaries`
-        best = best_row(game, study)
-        if best < 0:  # only special tiles are left
-            best = lowest(study.rows)
-        _hint_rows(game, study, best, views[row])
-        _hint_kongs(study, best, views[row])
-        _hint_hand(game, table, study, best, views[row])
+@spliced
+def hint(game: Game, table: Tables, study: Study, view: View) -> None:
+    """Study the turn of the seat to act, and add the hints to its view."""
+    study_turn(game, table, study)
+    best = best_row(game, study)
+    if best < 0:  # only special tiles are left
+        best = lowest(study.rows)
+    _hint_rows(game, study, best, view)
+    _hint_kongs(study, best, view)
+    _hint_hand(game, table, study, best, view)

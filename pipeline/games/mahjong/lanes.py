@@ -1,4 +1,4 @@
-"""`Lanes`: eight 64-bit integers that compiled code works on at once, as it would on one.
+"""`Lanes`: eight integers that compiled code works on at once, as it would on one. They have 64 bits, or 32 if narrow.
 
 The operators `+ - & | ~ << >> == < >=`, `min` and `max` act on each lane, and an integer operand stands for the
 same value in all of them. A comparison leaves every bit of a lane set where it holds, and none where it does not.
@@ -26,22 +26,28 @@ Ints: TypeAlias = Any
 intrinsic: Any = numba_intrinsic
 _INDEX = ir.IntType(32)
 _WORD = ir.IntType(64)
-_VECTOR = ir.VectorType(_WORD, LANES)
-_ZEROS = ir.Constant(_VECTOR, None)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, element: Any) -> None:
+        super().__init__(name=f"Lanes({element})")
+        self.element = element
+        self.vector = ir.VectorType(ir.IntType(element.bitwidth), LANES)
 
 
-_LANES = _LanesType()
+_LANES = _LanesType(types.int64)
+_NARROW_LANES = _LanesType(types.int32)
+
+
+def _lanes_among(*kinds: Any) -> Any:
+    """The type of those arguments that are lanes, or None."""
+    return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
@@ -54,12 +60,12 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return _shuffle(builder, single, single, [0] * count)
 
 
-def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _LANES else _repeat(builder, context.cast(builder, value, kind, types.int64), LANES)
-
-
 def _all_as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
-    return [_as_lanes(context, builder, value, kind) for value, kind in zip(values, signature.args, strict=True)]
+    lanes = signature.return_type
+    return [
+        value if kind == lanes else _repeat(builder, context.cast(builder, value, kind, lanes.element), LANES)
+        for value, kind in zip(values, signature.args, strict=True)
+    ]
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -77,19 +83,19 @@ def _define(functions: tuple[Any, ...], emit: Callable[[Any, Any, Any], Any]) ->
     """Let binary `functions` take lanes on either side."""
 
     def typer(left: Any, right: Any) -> Any:
-        return _LANES if _LANES in (left, right) else None
+        return _lanes_among(left, right)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_all_as_lanes(context, builder, signature, values))
 
     for function in functions:
         type_callable(function)(lambda _: typer)
-        for operands in ((_LANES, _LANES), (_LANES, types.Integer), (types.Integer, _LANES)):
+        for operands in ((_LanesType, _LanesType), (_LanesType, types.Integer), (types.Integer, _LanesType)):
             lower_builtin(function, *operands)(lower)
 
 
 def _comparison(symbol: str) -> Callable[[Any, Any, Any], Any]:
-    return lambda builder, left, right: builder.sext(builder.icmp_signed(symbol, left, right), _VECTOR)
+    return lambda builder, left, right: builder.sext(builder.icmp_signed(symbol, left, right), left.type)
 
 
 def _choice(symbol: str) -> Callable[[Any, Any, Any], Any]:
@@ -107,8 +113,8 @@ _define((operator.lt,), _comparison("<"))
 _define((operator.ge,), _comparison(">="))
 _define((min,), _choice("<"))
 _define((max,), _choice(">"))
-type_callable(operator.invert)(lambda _: lambda lanes: _LANES if lanes == _LANES else None)
-lower_builtin(operator.invert, _LANES)(lambda context, builder, signature, values: builder.xor(values[0], _VECTOR(-1)))
+type_callable(operator.invert)(lambda _: lambda lanes: _lanes_among(lanes))
+lower_builtin(operator.invert, _LanesType)(lambda _, builder, __, values: builder.xor(values[0], values[0].type(-1)))
 
 
 @intrinsic
@@ -117,13 +123,13 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 
     def lower_lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         test, *options = _all_as_lanes(context, builder, signature, values)
-        return builder.select(builder.icmp_signed("!=", test, _ZEROS), *options)
+        return builder.select(builder.icmp_signed("!=", test, test.type(0)), *options)
 
     def lower_integers(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.select(builder.icmp_signed("!=", values[0], _WORD(0)), *values[1:])
 
-    if _LANES in (condition, chosen, otherwise):
-        return _LANES(condition, chosen, otherwise), lower_lanes
+    if lanes := _lanes_among(condition, chosen, otherwise):
+        return lanes(condition, chosen, otherwise), lower_lanes
     return types.int64(types.int64, types.int64, types.int64), lower_integers
 
 
@@ -145,25 +151,34 @@ def bit_length(_: Any, number: Any) -> Any:
     return types.int64(types.int64), lower
 
 
+def _reading(lanes: Any, array: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        elements = builder.load(_address(context, builder, array, values[0], values[1], LANES), align=1)
+        return builder.sext(elements, lanes.vector)
+
+    return lanes(array, types.int64), lower
+
+
 @intrinsic
 def read(_: Any, array: Any, start: Any) -> Any:
     """`array[start : start + LANES]`, of a contiguous array of signed integers."""
+    return _reading(_LANES, array)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        elements = builder.load(_address(context, builder, array, values[0], values[1], LANES), align=1)
-        return builder.sext(elements, _VECTOR)
 
-    return _LANES(array, types.int64), lower
+@intrinsic
+def read_narrow(_: Any, array: Any, start: Any) -> Any:
+    """As `read`, but as lanes of 32 bits, which do not mix with the others."""
+    return _reading(_NARROW_LANES, array)
 
 
 @intrinsic
 def write(_: Any, array: Any, lanes: Any) -> Any:
-    """`array[:LANES] = lanes`, for a contiguous array of int64."""
+    """`array[:LANES] = lanes`, for a contiguous array of integers as wide as the lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[1], _address(context, builder, array, values[0], _WORD(0), LANES), align=1)
 
-    return types.void(array, _LANES), lower
+    return types.void(array, lanes), lower
 
 
 @intrinsic
@@ -171,9 +186,9 @@ def shifted(_: Any, lanes: Any, fill: Any) -> Any:
     """Each value one lane higher, with `fill` in lane 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _shuffle(builder, values[0], _repeat(builder, values[1], LANES), [LANES, *range(LANES - 1)])
+        return _shuffle(builder, *_all_as_lanes(context, builder, signature, values), [LANES, *range(LANES - 1)])
 
-    return _LANES(_LANES, types.int64), lower
+    return lanes(lanes, types.int64), lower
 
 
 @intrinsic
@@ -182,36 +197,37 @@ def mirrored(_: Any, lanes: Any, last: Any, fill: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source, top, filler = _all_as_lanes(context, builder, signature, values)
-        origins = builder.sub(top, _VECTOR(list(range(LANES))))
-        bounded = builder.and_(origins, _VECTOR(LANES - 1))
-        result = _ZEROS
+        origins = builder.sub(top, lanes.vector(list(range(LANES))))
+        bounded = builder.and_(origins, lanes.vector(LANES - 1))
+        result = zeros = lanes.vector(0)
         for lane in map(_INDEX, range(LANES)):
             value = builder.extract_element(source, builder.extract_element(bounded, lane))
             result = builder.insert_element(result, value, lane)
-        return builder.select(builder.icmp_signed("<", origins, _ZEROS), filler, result)
+        return builder.select(builder.icmp_signed("<", origins, zeros), filler, result)
 
-    return _LANES(_LANES, types.int64, types.int64), lower
+    return lanes(lanes, types.int64, types.int64), lower
 
 
-def _reduction(name: str) -> Any:
+def _reduction(name: str, lanes: Any) -> Any:
     """The signature and the code of one of LLVM's `vector.reduce` operations."""
+    element = lanes.vector.element
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.{name}.v{LANES}i64", _WORD, *values)
+        return builder.sext(_call(builder, f"llvm.vector.reduce.{name}.v{LANES}{element}", element, *values), _WORD)
 
-    return types.int64(_LANES), lower
+    return types.int64(lanes), lower
 
 
 @intrinsic
 def largest(_: Any, lanes: Any) -> Any:
     """The greatest value in any lane."""
-    return _reduction("smax")
+    return _reduction("smax", lanes)
 
 
 @intrinsic
 def union(_: Any, lanes: Any) -> Any:
     """The bits that are set in any lane."""
-    return _reduction("or")
+    return _reduction("or", lanes)
 
 
 def _as_bits(builder: Any, flags: Any) -> Any:
@@ -224,7 +240,7 @@ def nonzero(_: Any, lanes: Any) -> Any:
     """An integer with a bit for each lane that is not 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _as_bits(builder, builder.icmp_signed("!=", values[0], _ZEROS))
+        return _as_bits(builder, builder.icmp_signed("!=", values[0], values[0].type(0)))
 
     return types.int64(_LANES), lower
 

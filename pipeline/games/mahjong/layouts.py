@@ -41,9 +41,9 @@ class Codec:
     layout: ActionLayout
 
     @cached_property
-    def packed(self) -> np.void:
-        """The layout as a `CODEC` record, for kernels."""
-        return np.array([(self.layout.starts, self.layout.exclusive)], CODEC)[0]
+    def packed(self) -> np.ndarray:
+        """The layout as `CODEC` [1], for kernels."""
+        return np.array([(self.layout.starts, self.layout.exclusive)], CODEC)
 
     def decode(self, index: int) -> Action:
         """The action at an index. Raises `IllegalActionError` outside the layout."""

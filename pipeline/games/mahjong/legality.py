@@ -132,13 +132,13 @@ def _mask_turn(game: Game, table: Tables, codec: Any, mask: np.ndarray) -> None:
 
 
 @kernel
-def fill_masks(games: np.ndarray, table: Tables, codec: Any, masks: np.ndarray) -> None:
+def fill_masks(games: np.ndarray, tables: np.ndarray, codecs: np.ndarray, masks: np.ndarray) -> None:
     """Write each game's action mask into `masks`, bool [B, T], which comes in cleared."""
     for row in range(len(games)):
         if is_asked(games[row]):
-            _mask_claims(games[row], codec, masks[row])
+            _mask_claims(games[row], codecs[0], masks[row])
         elif games[row].stage != OVER:
-            _mask_turn(games[row], table, codec, masks[row])
+            _mask_turn(games[row], tables[0], codecs[0], masks[row])
 
 
 @inner

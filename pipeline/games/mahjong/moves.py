@@ -1,7 +1,5 @@
 """The deal, and what each action does."""
 
-from typing import Any
-
 import numpy as np
 
 from pipeline.actions.picks import NO_PICK, POINT, TYPE
@@ -92,7 +90,7 @@ def deal(game: Game, table: Tables) -> None:
 
 
 @kernel
-def deal_seeds(games: np.ndarray, table: Tables, rows: np.ndarray, seeds: np.ndarray) -> None:
+def deal_seeds(games: np.ndarray, tables: np.ndarray, rows: np.ndarray, seeds: np.ndarray) -> None:
     """Shuffle a wall and choose a dealer from each seed, and deal it into a cleared row."""
     for place in range(len(rows)):
         game = games[rows[place]]
@@ -101,7 +99,7 @@ def deal_seeds(games: np.ndarray, table: Tables, rows: np.ndarray, seeds: np.nda
             game.wall[index] = index // COPIES
         shuffle(game.chance, game.wall)
         game.dealer = below(game.chance, SEATS)
-        deal(game, table)
+        deal(game, tables[0])
 
 
 @inner
@@ -282,8 +280,10 @@ def sole_index(picks: np.ndarray) -> int:
 
 
 @kernel
-def play(games: np.ndarray, table: Tables, codec: Any, picks: np.ndarray, duration: np.ndarray) -> int:
+def play(games: np.ndarray, tables: np.ndarray, codecs: np.ndarray, picks: np.ndarray, duration: np.ndarray) -> int:
     """Apply the pick of each game in play and set its `duration`, or return the first illegal row and play none."""
+    table = tables[0]
+    codec = codecs[0]
     for row in range(len(games)):
         if games[row].stage != OVER and not permits(games[row], table, codec, sole_index(picks[row])):
             return row

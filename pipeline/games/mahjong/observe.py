@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from pipeline.games.mahjong.compiled import inner, kernel
+from pipeline.games.mahjong.compiled import inner, kernel, spliced
 from pipeline.games.mahjong.features import (
     DISCARDED_BY,
     HELD,
@@ -39,7 +39,6 @@ from pipeline.games.mahjong.study import (
     WILD_ROW,
     count_unseen,
 )
-from pipeline.games.mahjong.tables import Tables
 from pipeline.games.mahjong.tiles import COPIES, EYE_TILES, KINDS, RANKS, lowest
 
 View: TypeAlias = Any
@@ -156,19 +155,23 @@ def _reveal(game: Game, view: View) -> None:
         view.wall[place] = 1 + game.wall[game.front + place]
 
 
+@spliced
+def show(game: Game, hidden_share: float, view: View) -> None:
+    """Write a cleared view of a game in play. It shows only what a player sees with probability `hidden_share`."""
+    _show_tiles(game, view)
+    _show_specials(game, view)
+    _show_melds(game, view)
+    _repeat_rows(game, view)
+    _show_seats(game, view)
+    _show_moment(game, view)
+    if game.veil >= hidden_share:
+        _reveal(game, view)
+
+
 @kernel
-def fill_views(games: np.ndarray, table: Tables, hidden_share: float, rows: np.ndarray, views: np.ndarray) -> None:
-    """Write `rows` of `views`. Each shows only what a player sees with probability `hidden_share`."""
+def fill_views(games: np.ndarray, hidden_share: float, rows: np.ndarray, views: np.ndarray) -> None:
+    """Write `rows` of `views`, without hints."""
     for row in rows:
-        game = games[row]
-        view = views[row]
         clear(views, row)
-        if game.stage != OVER:
-            _show_tiles(game, view)
-            _show_specials(game, view)
-            _show_melds(game, view)
-            _repeat_rows(game, view)
-            _show_seats(game, view)
-            _show_moment(game, view)
-            if game.veil >= hidden_share:
-                _reveal(game, view)
+        if games[row].stage != OVER:
+            show(games[row], hidden_share, views[row])

@@ -27,7 +27,7 @@ HOLDINGS = 405_350 + 43_130
 NO_PAIR, EYE_PAIR, ANY_PAIR = range(3)
 PAIRS = 3
 FIRST_TARGET = BARE, WITH_EYES, WITH_PAIR = tuple(range(0, PAIRS * (SETS + 1), SETS + 1))
-"""A target is one of these plus its number of sets. `distance` reads whole `Lanes` from the first two."""
+"""A target is one of these plus its number of sets. `fits` reads whole `Lanes` from the first two."""
 TARGETS = 16
 """Padded, so that a holding's row is one vector register."""
 FITTING = 1 << RANKS
@@ -46,15 +46,15 @@ TABLES = np.dtype(
 
 
 @cache
-def tables() -> Tables:
-    """The look-up tables, as one `TABLES` record. They are built at the first call."""
+def tables() -> np.ndarray:
+    """The look-up tables, `TABLES` [1]. They are built at the first call."""
     suit = _tile_totals(RANKS)
     honours = _tile_totals(HONOUR_RANKS)
     totals = np.concatenate([suit, honours])
     keys = np.flatnonzero(totals <= MOST_TILES)
-    built = np.zeros(1, TABLES)[0]
-    built["row"][keys] = np.arange(HOLDINGS)
-    _build(built, keys, totals[keys])
+    built = np.zeros(1, TABLES)
+    built["row"][0, keys] = np.arange(HOLDINGS)
+    _build(built[0], keys, totals[keys])
     return built
 
 
