@@ -3,6 +3,7 @@
     python -m benchmarks gpu [--rehearse]
 
 It runs the GPU tests, trains the city, mahjong and Taxi under Lightning on each device, and resumes a checkpoint.
+Where sb3-contrib is installed, MaskablePPO trains mahjong by self-play on the same GPU.
 A rehearsal does the same on small budgets, with the CPU in the GPU's place. Neither needs Hydra, MLflow, DVC or an
 extra, so the experiments' settings are repeated here.
 """
@@ -24,13 +25,14 @@ import gymnasium
 import torch
 
 from benchmarks.timing import Finished, Stopwatch
+from benchmarks.versus.recipes import MAHJONG, Recipe, equal_width
 from pipeline.envs.contract import Environment
 from pipeline.envs.external import GymEnvironment
 from pipeline.envs.external.settings import GymSettings
 from pipeline.errors import InputError
 from pipeline.games.city import City
 from pipeline.games.mahjong import Mahjong, MahjongSettings
-from pipeline.learn.devices import describe_hardware
+from pipeline.learn.devices import Hardware, describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import PPOModule
 from pipeline.learn.runtime import Checkpoints, Report
@@ -48,7 +50,9 @@ NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 TEST_SECONDS = 240
 """The tests' limit. The simulators' kernels compile meanwhile."""
 RUN_SECONDS = 20
-"""Each of the six timed runs ends with the update that passes this, which keeps the whole within eight minutes."""
+"""Each of the nine timed runs ends with the update that passes this, which keeps the whole within eight minutes."""
+SELF_PLAY = "self-play"
+"""The task that MaskablePPO trains too: mahjong, as in `versus.mahjong_training`."""
 CPU, GPU = TrainerSettings(accelerator="cpu"), TrainerSettings(accelerator="gpu")
 
 
@@ -105,6 +109,7 @@ TASKS = {
             gae_lambda=0.95,
         ),
     ),
+    SELF_PLAY: Task(partial(Mahjong, MahjongSettings()), MAHJONG.policy, MAHJONG.ppo),
 }
 
 
@@ -140,10 +145,12 @@ def run_all(tasks: dict[str, Task], gpu: TrainerSettings) -> int:
         sys.stdout.flush()
 
     attempt("the GPU tests", partial(run_tests, meanwhile=partial(compile_kernels, tasks)))
-    print(f"\n{'task':<9}{'device':<8}{'precision':<12}{'steps':>9}{'seconds':>9}{'steps/s':>10}  episode score")
+    print(f"\n{'task':<13}{'device':<8}{'precision':<12}{'steps':>9}{'seconds':>9}{'steps/s':>10}  episode score")
     for name, task in tasks.items():
         for trainer in (gpu, CPU):
             attempt(f"{name} on the {trainer.accelerator.upper()}", partial(time_training, name, task, trainer))
+    if SELF_PLAY in tasks:
+        attempt("MaskablePPO", partial(time_peer, tasks[SELF_PLAY], gpu))
     attempt("resuming", partial(resume, TASKS["city"], gpu))
     verdict = f"Failed: {', '.join(failed)}" if failed else "Everything passed"
     print(f"\n{verdict}. It took {time.monotonic() - began:.0f} s.")
@@ -171,18 +178,52 @@ def compile_kernels(tasks: dict[str, Task]) -> None:
 
 def time_training(name: str, task: Task, trainer: TrainerSettings) -> None:
     """Prints a row. The first update warms up, and is not timed."""
-    watch: Stopwatch = Stopwatch(lambda _, seconds: seconds > RUN_SECONDS and len(watch.laps) > 2)
+    watch = _stopwatch()
     module = train(task, trainer, lambda steps, *_: watch.lap(steps) if steps else watch.start())
     updates = module.record.history[1:]
     if illegal := sum(row["illegal_actions"] for row in updates):
         raise RuntimeError(f"{name} took {illegal:.0f} illegal actions")
-    steps = watch.laps[-1][0] - watch.laps[1][0]
     scores = [row["episode_score"] for row in updates if "episode_score" in row]
     progress = f"{scores[0]:,.1f} to {scores[-1]:,.1f}" if scores else "no episode ended"
-    hardware = describe_hardware(trainer, module.network)
+    _print_row(name, describe_hardware(trainer, module.network), watch, progress)
+
+
+def time_peer(task: Task, trainer: TrainerSettings) -> None:
+    """Prints MaskablePPO's row. It has our batch simulator, sizes and precision, and no more weights than ours."""
+    try:
+        from benchmarks.versus import peer
+    except ModuleNotFoundError:
+        print("MaskablePPO was not timed: pip install sb3-contrib")
+        return
+    from benchmarks.versus.peer_envs import Batched
+
+    environment = task.make()
+    recipe = Recipe(task.policy, task.ppo)
+    network = recipe.decoder(environment, seed=0).network
+    hardware = describe_hardware(trainer, network)
+    model = peer.build(
+        Batched(environment, task.ppo.num_envs),
+        [equal_width(network)] * 2,
+        seed=0,
+        bfloat16=hardware.precision != "32-true",
+        device=str(hardware.device),
+        **recipe.peer_sizes(task.ppo.num_envs),
+    )
+    watch = _stopwatch()
+    peer.train(model, task.ppo.total_steps + 1, watch)  # its lap is taken as the next rollout starts
+    _print_row("MaskablePPO", hardware, watch, f"compare with {SELF_PLAY}")
+
+
+def _stopwatch() -> Stopwatch:
+    watch: Stopwatch = Stopwatch(lambda _, seconds: seconds > RUN_SECONDS and len(watch.laps) > 2)
+    return watch
+
+
+def _print_row(name: str, hardware: Hardware, watch: Stopwatch, remark: str) -> None:
+    steps = watch.laps[-1][0] - watch.laps[1][0]
     print(
-        f"{name:<9}{hardware.device.type:<8}{hardware.precision:<12}{steps:>9,}{steps / watch.steady_rate:>9.1f}"
-        f"{watch.steady_rate:>10,.0f}  {progress}"
+        f"{name:<13}{hardware.device.type:<8}{hardware.precision:<12}{steps:>9,}{steps / watch.steady_rate:>9.1f}"
+        f"{watch.steady_rate:>10,.0f}  {remark}"
     )
 
 

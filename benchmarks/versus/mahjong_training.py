@@ -17,10 +17,9 @@ from benchmarks.versus import ours, peer
 from benchmarks.versus.overhead import Sampler
 from benchmarks.versus.peer_envs import Batched, OnePick
 from benchmarks.versus.peer_vectors import TwoProcesses
-from benchmarks.versus.recipes import MAHJONG, WIDTH
+from benchmarks.versus.recipes import MAHJONG, WIDTH, equal_width
 from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.learn.devices import choose_precision
-from pipeline.policy.network import Network
 
 SECONDS = 5.0
 CORES = 2
@@ -50,18 +49,11 @@ def _peer(game: Mahjong, vector: str, width: int, precision: Any, seed: int) -> 
     return watch
 
 
-def _width_for(network: Network) -> int:
-    """The peer multiplies every feature by its first layers. This width leaves it no more weights than we have."""
-    inputs, actions = network.observations.size, network.actions.layout.size
-    most = sum(parameter.numel() for parameter in network.parameters())
-    return max(w for w in range(8, WIDTH + 1, 8) if 2 * (inputs + w + 2) * w + (w + 1) * (actions + 1) <= most)
-
-
 def measure() -> dict[str, float]:
     game = Mahjong(MahjongSettings())
     network = MAHJONG.decoder(game, 0).network
     auto = choose_precision(MAHJONG.trainer, torch.device("cpu"), network)
-    narrow = _width_for(network)
+    narrow = equal_width(network)
     vectors = (*peer.VECTORS, "batched", "two_processes")
     tried = {vector: _peer(game, vector, narrow, auto, 0).steady_rate for vector in vectors}
     best = max(tried, key=tried.__getitem__)

@@ -54,10 +54,10 @@ class _LeanPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **self.optimizer_kwargs)
 
     def _outputs(self, observations: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        masks = torch.as_tensor(masks, dtype=torch.bool)
+        masks = torch.as_tensor(masks, dtype=torch.bool, device=observations.device)
         if self._make_network is not None:
             return self.network(observations, masks)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast(masks.device.type, torch.bfloat16, enabled=self._bfloat16):
             actor, critic = self.mlp_extractor(self.extract_features(observations))
         return self.action_net(actor.float()).where(masks, ILLEGAL), self.value_net(critic.float())
 
@@ -90,6 +90,7 @@ def build(
     normalise_rewards: bool = False,
     bfloat16: bool = False,
     beta1: float = 0.9,
+    device: str = "cpu",
     **options: Any,
 ) -> Any:
     """A MaskablePPO model with the given `network`, or else an MLP of these `widths`."""
@@ -98,7 +99,7 @@ def build(
     adam = {"betas": (beta1, 0.999), "eps": 1e-5, "fused": True}  # its own epsilon, which any option would drop
     policy = {"net_arch": widths, "activation_fn": nn.ReLU, "optimizer_kwargs": adam}
     policy |= {"network": network, "bfloat16": bfloat16}
-    return MaskablePPO(_LeanPolicy, vector, policy_kwargs=policy, seed=seed, device="cpu", **options)
+    return MaskablePPO(_LeanPolicy, vector, policy_kwargs=policy, seed=seed, device=device, **options)
 
 
 def greedy(model: Any, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:

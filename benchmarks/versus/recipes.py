@@ -43,3 +43,10 @@ MAHJONG = Recipe(
     ),
     TrainerSettings(accelerator="cpu"),
 )
+
+
+def equal_width(network: Network) -> int:
+    """The peer multiplies every feature by its first layers. This width leaves it no more weights than we have."""
+    inputs, actions = network.observations.size, network.actions.layout.size
+    most = sum(parameter.numel() for parameter in network.parameters())
+    return max(w for w in range(8, WIDTH + 1, 8) if 2 * (inputs + w + 2) * w + (w + 1) * (actions + 1) <= most)

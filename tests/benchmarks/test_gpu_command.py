@@ -35,8 +35,17 @@ def test_the_rehearsal_trains_and_resumes_without_dvc_hydra_mlflow_or_an_extra()
     timed = [(row[0], row[3]) for row in rows if row[1:2] == ["cpu"]]
     hands = timed[2][1]  # whole hands and their branches, so the number depends on the play
     assert int(hands) >= 256
-    assert timed == [("city", "120")] * 2 + [("mahjong", hands)] * 2 + [("taxi", "256")] * 2
+    assert (
+        timed == [("city", "120")] * 2 + [("mahjong", hands)] * 2 + [("taxi", "256")] * 2 + [("self-play", "256")] * 2
+    )
+    assert "MaskablePPO was not timed" in done.stdout
     assert done.stdout.count("from step 240 to 480") == 2
+
+
+def test_maskable_ppo_is_timed_over_as_many_steps_as_ours(capsys):
+    gpu.time_peer(gpu.TASKS[gpu.SELF_PLAY].shrunk(2), gpu.CPU)
+    name, device, _, steps, *_ = capsys.readouterr().out.split()
+    assert (name, device, steps) == ("MaskablePPO", "cpu", "256")
 
 
 def test_without_cuda_it_says_so_and_offers_the_rehearsal(monkeypatch, capsys):
