@@ -116,7 +116,9 @@ class Terminal:
                 if self._ended:
                     break
                 self._ended = self._game.step(ord(ESCAPE))[1]
-            entry = Path(self._game._vardir, "xlogfile").read_text("latin-1").splitlines()[-1]
+            log = Path(self._game._vardir, "xlogfile")  # in nle's scratch folder
+            entry = log.read_text("latin-1").splitlines()[-1]
+            log.write_bytes(b"")  # or each death would read all those before it
             self._cause = ", while ".join(re.findall(r"\t(?:death|while)=([^\t]*)", entry))
         return self._cause
 
