@@ -85,6 +85,7 @@ ppo:
   critic_warmup: 0.05
   anchor_coef: 0.05
   anchor_until: 0.3
+  rehearsal_coef: 0.0
   group_size: 1 # above 1, each seed is played that often, and the plays are compared in place of using the critic
   group_rule: mean # the group's mean is the baseline; best imitates its best play; branch replays single decisions
   validations: ${by_effort:2,8,12}

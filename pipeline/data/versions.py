@@ -16,6 +16,7 @@ ADDED_POLICY_SETTINGS: dict[str, Any] = {
 """Keys of `policy` and `multi_action` that the first release lacked, with the values that give its behaviour."""
 
 ADDED_TRAINING_SETTINGS: dict[str, Any] = {
+    "ppo.rehearsal_coef": 0.0,
     "ppo.group_size": 1,
     "ppo.group_rule": "mean",
     "ppo.opponents.players": [],

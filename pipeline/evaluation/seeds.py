@@ -23,6 +23,7 @@ class Stream(IntEnum):
     MATCH = 7
     DAGGER = 8
     OPENINGS = 9
+    REHEARSAL = 10
 
 
 def stream(seed: int, purpose: Stream) -> np.random.Generator:

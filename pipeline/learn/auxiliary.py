@@ -11,8 +11,8 @@ from pipeline.policy.decisions import Scores
 from pipeline.settings import require
 
 PPO_METRICS = frozenset(
-    "loss policy_loss value_loss entropy approx_kl clip_fraction anchor_kl hindsight_loss explained_variance "
-    "picks_per_step illegal_actions episode_score steps_per_second validation_score step".split()
+    "loss policy_loss value_loss entropy approx_kl clip_fraction anchor_kl rehearsal_kl hindsight_loss "
+    "explained_variance picks_per_step illegal_actions episode_score steps_per_second validation_score step".split()
 )
 """The names that training logs by itself."""
 

@@ -100,6 +100,7 @@ class PPOSettings(Settings):
     critic_warmup: float = ranged(0.05, 0, 0.9)
     anchor_coef: float = ranged(0.05, 0)
     anchor_until: float = ranged(0.3, 0, 1, above=True)
+    rehearsal_coef: float = ranged(0.0, 0)
     group_size: int = ranged(1, 1, 65_536)
     group_rule: Literal["mean", "best", "branch"] = "mean"
     validations: int = ranged(8, 1)

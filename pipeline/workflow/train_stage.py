@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.console import progress_bar, say
+from pipeline.data.trajectories import Trajectories
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.protocols import allow_lag
 from pipeline.errors import EnvironmentFault
@@ -14,10 +15,12 @@ from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.seeds import episode_count, validation_seeds
 from pipeline.files import write_json
 from pipeline.interrupts import Terminated
+from pipeline.learn.demo_dataset import build_dataset
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import Training
 from pipeline.learn.ranks import ALONE, Ranks
+from pipeline.learn.rehearsal import Rehearsal
 from pipeline.learn.runtime import Checkpoints
 from pipeline.learn.training import Extensions, TrainingRun
 from pipeline.parsing import flatten, plain
@@ -154,6 +157,15 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
+def _rehearsal(job: Job, decoder: Decoder, ranks: Ranks) -> list[Rehearsal]:
+    """Nothing, unless it is asked for and PPO starts from this run's clone."""
+    config = job.config
+    if not config.ppo.rehearsal_coef or _start(job) != job.outputs.clone:
+        return []
+    demonstrations = build_dataset(decoder, Trajectories.open(job.outputs.trajectories), len(job.spec.seats))
+    return [Rehearsal(decoder, demonstrations, config.ppo.rehearsal_coef, ranks.seed(config.seed))]
+
+
 def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: Roster, ranks: Ranks) -> PPO:
     config = job.config
     if not config.ppo.grouped:
@@ -166,7 +178,7 @@ def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: 
         pretrained=_start(job) is not None,
         expert=expert,
         pool_players=pool_players(job, roster, env, ranks.seed(config.seed)),
-        auxiliary_losses=_extensions(job).auxiliary_losses,
+        auxiliary_losses=[*_rehearsal(job, decoder, ranks), *_extensions(job).auxiliary_losses],
         ranks=ranks,
     )
 

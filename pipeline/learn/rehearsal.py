@@ -1,0 +1,47 @@
+"""Rehearsal: the KL penalty toward the clone, on the demonstrations' states and not on the rollout's."""
+
+import numpy as np
+import torch
+
+from pipeline.evaluation.seeds import Stream
+from pipeline.learn.auxiliary import LossTerm
+from pipeline.learn.demo_dataset import DemoDataset
+from pipeline.learn.rollout import Rollout, Samples
+from pipeline.policy.decisions import Scores
+from pipeline.policy.decoder import Decoder
+from pipeline.policy.layers import copy_of
+from pipeline.policy.network import RNNState
+
+BATCH_SIZE = 128
+
+
+class Rehearsal:
+    """An auxiliary loss that keeps what the clone knew of states that PPO seldom visits.
+
+    The clone is `decoder`'s network as it is now. A recurrent one sees each state without its past.
+    """
+
+    name = "rehearsal_kl"
+
+    def __init__(self, decoder: Decoder, demonstrations: DemoDataset, coef: float, seed: int) -> None:
+        self.decoder = decoder
+        self.clone = Decoder(copy_of(decoder.network), decoder.decoding)
+        self.demonstrations = demonstrations
+        self.coef = coef
+        self.seed = seed
+
+    def prepare(self, rollout: Rollout, progress: float) -> None:
+        """The draws depend on the step alone, so a checkpoint needs nothing of this loss."""
+        self.clone.network.to(self.decoder.network.device)
+        self._rng = np.random.default_rng([self.seed, Stream.REHEARSAL, rollout.steps.start])
+
+    def __call__(self, minibatch: Samples, scores: Scores) -> LossTerm:
+        network = self.decoder.network
+        rows = self._rng.integers(len(self.demonstrations.episode), size=BATCH_SIZE)
+        batch = self.demonstrations.actions.take(rows).map(lambda tensor: tensor.to(network.device))
+        blank = RNNState(torch.zeros(BATCH_SIZE, network.settings.hidden, device=network.device))
+        with torch.no_grad():
+            target = self.clone.evaluate_actions(batch, self.clone.network(batch.inputs, blank)).distributions
+        current = self.decoder.evaluate_actions(batch, network(batch.inputs, blank)).distributions
+        kl = target.divergence(current).mean()
+        return LossTerm(self.coef * kl, logged=kl)
