@@ -49,10 +49,16 @@ LEAN = {
 """The runs' own checks and scores are not used here, so they are cut short."""
 FROM_SCRATCH = {
     "bc.enabled": False,
+    "env.task_focus": 0.0,
+    "policy.critic": "detached",
     "ppo.num_steps": 32,
     "ppo.minibatch_size": 128,
+    "ppo.update_epochs": 4,
+    "ppo.critic_lr": 1e-3,
     "ppo.ent_coef": 0.01,
     "ppo.gamma": 0.99,
+    "ppo.gae_lambda": 0.9,
+    "ppo.hindsight.enabled": True,
 }
 """The experiment's own settings are for a clone, and make few updates."""
 

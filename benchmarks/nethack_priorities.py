@@ -3,7 +3,7 @@
     python -m benchmarks.nethack_priorities [experiment=nethack effort=full] [--validation] [--runs OUT_DIR ...]
 
 It plays the experiment's evaluation seeds, or as many validation seeds. The policies of `--runs` are compared with it
-and with their own clones, paired by episode.
+and with their own clones, paired by episode. `--episodes` gives more seeds to the tasks whose outcome varies.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pipeline.data.policies import SavedPolicy
 from pipeline.envs.contract import BatchEnv
 from pipeline.envs.loading import load_environment
 from pipeline.evaluation.arena import Arena
-from pipeline.evaluation.intervals import interval
+from pipeline.evaluation.intervals import RESAMPLES
 from pipeline.evaluation.players import Player
 from pipeline.evaluation.seeds import evaluation_seeds, validation_seeds
 from pipeline.workflow.outputs import Outputs
@@ -46,12 +46,12 @@ PRIORITIES = {
     "explore_room/door explore_room/frontier travel_stairs/on_foot door_passage explore_room/hidden look search/long "
     "search",
 }
-"""The lists by experiment, chosen on validation seeds. The names are the hypergraph's.
+"""The lists by experiment, chosen on training and validation seeds. The names are the hypergraph's.
 
 `action:relations` narrows the last argument, and `action:relations:relations` the first and the last.
 Commas separate relations that must all hold, and `!` negates one.
 """
-ROWS = 8
+ROWS = 32
 
 
 class PriorityList(Player):
@@ -97,10 +97,33 @@ def _last_argument(option: Option) -> int:
     return option.first if option.second == NOBODY else option.second
 
 
-def _scores(arena: Arena, folders: list[Path]) -> np.ndarray:
-    """Each seed's score, averaged over some saved policies."""
-    players = (arena.policy(SavedPolicy.load(folder).decoder()) for folder in folders)
-    return np.mean([arena.play(player, audit=False).scores for player in players], axis=0)
+def stratified_seeds(first: int, counts: Sequence[int]) -> np.ndarray:
+    """From `first` on, the first `counts[t]` seeds of each task t. Consecutive seeds take the tasks in turn."""
+    seeds = first + np.arange(len(counts) * max(counts))
+    return np.sort(np.concatenate([seeds[seeds % len(counts) == task][:count] for task, count in enumerate(counts)]))
+
+
+def mean_of_tasks(values: np.ndarray, tasks: np.ndarray) -> str:
+    """The mean in which every task counts alike, with a 95% bootstrap interval that resamples within each task."""
+    rng = np.random.default_rng(0)
+    by_task = [values[tasks == task] for task in np.unique(tasks)]
+    resampled = np.mean([rng.choice(own, (RESAMPLES, len(own))).mean(1) for own in by_task], axis=0)
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return f"{np.mean([own.mean() for own in by_task]):.4f} ({low:.4f} to {high:.4f})"
+
+
+def compare(arena: Arena, listed: np.ndarray, runs: list[Path], tasks: np.ndarray) -> None:
+    """Print the scores of the runs' policies and clones, and the paired differences."""
+    scores = {"the list": listed[None]}
+    for name, folder in (("the clones", "clone"), ("PPO", "policy")):
+        policies = (SavedPolicy.load(getattr(Outputs(run), folder)) for run in runs)
+        scores[name] = np.array([arena.play(arena.policy(each.decoder()), audit=False).scores for each in policies])
+    for name, rows in scores.items():
+        for row in rows:
+            by_task = " ".join(f"{row[tasks == task].mean():.3f}" for task in np.unique(tasks))
+            print(f"{name}: {mean_of_tasks(row, tasks)}. By task: {by_task}")
+    for name in ("the list", "the clones"):
+        print(f"PPO minus {name}: {mean_of_tasks((scores['PPO'] - scores[name]).mean(0), tasks)}")
 
 
 def main() -> None:
@@ -108,23 +131,23 @@ def main() -> None:
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--validation", action="store_true", help="play validation seeds, to tune a list")
     parser.add_argument("--runs", nargs="+", type=Path, default=[], help="the out_dir of each run to compare")
+    parser.add_argument("--episodes", nargs="+", type=int, help="for each task in order; the last goes for the rest")
     given = parser.parse_args()
     config = compose_config(["experiment=minihack", *given.overrides])
     environment = load_environment(config.env)
+    count = len(config.env["tasks"])
     seeds = (validation_seeds if given.validation else evaluation_seeds)(config.evaluation.episodes)
+    if given.episodes:
+        seeds = stratified_seeds(seeds[0], (given.episodes + given.episodes[-1:] * count)[:count])
     priorities = PRIORITIES.get(config.experiment) or PRIORITIES[environment.spec.name]
     with environment.make(ROWS) as env:
         arena = Arena(env, seeds, config.evaluation, None)
         listed = arena.play(PriorityList(env, priorities.split(), np.random.default_rng(0)))
-        print(f"{len(seeds)} episodes")
+        print(f"The list, over all {len(seeds)} episodes")
         for name, value in environment.aggregate_metrics(listed.metrics).items():
             print(f"{name:<48}{value:>10.3f}")
         if given.runs:
-            trained = _scores(arena, [Outputs(run).policy for run in given.runs])
-            clones = _scores(arena, [Outputs(run).clone for run in given.runs])
-            for name, scores in (("the list", listed.scores), ("the clones", clones)):
-                gap = interval(trained - scores)
-                print(f"PPO minus {name}: {gap['mean']:+.3f} ({gap['ci_low']:+.3f} to {gap['ci_high']:+.3f})")
+            compare(arena, listed.scores, given.runs, seeds % count)
 
 
 if __name__ == "__main__":

@@ -13,3 +13,4 @@ tasks:
   - WoD-Hard-Full
   - Quest-Easy
   - Quest-Hard
+task_focus: 0.95

@@ -5,6 +5,9 @@ defaults:
 
 experiment: minihack_hard
 
+policy:
+  critic: separate
+
 checks:
   instances: 10
 
@@ -20,14 +23,18 @@ ppo:
   minibatch_size: 256
   gamma: 0.998
   lr: 1e-3
-  update_epochs: 4
-  ent_coef: 0.003
+  critic_lr: 2e-3
+  gae_lambda: 0.5
+  update_epochs: 8
+  ent_coef: 0.001
   critic_warmup: 0.1
-  clone_temperature: 3.0
-  anchor_coef: 0.1
-  anchor_until: 0.9
+  clone_temperature: 5.0
+  anchor_coef: 0.0
+  rehearsal_coef: 0.1 # for the tasks that `env.task_focus` leaves few steps
+  hindsight:
+    enabled: false # a clone has nothing to learn from failed episodes
   validations: ${by_effort:1,2,4}
-  validation_episodes: ${by_effort:10,300,500}
+  validation_episodes: ${by_effort:10,500,1_000}
 
 evaluation:
   episodes: ${by_effort:10,500,1_000}

@@ -12,7 +12,7 @@ from pipeline.games.nethack import ExtendedNetHack, NetHack
 from pipeline.games.nethack.extended.hero import FRESH_FOR
 from pipeline.games.nethack.extended.splits import first_map
 from pipeline.games.nethack.tasks import HARD_SUITE
-from tests.nethack.levels import MONK, ROOM, level, monster, thing
+from tests.nethack.levels import MONK, ROOM, ROW, level, monster, thing
 from tests.workflow.runs import read, run
 
 MINES = 2
@@ -148,6 +148,24 @@ def test_a_far_stronger_monster_is_told_from_a_weak_one(extended):
     assert player.believes("self", "exposed")
 
 
+def test_a_hunted_hero_knows_which_steps_the_pursuer_could_answer(extended):
+    player = extended(monster("H", "minotaur", 4, 2), "STAIR:(1,1),down")
+    ways = ("east", "north-east", "north", "west", "north-west")
+    assert player.believes("self", "hunted")
+    assert not player.believes("self", "pursuer_shoots")
+    assert [player.believes(way, "in_reach") for way in ways] == [1, 1, 0, 0, 0]
+    assert [player.believes(way, "away") for way in ways] == [0, 0, 0, 1, 1]
+    assert [player.believes(way, "onward") for way in ways] == [0, 0, 0, 0, 1]
+    assert not extended(monster(":", "newt", 4, 2)).believes("east", "in_reach")
+
+
+def test_a_dragon_could_breathe_along_the_line_that_its_next_step_opens(extended):
+    hall = [ROOM[0], *[ROOM[1]] * 5, ROOM[0]]
+    player = extended(monster("D", "red dragon", 7, 4), plan=hall)
+    assert player.believes("self", "pursuer_shoots")
+    assert [player.believes(way, "in_line") for way in ("south", "west", "north")] == [1, 0, 0]
+
+
 def test_conduct_tells_which_vows_are_kept(extended):
     player = extended(thing("%", "meatball"))
     player.do("conduct")
@@ -170,6 +188,16 @@ def test_a_whole_game_is_scored_by_the_game_and_names_the_cause_of_death():
     assert ending.score == ending.metrics["game_score"] > 300
     assert hero.terminal.cause_of_death()
     assert sum(value for name, value in ending.metrics.items() if name.startswith("death_rate_")) == 1
+
+
+def test_each_death_in_one_terminal_has_its_own_cause(extended):
+    player = extended(monster("H", "minotaur"), monster("D", "red dragon", 1, 2))
+    causes = set()
+    for seed, way in enumerate(["east", "west"] * 2):
+        player.env.reset(ROW, np.array([seed]))
+        assert player.until(lambda: player.episode.game.over, "fight", way)
+        causes.add(player.episode.game.hero.terminal.cause_of_death())
+    assert causes == {"killed by a minotaur", "killed by a red dragon"}
 
 
 def test_a_run_for_score_reports_the_median(workdir):
