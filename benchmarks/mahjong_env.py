@@ -4,6 +4,8 @@ The headline leaves hints out, since RLCard's observation is raw tiles too. The 
 features and the critic's, as training uses them. Rates are per second of processor time.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -12,6 +14,7 @@ from pipeline.games.mahjong import Mahjong, MahjongSettings
 from pipeline.games.mahjong.batch import as_picks
 
 GAMES = 512
+WINNING_SETS = 4
 
 
 @njit
@@ -43,6 +46,15 @@ def _ours(*, hints: bool) -> Play:
     return play
 
 
+def _is_over(game: Any) -> bool:
+    """As RLCard's `is_over`, but its slow judge sees only the hands with enough tiles to win."""
+    for player in game.players:
+        missing = WINNING_SETS - len(player.pile)
+        if (missing <= 0 or len(player.hand) >= 3 * missing + 2) and game.judger.judge_hu(player)[0]:
+            return True
+    return not game.dealer.deck
+
+
 def _rlcard() -> Play:
     import rlcard
 
@@ -50,7 +62,7 @@ def _rlcard() -> Play:
 
     def play() -> int:
         (state, _), steps = env.reset(), 0
-        while not env.is_over():
+        while not _is_over(env.game):
             legal = list(state["legal_actions"])
             state, _ = env.step(legal[int(rng.random() * len(legal))])
             steps += 1
