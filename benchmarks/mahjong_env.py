@@ -46,7 +46,7 @@ def _ours(*, hints: bool) -> Play:
     return play
 
 
-def _is_over(game: Any) -> bool:
+def is_over(game: Any) -> bool:
     """As RLCard's `is_over`, but its slow judge sees only the hands with enough tiles to win."""
     for player in game.players:
         missing = WINNING_SETS - len(player.pile)
@@ -62,7 +62,7 @@ def _rlcard() -> Play:
 
     def play() -> int:
         (state, _), steps = env.reset(), 0
-        while not _is_over(env.game):
+        while not is_over(env.game):
             legal = list(state["legal_actions"])
             state, _ = env.step(legal[int(rng.random() * len(legal))])
             steps += 1

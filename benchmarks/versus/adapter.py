@@ -5,12 +5,11 @@ Both play random legal actions, and begin a new episode wherever one ends.
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.timing import Play, side_by_side
-from benchmarks.versus.views import TAXI
+from benchmarks.versus.views import TAXI, MaskedTaxi
 from pipeline.actions.picks import TYPE
 from pipeline.envs.external import GymEnvironment
 from pipeline.envs.external.settings import GymSettings
@@ -21,28 +20,6 @@ from pipeline.evaluation.seeds import training_seeds
 ENVS = 64
 STEPS = 16
 """Of one rollout."""
-
-
-class _LeanTaxi(gymnasium.Wrapper):
-    """Taxi under its time limit alone. It keeps the mask and drops the infos, which `DummyVecEnv` would deep-copy.
-
-    All share one transition `table`, as our adapter's do.
-    """
-
-    def __init__(self, table: Any) -> None:
-        taxi: Any = gymnasium.make(TAXI).unwrapped
-        taxi.P = table
-        super().__init__(gymnasium.wrappers.TimeLimit(taxi, gymnasium.spec(TAXI).max_episode_steps or 0))
-
-    def reset(self, **options: Any) -> Any:
-        observation, info = self.env.reset(**options)
-        self.mask = info["action_mask"]
-        return observation, {}
-
-    def step(self, action: Any) -> Any:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        self.mask = info["action_mask"]
-        return observation, reward, terminated, truncated, {}
 
 
 def _random_actions(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -67,8 +44,7 @@ def _ours() -> Play:
 
 
 def _dummy() -> Play:
-    first: Any = gymnasium.make(TAXI).unwrapped
-    vector: Any = DummyVecEnv([lambda: _LeanTaxi(first.P)] * ENVS)
+    vector: Any = DummyVecEnv([MaskedTaxi] * ENVS)
     rng = np.random.default_rng(0)
     vector.reset()
 

@@ -3,6 +3,7 @@
 A task's view `features` shows, as an observation, what the peer's network for that task works out for itself.
 """
 
+from copy import copy
 from typing import Any, cast
 
 import gymnasium
@@ -16,30 +17,37 @@ JOBS = MACHINES = 10
 SHOWN_JOBS = 4
 SHOWN_CITIES = 5
 CITY_FEATURES = 5
+_FIRST_TAXI: Any = gymnasium.make(TAXI).unwrapped
+
+
+def _lean_taxi() -> gymnasium.Env:
+    """Taxi under its time limit alone. All share one transition table, as those of our adapter do."""
+    return gymnasium.wrappers.TimeLimit(copy(_FIRST_TAXI), gymnasium.spec(TAXI).max_episode_steps or 0)
 
 
 class MaskedTaxi(gymnasium.Wrapper):
-    """Hands on the mask that Taxi has already computed, as the method that MaskablePPO asks for."""
+    """Hands on Taxi's mask as the method that MaskablePPO asks for, and drops the infos, which SB3 would deep-copy."""
 
     def __init__(self) -> None:
-        super().__init__(gymnasium.make(TAXI))
+        super().__init__(_lean_taxi())
 
     def reset(self, **options: Any) -> Any:
-        _, self._info = result = self.env.reset(**options)
-        return result
+        observation, info = self.env.reset(**options)
+        self.mask = info["action_mask"]
+        return observation, {}
 
     def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        self._info = result[-1]
-        return result
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.mask = info["action_mask"]
+        return observation, reward, terminated, truncated, {}
 
     def action_masks(self) -> np.ndarray:
-        return self._info["action_mask"]
+        return self.mask
 
 
 def taxi_routes() -> np.ndarray:
     """int [states, 2]: whether the taxi is loaded and at its next stop, and its cell together with that stop."""
-    taxi: Any = gymnasium.make(TAXI).unwrapped
+    taxi = _FIRST_TAXI
     row, column, passenger, destination = np.array([list(taxi.decode(at)) for at in range(taxi.observation_space.n)]).T
     stops = np.array(taxi.locs)
     loaded = passenger == len(stops)
@@ -55,7 +63,7 @@ class RouteTaxi(gymnasium.ObservationWrapper):
     routes = taxi_routes()
 
     def __init__(self) -> None:
-        super().__init__(gymnasium.make(TAXI))
+        super().__init__(_lean_taxi())
         self.observation_space = gymnasium.spaces.MultiDiscrete(self.routes.max(0) + 1)
 
     def observation(self, observation: Any) -> np.ndarray:

@@ -6,9 +6,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import rlcard
 import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from benchmarks import mahjong_env
 from benchmarks.timing import Finished, Stopwatch
 from benchmarks.versus import peer, rules
 from benchmarks.versus.city import SLOTS, Shortlist, ShortlistCity, ShortlistVector
@@ -243,6 +245,20 @@ def test_the_peer_credits_a_win_to_the_winners_moves_and_against_the_losers():
         buffer.add(boards, column, rewards, np.zeros(1), zero, zero)
     buffer.compute_returns_and_advantage(zero, done)
     assert buffer.returns.ravel().tolist() == [1, -1, 1, -1, 1, -1, 1]
+
+
+def test_the_quick_end_of_rlcards_game_is_its_own():
+    env = rlcard.make("mahjong", config={"seed": 0})
+    wins = 0
+    for _ in range(20):
+        state, _ = env.reset()
+        while not mahjong_env.is_over(env.game):
+            assert not env.is_over()
+            held = [*state["obs"][0].sum(1), 0, 0, 0, 1]  # by action: each tile, three claims, and a pass
+            state, _ = env.step(min(state["legal_actions"], key=held.__getitem__))
+        assert env.is_over()
+        wins += env.game.winner != -1
+    assert wins
 
 
 def test_a_columns_row_shows_the_pieces_in_line_with_its_landing_cell():
