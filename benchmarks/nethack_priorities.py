@@ -112,17 +112,20 @@ def mean_of_tasks(values: np.ndarray, tasks: np.ndarray) -> str:
     return f"{np.mean([own.mean() for own in by_task]):.4f} ({low:.4f} to {high:.4f})"
 
 
-def compare(arena: Arena, listed: np.ndarray, runs: list[Path], tasks: np.ndarray) -> None:
+def compare(arena: Arena, listed: np.ndarray, runs: list[Path], tasks: np.ndarray, temperature: float) -> None:
     """Print the scores of the runs' policies and clones, and the paired differences."""
+    clones, softened = ([SavedPolicy.load(Outputs(run).clone).decoder() for run in runs] for _ in range(2))
+    for decoder in softened:  # PPO starts from these, and a temperature alone can change the likeliest pair
+        decoder.network.soften(temperature)
+    trained = [SavedPolicy.load(Outputs(run).policy).decoder() for run in runs]
     scores = {"the list": listed[None]}
-    for name, folder in (("the clones", "clone"), ("PPO", "policy")):
-        policies = (SavedPolicy.load(getattr(Outputs(run), folder)) for run in runs)
-        scores[name] = np.array([arena.play(arena.policy(each.decoder()), audit=False).scores for each in policies])
+    for name, decoders in (("the clones", clones), ("the softened clones", softened), ("PPO", trained)):
+        scores[name] = np.array([arena.play(arena.policy(each), audit=False).scores for each in decoders])
     for name, rows in scores.items():
         for row in rows:
             by_task = " ".join(f"{row[tasks == task].mean():.3f}" for task in np.unique(tasks))
             print(f"{name}: {mean_of_tasks(row, tasks)}. By task: {by_task}")
-    for name in ("the list", "the clones"):
+    for name in list(scores)[:-1]:
         print(f"PPO minus {name}: {mean_of_tasks((scores['PPO'] - scores[name]).mean(0), tasks)}")
 
 
@@ -147,7 +150,7 @@ def main() -> None:
         for name, value in environment.aggregate_metrics(listed.metrics).items():
             print(f"{name:<48}{value:>10.3f}")
         if given.runs:
-            compare(arena, listed.scores, given.runs, seeds % count)
+            compare(arena, listed.scores, given.runs, seeds % count, config.ppo.clone_temperature)
 
 
 if __name__ == "__main__":

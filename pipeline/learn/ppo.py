@@ -18,8 +18,10 @@ from pipeline.learn import small_update
 from pipeline.learn.auxiliary import AuxiliaryLoss, loss_terms
 from pipeline.learn.clone_kl import CloneKL
 from pipeline.learn.collectors import collector_type
+from pipeline.learn.demo_dataset import DemoDataset
 from pipeline.learn.hindsight import Hindsight
 from pipeline.learn.ranks import ALONE, Ranks
+from pipeline.learn.rehearsal import Rehearsal
 from pipeline.learn.reward_scale import divergence_error, explained_variance, standardise
 from pipeline.learn.rollout import Rollout, Samples
 from pipeline.learn.settings import PPOSettings
@@ -46,6 +48,7 @@ class PPO:
 
     A step of several picks is one action, with one probability ratio.
     From `pretrained` weights it warms up the critic, then adds a decaying KL penalty toward them.
+    On the states of any `demonstrations`, a second one does not decay.
     `expert` names the scripted opponent of a competitive game, and `pool_players` join its opponent pool.
     Among several `ranks`, `env` is this one's share of the environments, and each minibatch is shared out too.
     """
@@ -61,6 +64,7 @@ class PPO:
         seed: int,
         *,
         pretrained: bool = False,
+        demonstrations: DemoDataset | None = None,
         expert: str | None = None,
         pool_players: Sequence[Player] = (),
         auxiliary_losses: Sequence[AuxiliaryLoss] = (),
@@ -72,6 +76,7 @@ class PPO:
         self.settings = settings
         self.seed = ranks.seed(seed)
         self.pretrained = pretrained
+        self.demonstrations = demonstrations
         self.expert = expert
         self.pool_players = pool_players
         self.user_losses = tuple(auxiliary_losses)
@@ -87,6 +92,7 @@ class PPO:
         self.clone = copy_of(self.network) if self.pretrained else None
         self.auxiliary_losses = [
             CloneKL(self.clone, self.decoder, self.settings),
+            Rehearsal(self.clone, self.decoder, self.demonstrations, self.settings.rehearsal_coef, self.seed),
             Hindsight(self.env, self.decoder, self.settings.hindsight, self.rng),
             *self.user_losses,
         ]

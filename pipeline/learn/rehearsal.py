@@ -9,8 +9,7 @@ from pipeline.learn.demo_dataset import DemoDataset
 from pipeline.learn.rollout import Rollout, Samples
 from pipeline.policy.decisions import Scores
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.layers import copy_of
-from pipeline.policy.network import RNNState
+from pipeline.policy.network import Network, RNNState
 
 BATCH_SIZE = 128
 
@@ -18,24 +17,27 @@ BATCH_SIZE = 128
 class Rehearsal:
     """An auxiliary loss that keeps what the clone knew of states that PPO seldom visits.
 
-    The clone is `decoder`'s network as it is now. A recurrent one sees each state without its past.
+    Without a clone or without demonstrations it adds nothing. A recurrent network sees each state without its past.
     """
 
     name = "rehearsal_kl"
 
-    def __init__(self, decoder: Decoder, demonstrations: DemoDataset, coef: float, seed: int) -> None:
+    def __init__(
+        self, clone: Network | None, decoder: Decoder, demonstrations: DemoDataset | None, coef: float, seed: int
+    ) -> None:
+        self.clone = None if clone is None else Decoder(clone, decoder.decoding)
         self.decoder = decoder
-        self.clone = Decoder(copy_of(decoder.network), decoder.decoding)
         self.demonstrations = demonstrations
         self.coef = coef
         self.seed = seed
 
     def prepare(self, rollout: Rollout, progress: float) -> None:
         """The draws depend on the step alone, so a checkpoint needs nothing of this loss."""
-        self.clone.network.to(self.decoder.network.device)
         self._rng = np.random.default_rng([self.seed, Stream.REHEARSAL, rollout.steps.start])
 
-    def __call__(self, minibatch: Samples, scores: Scores) -> LossTerm:
+    def __call__(self, minibatch: Samples, scores: Scores) -> LossTerm | None:
+        if self.clone is None or self.demonstrations is None:
+            return None
         network = self.decoder.network
         rows = self._rng.integers(len(self.demonstrations.episode), size=BATCH_SIZE)
         batch = self.demonstrations.actions.take(rows).map(lambda tensor: tensor.to(network.device))

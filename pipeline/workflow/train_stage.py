@@ -15,12 +15,11 @@ from pipeline.evaluation.arena import Arena, batch_size, best_expert
 from pipeline.evaluation.seeds import episode_count, validation_seeds
 from pipeline.files import write_json
 from pipeline.interrupts import Terminated
-from pipeline.learn.demo_dataset import build_dataset
+from pipeline.learn.demo_dataset import DemoDataset, build_dataset
 from pipeline.learn.devices import describe_hardware
 from pipeline.learn.ppo import PPO
 from pipeline.learn.ppo_module import Training
 from pipeline.learn.ranks import ALONE, Ranks
-from pipeline.learn.rehearsal import Rehearsal
 from pipeline.learn.runtime import Checkpoints
 from pipeline.learn.training import Extensions, TrainingRun
 from pipeline.parsing import flatten, plain
@@ -157,13 +156,14 @@ def _first_decoder(job: Job) -> Decoder:
     return decoder
 
 
-def _rehearsal(job: Job, decoder: Decoder, ranks: Ranks) -> list[Rehearsal]:
-    """Nothing, unless it is asked for and PPO starts from this run's clone."""
-    config = job.config
-    if not config.ppo.rehearsal_coef or _start(job) != job.outputs.clone:
-        return []
-    demonstrations = build_dataset(decoder, Trajectories.open(job.outputs.trajectories), len(job.spec.seats))
-    return [Rehearsal(decoder, demonstrations, config.ppo.rehearsal_coef, ranks.seed(config.seed))]
+def _demonstrations(job: Job, decoder: Decoder) -> DemoDataset | None:
+    """What PPO is to rehearse."""
+    if not job.config.ppo.rehearsal_coef:
+        return None
+    if reason := skip_reason(job.outputs.trajectories):
+        say(f"ppo.rehearsal_coef has no effect: {reason}.", "yellow")
+        return None
+    return build_dataset(decoder, Trajectories.open(job.outputs.trajectories), len(job.spec.seats))
 
 
 def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: Roster, ranks: Ranks) -> PPO:
@@ -176,9 +176,10 @@ def _ppo(job: Job, env: BatchEnv, decoder: Decoder, expert: str | None, roster: 
         config.ppo,
         config.seed,
         pretrained=_start(job) is not None,
+        demonstrations=_demonstrations(job, decoder),
         expert=expert,
         pool_players=pool_players(job, roster, env, ranks.seed(config.seed)),
-        auxiliary_losses=[*_rehearsal(job, decoder, ranks), *_extensions(job).auxiliary_losses],
+        auxiliary_losses=_extensions(job).auxiliary_losses,
         ranks=ranks,
     )
 

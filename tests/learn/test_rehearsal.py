@@ -21,10 +21,10 @@ def wrong_digit(digit, mask):
     return (digit + 2) % 4
 
 
-def train(coef, **options):
-    config = SMALL | FREE_TO_MOVE | {"ppo.rehearsal_coef": coef}
+def train(coef, settings=None, **options):
+    config = SMALL | FREE_TO_MOVE | {"ppo.rehearsal_coef": coef} | (settings or {})
     with without_charts():
-        return maskwright.train(Match, 16 * UPDATE, config=config, verbose=False, **options)
+        return maskwright.train(Match, 16 * UPDATE, config=config, **options)
 
 
 def test_a_heavy_rehearsal_keeps_a_bad_clone_that_a_light_one_lets_ppo_mend():
@@ -36,5 +36,13 @@ def test_a_heavy_rehearsal_keeps_a_bad_clone_that_a_light_one_lets_ppo_mend():
     assert np.max([row.get("rehearsal_kl", 0) for row in heavy.history]) < 0.1
 
 
-def test_without_a_clone_there_is_nothing_to_rehearse():
+def test_without_demonstrations_the_run_says_that_nothing_is_rehearsed(capsys):
     assert not any("rehearsal_kl" in row for row in train(100).history)
+    assert "ppo.rehearsal_coef has no effect: there is no expert" in "".join(capsys.readouterr())
+
+
+def test_a_saved_policy_is_rehearsed_as_a_clone_is():
+    train(0).policy.save("right")
+    result = train(100, {"ppo.init": "right"}, expert=wrong_digit)
+    assert result.history[-1]["rehearsal_kl"] < 0.1
+    assert result.metrics["ppo"]["mean"] == 4
