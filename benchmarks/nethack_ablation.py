@@ -58,15 +58,17 @@ FROM_SCRATCH = {
     "ppo.ent_coef": 0.01,
     "ppo.gamma": 0.99,
     "ppo.gae_lambda": 0.9,
+    "ppo.rehearsal_coef": 0.0,
     "ppo.hindsight.enabled": True,
 }
 """The experiment's own settings are for a clone, and make few updates."""
 
 
 class Played(NamedTuple):
-    """One player's success on each evaluation seed, and its share of queries."""
+    """One player's success on each evaluation seed and in each task, and its share of queries."""
 
     successes: np.ndarray
+    by_task: dict[str, float]
     query_share: float
 
 
@@ -77,7 +79,9 @@ def play(policy: SavedPolicy, episodes: int, *, expert: bool = False) -> Played:
         arena = Arena(env, evaluation_seeds(episodes), EvaluationSettings(), None)
         sampling = PolicyPlayer(env, policy.decoder(), torch.Generator().manual_seed(0))
         match = arena.play(arena.expert("scripted") if expert else sampling, audit=False)
-    return Played(match.scores, environment.aggregate_metrics(match.metrics)["query_share"])
+    metrics = environment.aggregate_metrics(match.metrics)
+    by_task = {task: metrics[f"success_{task}"] for task in policy.header.env["tasks"]}
+    return Played(match.scores, by_task, metrics["query_share"])
 
 
 def train(settings: dict[str, Any], seed: int) -> tuple[SavedPolicy, float]:
@@ -100,14 +104,14 @@ def difference(runs: list[Played], reference: list[Played]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("overrides", nargs="*", help="settings for every run, as key=value")
-    parser.add_argument("--seeds", type=int, default=3, help="training seeds for each variant")
+    parser.add_argument("--seeds", type=int, default=6, help="training seeds for each variant")
     parser.add_argument("--episodes", type=int, default=200, help="evaluation seeds for each policy")
     given = parser.parse_args()
     shared = {key: yaml.safe_load(value) for key, _, value in (text.partition("=") for text in given.overrides)}
     torch.set_num_threads(1)
     results: dict[str, list[Played]] = {}
-    print("| Variant | Expert | PPO from scratch, by seed | Difference | Query share | Last query weight |")
-    print("| --- " * 6 + "|")
+    print("| Variant | Expert | PPO from scratch, by seed | Difference | Query share | Last query weight | By task |")
+    print("| --- " * 7 + "|")
     for name, (settings, reference) in VARIANTS.items():
         policies, weights = zip(*(train(settings | shared, seed) for seed in range(given.seeds)), strict=True)
         runs = results[name] = [play(policy, given.episodes) for policy in policies]
@@ -118,6 +122,7 @@ def main() -> None:
             "" if name == reference else difference(runs, results[reference]),
             f"{np.mean([run.query_share for run in runs]):.2f}",
             f"{np.mean(weights):.2f}",
+            ", ".join(f"{task} {np.mean([run.by_task[task] for run in runs]):.2f}" for task in runs[0].by_task),
         )
         print(f"| {' | '.join(cells)} |", flush=True)
 
