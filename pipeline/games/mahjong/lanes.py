@@ -186,7 +186,8 @@ def shifted(_: Any, lanes: Any, fill: Any) -> Any:
     """Each value one lane higher, with `fill` in lane 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _shuffle(builder, *_all_as_lanes(context, builder, signature, values), [LANES, *range(LANES - 1)])
+        source, filler = _all_as_lanes(context, builder, signature, values)
+        return _shuffle(builder, source, filler, [LANES, *range(LANES - 1)])
 
     return lanes(lanes, types.int64), lower
 
