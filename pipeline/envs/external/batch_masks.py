@@ -25,27 +25,21 @@ class FlatMasks:
     ) -> None:
         self._actions = actions
         self._source = source
-        self._fetch = source.fetcher() if source else lambda _: True
         self._others = others
         self._strict = strict
         self._table = np.zeros((size, actions.size), bool)
         self._action_mask = ActionMask(self._table[:, None])
-        self._trusted_shape = (actions.size,) if actions.mask_form == "plain" and not strict else None
-        """An array of this shape is copied as it is."""
         self._earlier: list[dict[int, dict[MaskSource, np.ndarray]]] = [{} for _ in range(size)]
         """For each row and seat, what each source gave at the seat's last decision."""
 
     def read(self, row: int, driver: Driver) -> None:
         """Fetch the row's mask from its environment."""
-        mask = self._fetch(driver)
-        if type(mask) is np.ndarray and mask.shape == self._trusted_shape and not mask.dtype.hasobject:
-            self._table[row] = mask
-            return
-        if mask is None:
+        if self._source is None:
+            self._table[row] = True
+        elif (mask := self._source.fetch(driver)) is None:
             raise Malformed(f"{self._source} gave no mask, though it did after the first reset")
-        if self._source is not None:
-            mask = self._actions.legal(mask) if self._strict else self._actions.flatten(mask)
-        self._table[row] = mask
+        else:
+            self._table[row] = self._actions.legal(mask) if self._strict else self._actions.flatten(mask)
         if self._strict and self._others:
             self._compare_sources(row, driver)
 

@@ -153,6 +153,9 @@ class FlatActions:
         """A user's mask as [T], with its values unverified. It may be flat, split by dimension or nested as the space
         is.
         """
+        usual = type(mask) is np.ndarray and mask.shape == (self.size,) and not mask.dtype.hasobject
+        if usual and self.mask_form == "plain":
+            return mask
         mask = unboxed(mask)
         if not self._is_nested_as_space(mask):
             return self._layout.flatten(mask)

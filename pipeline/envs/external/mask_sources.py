@@ -1,7 +1,7 @@
 """Where an environment keeps its mask: in a method or attribute, in the observation, or in the info."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -66,18 +66,6 @@ class MaskSource:
         if type(mask) is not np.ndarray and driver.agent is not None and isinstance(mask, Mapping):
             return mask.get(driver.agent, mask)
         return mask
-
-    def fetcher(self) -> Callable[[Driver], Any]:
-        """`fetch`, for calling at every step. An array under a key of the info is found without the general search."""
-        if self.place != "info" or len(self.path) != 1:
-            return self.fetch
-        (key,) = self.path
-
-        def fetch(driver: Driver) -> Any:
-            mask = driver.info.get(key) if type(driver.info) is dict else None
-            return mask if type(mask) is np.ndarray else self.fetch(driver)
-
-        return fetch
 
     def exists(self, driver: Driver) -> bool:
         """Whether anything is there now."""
