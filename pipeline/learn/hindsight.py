@@ -10,7 +10,6 @@ from pipeline.learn.rollout import Rollout, Samples
 from pipeline.learn.settings import HindsightSettings
 from pipeline.policy.decisions import ActionBatch, Scores
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import RNNState
 
 
 class Hindsight:
@@ -49,12 +48,10 @@ class Hindsight:
         if self.buffer is None or not self._batches_due:
             return None
         self._batches_due -= 1
-        network = self.decoder.network
         settings = self.settings
         rows = self.rng.integers(len(self.buffer.first), size=settings.batch_size)
-        batch = self.buffer.take(torch.as_tensor(rows, device=network.device))
-        blank = RNNState(torch.zeros(len(rows), network.settings.hidden, device=network.device))
-        imitated = self.decoder.evaluate_actions(batch, network(batch.inputs, blank))
+        batch = self.buffer.take(torch.as_tensor(rows, device=self.decoder.network.device))
+        imitated = self.decoder.evaluate_without_memory(batch)
         imitation = -imitated.log_prob.mean()
         entropy = imitated.entropies.sum(1).mean()
         return LossTerm(settings.coef * (imitation - settings.ent_coef * entropy), logged=imitation)

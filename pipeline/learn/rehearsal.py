@@ -9,13 +9,13 @@ from pipeline.learn.demo_dataset import DemoDataset
 from pipeline.learn.rollout import Rollout, Samples
 from pipeline.policy.decisions import Scores
 from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network, RNNState
+from pipeline.policy.network import Network
 
 BATCH_SIZE = 128
 
 
 class Rehearsal:
-    """An auxiliary loss that keeps what the clone knew of states that PPO seldom visits.
+    """An auxiliary loss: KL(clone || policy) on demonstration states, against forgetting those that PPO seldom visits.
 
     Without a clone or without demonstrations it adds nothing. A recurrent network sees each state without its past.
     """
@@ -38,12 +38,10 @@ class Rehearsal:
     def __call__(self, minibatch: Samples, scores: Scores) -> LossTerm | None:
         if self.clone is None or self.demonstrations is None:
             return None
-        network = self.decoder.network
         rows = self._rng.integers(len(self.demonstrations.episode), size=BATCH_SIZE)
-        batch = self.demonstrations.actions.take(rows).map(lambda tensor: tensor.to(network.device))
-        blank = RNNState(torch.zeros(BATCH_SIZE, network.settings.hidden, device=network.device))
+        batch = self.demonstrations.actions.take(rows).map(lambda tensor: tensor.to(self.decoder.network.device))
         with torch.no_grad():
-            target = self.clone.evaluate_actions(batch, self.clone.network(batch.inputs, blank)).distributions
-        current = self.decoder.evaluate_actions(batch, network(batch.inputs, blank)).distributions
+            target = self.clone.evaluate_without_memory(batch).distributions
+        current = self.decoder.evaluate_without_memory(batch).distributions
         kl = target.divergence(current).mean()
         return LossTerm(self.coef * kl, logged=kl)

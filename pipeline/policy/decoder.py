@@ -75,6 +75,12 @@ class Decoder:
         with full_precision(encoded.context):
             return self._points(encoded).evaluate_actions(actions)
 
+    def evaluate_without_memory(self, actions: ActionBatch) -> Scores:
+        """As `evaluate_actions`, with the forward pass. A recurrent network sees each state without its past."""
+        network = self.network
+        blank = RNNState(torch.zeros(len(actions.first), network.settings.hidden, device=network.device))
+        return self.evaluate_actions(actions, network(actions.inputs, blank))
+
     def first_pick_probs(
         self, observation: Observation, action_mask: ActionMask, memory: RNNState | None = None
     ) -> tuple[Tensor, Tensor]:
