@@ -38,9 +38,7 @@ from pipeline.learn.ppo_module import PPOModule
 from pipeline.learn.runtime import Checkpoints, Report
 from pipeline.learn.settings import Opponents, PPOSettings, TrainerSettings
 from pipeline.learn.training import TrainingRun
-from pipeline.policy.decoder import Decoder
-from pipeline.policy.network import Network
-from pipeline.policy.settings import Decoding, MultiActionSettings, PolicySettings
+from pipeline.policy.settings import PolicySettings
 
 ROOT = Path(__file__).parents[1]
 GPU_TESTS = ("-q", "-m", "gpu", "tests/learn/test_gpu.py", "tests/learn/test_lightning.py")
@@ -247,9 +245,7 @@ def train(
 ) -> PPOModule:
     """The `train` stage's own run, without validation."""
     environment = task.make()
-    spec = environment.spec
-    network = Network.seeded(spec.observations, spec.actions, task.policy, seed=0)
-    decoder = Decoder(network, Decoding.of(MultiActionSettings(), spec.actions))
+    decoder = Recipe(task.policy, task.ppo).decoder(environment, seed=0)
     with environment.make(task.ppo.num_envs) as env:
         ppo = PPO(env, decoder, task.ppo, seed=0, expert=next(iter(environment.experts), None))
         run = TrainingRun(ppo, trainer, report=report, checkpoints=checkpoints)

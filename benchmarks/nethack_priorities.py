@@ -113,8 +113,9 @@ def mean_of_tasks(values: np.ndarray, tasks: np.ndarray) -> str:
 
 
 def compare(arena: Arena, listed: np.ndarray, runs: list[Path], tasks: np.ndarray, temperature: float) -> None:
-    """Print the scores of the runs' policies and clones, and the paired differences."""
-    clones, softened = ([SavedPolicy.load(Outputs(run).clone).decoder() for run in runs] for _ in range(2))
+    """Print the scores of the runs' policies and clones, and the paired differences. `listed` holds the list's."""
+    clones = [SavedPolicy.load(Outputs(run).clone).decoder() for run in runs]
+    softened = [SavedPolicy.load(Outputs(run).clone).decoder() for run in runs]
     for decoder in softened:  # PPO starts from these, and a temperature alone can change the likeliest pair
         decoder.network.soften(temperature)
     trained = [SavedPolicy.load(Outputs(run).policy).decoder() for run in runs]

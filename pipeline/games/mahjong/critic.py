@@ -107,7 +107,7 @@ def _summarise_seat(game: Game, table: Tables, memo: Memo, place: int, summary: 
 
 @spliced
 def summarise(game: Game, table: Tables, hand: Hand, memos: np.ndarray, summary: Any) -> None:
-    """Write a cleared `SUMMARY` of a game in play. `hand` is working space, and `memos` is `MEMO` [SEATS]."""
+    """Fill a zeroed `SUMMARY` of a game in play. `hand` is working space, and `memos` is `MEMO` [SEATS]."""
     wall = _read_wall(game)
     for place in range(SEATS):
         seat = seat_after(game.actor, place)

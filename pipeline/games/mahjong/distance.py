@@ -145,8 +145,9 @@ def _better(one: Ints, other: Ints) -> Ints:
 def _small_fit(hand: Hand, group: int, own: Fits) -> int:
     """The fit to a small win of a hand in `focus`, if one group had these fits."""
     whole = whole_fit(own, read_fits(hand.others[group]))
+    # The groups form two couples. `focus` merged the partner last, so its tiles are the lowest bits of `others`.
     partner = group ^ 1
-    opposite = ~group & 2
+    opposite = ~group & 2  # the first group of the other couple
     tiles = whole.own << group * RANKS | (whole.others & FIRST_SUIT) << partner * RANKS
     return whole.fitting << FIT_SHIFT | tiles | whole.others >> RANKS << opposite * RANKS
 

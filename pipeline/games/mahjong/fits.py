@@ -1,5 +1,6 @@
-"""How well a hand fits a small win: its four groups share out the sets and the 2/5/8 pair in every way.
+"""How near a hand is to the ordinary winning shape, a small win: four sets, and a pair of 2s, 5s or 8s.
 
+A group is one suit, or the honours. The four groups share out the sets and the pair in every way.
 A fit is one integer: how many held tiles fit a shape, above the set of tiles that would add one.
 Here it has 32 bits, so that `Fits` take two vector registers. That leaves `RANKS` bits each for three groups.
 """

@@ -157,7 +157,7 @@ def _reveal(game: Game, view: View) -> None:
 
 @spliced
 def show(game: Game, hidden_share: float, view: View) -> None:
-    """Write a cleared view of a game in play. It shows only what a player sees with probability `hidden_share`."""
+    """Fill a zeroed `view` of a game in play. With probability `hidden_share`, it holds only what a player sees."""
     _show_tiles(game, view)
     _show_specials(game, view)
     _show_melds(game, view)
